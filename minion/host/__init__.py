@@ -1,0 +1,1 @@
+"""Readers of the host that the grains and the query modules share."""

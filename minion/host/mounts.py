@@ -1,0 +1,28 @@
+"""Mounted file systems and the space on them."""
+
+import os
+from typing import NamedTuple
+
+import psutil
+
+
+class Mount(NamedTuple):
+    device: str
+    kind: str
+
+
+def read_mounts() -> dict[str, Mount]:
+    """The visible mount at each mount point. Automount triggers are left out, as measuring one mounts it."""
+    return {
+        entry.mountpoint: Mount(entry.device or "none", entry.fstype)
+        for entry in psutil.disk_partitions(all=True)
+        if entry.fstype != "autofs"
+    }
+
+
+def measure(path: str) -> os.statvfs_result | None:
+    """The sizes of the file system that holds `path`, unless it is gone or closed to this user."""
+    try:
+        return os.statvfs(path)
+    except OSError:
+        return None
