@@ -91,8 +91,9 @@ def _names(release: dict[str, str]) -> tuple[str, str]:
 def _version(root: Root, release: dict[str, str], lsb: dict[str, str]) -> str:
     if "release" in lsb:
         return lsb["release"]
-    if centos := re.search(r"release (\d[\d.]*)", root.read("/etc/centos-release")):
-        return centos[1]
+    banner = root.read("/etc/centos-release") or root.read("/etc/gentoo-release")
+    if found := re.search(r"release (\d[\d.]*)", banner):
+        return found[1]
     # Debian's testing and unstable have no VERSION_ID.
     return release.get("VERSION_ID") or root.read("/etc/debian_version")
 

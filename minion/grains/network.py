@@ -10,8 +10,6 @@ from ..host.interfaces import cidrs, read_interfaces, sorted_ips
 from ..host.netstat import read_routes
 from ..host.root import Root
 
-PARALLEL_LOOKUPS = 8
-
 
 def network_grains(root: Root) -> dict[str, Any]:
     """Needs no DNS. The grains that do are filled from the kernel's host name, or left empty."""
@@ -28,18 +26,19 @@ def network_grains(root: Root) -> dict[str, Any]:
     }
 
 
-def resolve_names() -> dict[str, Any]:
-    """The grains that need DNS. Blocks for as long as the resolver does."""
-    from concurrent.futures import ThreadPoolExecutor  # slow to import, and start-up does not need it
+def resolve_names(*, fqdns: bool = False) -> dict[str, Any]:
+    """The grains that need DNS. Blocks for as long as the resolver does.
 
+    `fqdns` adds the grain of that name, at a reverse look-up for each address. Salt leaves it off too.
+    """
     interfaces = read_interfaces()
     fqdn = _canonical_name(socket.gethostname())
     grains: dict[str, Any] = _name_parts(fqdn)
     for version, family in ((4, socket.AF_INET), (6, socket.AF_INET6)):
         grains[f"fqdn_ip{version}"] = _forward(fqdn, family) if cidrs(interfaces, version) else []
-    own = [ip for version in (4, 6) for ip in sorted_ips(interfaces, version, loopback=False)]
-    with ThreadPoolExecutor(PARALLEL_LOOKUPS) as pool:
-        grains["fqdns"] = sorted(set(filter(None, pool.map(_reverse, own))))
+    if fqdns:
+        own = (ip for version in (4, 6) for ip in sorted_ips(interfaces, version, loopback=False))
+        grains["fqdns"] = sorted(set(filter(None, map(_reverse, own))))
     return grains
 
 

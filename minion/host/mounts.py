@@ -1,6 +1,5 @@
-"""Mounted file systems and the space on them."""
+"""Mounted file systems."""
 
-import os
 from typing import NamedTuple
 
 import psutil
@@ -18,11 +17,3 @@ def read_mounts() -> dict[str, Mount]:
         for entry in psutil.disk_partitions(all=True)
         if entry.fstype != "autofs"
     }
-
-
-def measure(path: str) -> os.statvfs_result | None:
-    """The sizes of the file system that holds `path`, unless it is gone or closed to this user."""
-    try:
-        return os.statvfs(path)
-    except OSError:
-        return None

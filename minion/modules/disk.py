@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from ...common.errors import TronaError, suggestion
-from ..host.mounts import Mount, measure, read_mounts
+from ..host.mounts import Mount, read_mounts
 
 
 def usage(args: str | None = None) -> dict[str, dict[str, str]]:
@@ -63,10 +63,12 @@ def _file_systems(flags: str) -> Iterator[tuple[str, Mount, os.statvfs_result]]:
     # A file system that is mounted twice is listed under its shortest path.
     for path, mount in sorted(read_mounts().items(), key=lambda item: len(item[0])):
         is_remote = ":" in mount.device or mount.device.startswith("//")
-        size = None if is_remote and "l" in flags else measure(path)
-        if size is None:
+        if is_remote and "l" in flags:
             continue
-        device = os.stat(path).st_dev
+        try:
+            size, device = os.statvfs(path), os.stat(path).st_dev
+        except OSError:  # unmounted since, or closed to this user
+            continue
         if "a" in flags or (size.f_blocks and device not in seen):
             seen.add(device)
             yield path, mount, size

@@ -19,7 +19,10 @@ _PROTOCOLS = {"tcp": socket.SOCK_STREAM, "udp": socket.SOCK_DGRAM}
 def interfaces() -> dict[str, dict[str, Any]]:
     """Each interface's state, hardware address and IP addresses."""
     up = {name for name, stats in psutil.net_if_stats().items() if "up" in stats.flags.split(",")}
-    return {each.name: {"up": each.name in up, **_describe(each)} for each in read_interfaces()}
+    return {
+        each.name: {"up": each.name in up, **_parent(each.name), **_describe(each)}
+        for each in read_interfaces()
+    }
 
 
 def interface(iface: str) -> list[dict[str, Any]] | str:
@@ -216,6 +219,17 @@ def connect(
     except OSError as error:
         return {"result": False, "comment": f"Unable to connect to {place}: {error.strerror or error}"}
     return {"result": True, "comment": f"Successfully connected to {place}"}
+
+
+def _parent(name: str) -> dict[str, str]:
+    """The interface that a VLAN or macvlan rides on. A bridge's ports are `lower_` too, but not its link."""
+    folder = f"/sys/class/net/{name}"
+    for entry in HOST.names(folder):
+        if entry.startswith("lower_") and HOST.read(f"{folder}/{entry}/ifindex") == HOST.read(
+            f"{folder}/iflink"
+        ):
+            return {"parent": entry.removeprefix("lower_")}
+    return {}
 
 
 def _describe(interface: Interface) -> dict[str, Any]:

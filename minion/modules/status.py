@@ -9,7 +9,7 @@ from typing import Any
 
 import psutil
 
-from ..host.mounts import measure, read_mounts
+from ..host.mounts import read_mounts
 from ..host.processes import compile_pattern, other_processes, read_processes
 from ..host.root import HOST
 
@@ -91,14 +91,7 @@ def diskusage(*args: str) -> dict[str, dict[str, int | None]]:
     kinds = [word for word in args if not word.startswith("/")] if args else ["*"]
     paths = [word for word in args if word.startswith("/")]
     paths += [path for path, mount in read_mounts().items() if any(fnmatchcase(mount.kind, k) for k in kinds)]
-    sizes = {path: measure(path) for path in paths if os.path.exists(path)}
-    return {
-        path: {
-            "available": size.f_bavail * size.f_frsize if size else None,
-            "total": size.f_blocks * size.f_frsize if size else None,
-        }
-        for path, size in sizes.items()
-    }
+    return {path: _space(path) for path in paths if os.path.exists(path)}
 
 
 def netdev() -> dict[str, dict[str, Any]]:
@@ -168,6 +161,14 @@ def all_status() -> dict[str, Any]:
     """The results of the other status functions, by name."""
     parts = (cpuinfo, cpustats, diskstats, diskusage, loadavg, meminfo, netdev, netstats, uptime, vmstats, w)
     return {part.__name__: part() for part in parts}
+
+
+def _space(path: str) -> dict[str, int | None]:
+    try:
+        size = os.statvfs(path)
+    except OSError:
+        return {"available": None, "total": None}
+    return {"available": size.f_bavail * size.f_frsize, "total": size.f_blocks * size.f_frsize}
 
 
 def _counters(names: tuple[str, ...], counts: list[str]) -> dict[str, int]:
