@@ -1,0 +1,80 @@
+"""The settings that both daemons have."""
+
+import os
+import pwd
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+import msgspec
+from msgspec import Meta
+
+LogLevel = Literal["all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"]
+Port = Annotated[int, Meta(ge=1, le=65535)]
+Text = Annotated[str, Meta(min_length=1)]
+
+DEFAULT_PORT = 4507
+LOADER_FIELDS = ("config_dir", "extra")
+
+# The path of a setting's key, and what is wrong. With no path, the text names its own place.
+Fault = tuple[tuple[Any, ...], str]
+
+
+def about(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
+    role: ClassVar[str]
+    fixed_at_start: ClassVar[tuple[str, ...]] = ("root_dir", "pki_dir", "cachedir", "log_file", "user")
+
+    root_dir: Annotated[Text, about("Put in front of every path that the daemon writes.")] = "/"
+    pki_dir: Annotated[Text | None, about("The daemon's keys. Default: /etc/trona/pki/<role>.")] = None
+    cachedir: Annotated[Text | None, about("Files that need not last. Default: /var/cache/trona/<role>.")] = None
+    log_level: Annotated[LogLevel, about("The least severe messages to log.")] = "info"
+    log_file: Annotated[Text | None, about("A file to log to, beside standard error.")] = None
+    user: Annotated[Text | None, about("Refuse to start as any other user.")] = None
+    default_include: Annotated[Text | None, about("Drop-in files. Default: <role>.d/*.conf.")] = None
+    include: Annotated[str | list[str], about("More files or globs, merged after the drop-ins.")] = []
+
+    config_dir: str = ""
+    extra: dict[Any, Any] = {}  # the operator's own keys, for config.get and returners
+
+    @property
+    def pki_path(self) -> Path:
+        return self.rooted(self.pki_dir or f"/etc/trona/pki/{self.role}")
+
+    @property
+    def cache_path(self) -> Path:
+        return self.rooted(self.cachedir or f"/var/cache/trona/{self.role}")
+
+    @property
+    def proc_path(self) -> Path:
+        return self.cache_path / "proc"
+
+    @property
+    def state_path(self) -> Path:
+        return self.rooted(f"/var/lib/trona/{self.role}")
+
+    def rooted(self, path: str) -> Path:
+        root = os.path.normpath(os.path.join(self.config_dir, self.root_dir)).rstrip("/") + "/"
+        return Path(path if path.startswith(root) else root + path.lstrip("/"))
+
+    def folders(self, paths: list[str]) -> list[Path]:
+        """Folders to read. A relative one starts at the config folder."""
+        return [Path(self.config_dir, path) for path in paths]
+
+    def options(self) -> dict[Any, Any]:
+        """Every setting by its key, as `config.get` sees them."""
+        own = {name: getattr(self, name) for name in self.__struct_fields__ if name != "extra"}
+        keyed = {name.rstrip("_"): value for name, value in own.items()}
+        return self.extra | keyed | {"pki_dir": str(self.pki_path), "cachedir": str(self.cache_path)}
+
+    def faults(self) -> Iterator[Fault]:
+        """What is wrong beyond the types."""
+        yield from ()
+
+    def start_faults(self) -> Iterator[Fault]:
+        """What stops the daemon, but not a command that only reads its config."""
+        if self.user and self.user not in (entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == os.geteuid()):
+            yield ("user",), f"Trona does not switch user. Start it as '{self.user}' (User= in the unit)"

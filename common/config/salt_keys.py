@@ -1,0 +1,31 @@
+"""Salt's config keys that Trona does not implement, as salt_keys.toml sorts them."""
+
+import fnmatch
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from ..errors import closest
+
+_NEAR_MISS = 0.8
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
+
+
+class SaltKeys:
+    def __init__(self, role: str) -> None:
+        table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+        self._defaults: dict[str, Any] = table["both"]["unsupported"] | table[role]["unsupported"]
+        self._known = [key for part in table.values() for key in (*part["ignored"].split(), *part["unsupported"])]
+
+    def is_refused(self, key: str, value: object) -> bool:
+        if key not in self._defaults or value in _EMPTY:
+            return False
+        default = self._defaults[key]
+        return value != default and not (value is False and default in _EMPTY)
+
+    def is_known(self, key: str) -> bool:
+        return any(key == known or ("*" in known and fnmatch.fnmatchcase(key, known)) for known in self._known)
+
+    def misspelling_of(self, key: str, implemented: list[str]) -> str | None:
+        """The key that was probably meant, if overlooking it would matter."""
+        return None if "." in key else closest(key.lower(), [*implemented, *self._defaults], _NEAR_MISS)

@@ -1,0 +1,86 @@
+"""Files that must appear whole, last, or stay private."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from .errors import ConfigError, TronaError
+
+TEMPORARY_PREFIX = ".writing-"
+
+
+def make_private_folder(path: Path) -> Path:
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if path.stat().st_mode & 0o077:
+            path.chmod(0o700)
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot use the folder {path}: {error.strerror}. Run as its owner, or set root_dir to a folder of yours."
+        ) from None
+    return path
+
+
+def write_whole(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = True) -> None:
+    """Replace `path` in one step. If `durable`, the new content survives a power cut."""
+    temporary = f"{path.parent}/{TEMPORARY_PREFIX}{os.getpid()}-{path.name}"
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
+    if durable:
+        with _opened_folder(path.parent) as folder:
+            os.fsync(folder)
+
+
+def finished_files(folder: Path) -> list[str]:
+    """Names in `folder`, sorted, without those that are still being written."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except FileNotFoundError:
+        return []
+
+
+class FolderBusyError(TronaError):
+    pass
+
+
+@contextlib.contextmanager
+def locked_folder(path: Path, *, patience: float) -> Iterator[None]:
+    """Hold the folder against other processes. The kernel releases it however this one ends."""
+    with _opened_folder(path) as folder:
+        give_up = time.monotonic() + patience
+        while not try_lock(folder):
+            time.sleep(0.01)
+            if time.monotonic() > give_up:
+                raise FolderBusyError(
+                    f"Another daemon is already running with the state folder {path}. Stop it, or set another root_dir."
+                )
+        yield
+
+
+def try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _opened_folder(path: Path) -> Iterator[int]:
+    folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield folder
+    finally:
+        os.close(folder)

@@ -1,0 +1,87 @@
+"""What a function is given when it needs more than its arguments."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import TronaError
+
+if TYPE_CHECKING:
+    from ..jobs.model import Job
+    from .registry import Registry
+
+
+class Context:
+    """One run of one job. A function receives it by annotating its first parameter with this type."""
+
+    package: str  # holds the built-in modules
+
+    def __init__(self, job: "Job | None" = None) -> None:
+        self.job = job
+        self.retcode = 0
+        self.cache: dict[str, Any] = {}  # lasts for the job
+        self._nested_calls = 0
+
+    @property
+    def module_dirs(self) -> list[Path]:
+        raise NotImplementedError
+
+    @property
+    def options(self) -> dict[Any, Any]:
+        """The daemon's config, by key."""
+        raise NotImplementedError
+
+    @property
+    def grains(self) -> dict[str, Any]:
+        return {}
+
+    @functools.cached_property
+    def functions(self) -> "Registry":
+        from .registry import Registry
+
+        return Registry(self.package, self.module_dirs, self)
+
+    @property
+    def called_directly(self) -> bool:
+        """Whether the running function is the job's own, and not one that another function called."""
+        return not self._nested_calls
+
+    def fail(self, retcode: int = 1) -> None:
+        """Make the job fail although its function returns. A nested call leaves that to its caller."""
+        if self.called_directly:
+            self.retcode = retcode
+
+    def run(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], *, words: bool) -> Any:
+        """Call the job's own function. With `words`, `args` is a command line."""
+        function = self.functions.get(name)
+        if words:
+            args, named = function.split_words([str(word) for word in args])
+            kwargs = {**named, **kwargs}
+        value = function.call(self, args, kwargs)
+        # Salt's convention for a function that fails without raising.
+        if isinstance(value, dict) and any(value.get(key) is False for key in ("result", "success")):
+            self.retcode = self.retcode or 1
+        return value
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Call another public function, such as `context.call("cmd.run", "uptime")`."""
+        function = self.functions.get(name)
+        self._nested_calls += 1
+        try:
+            return function.call(self, args, kwargs)
+        finally:
+            self._nested_calls -= 1
+
+
+def describe_fault(error: BaseException, name: str) -> str:
+    """An expected fault is its message. Any other is a bug in the function, whose author needs the place."""
+    if isinstance(error, TronaError):
+        return str(error)
+    import traceback
+
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if "/common/functions/" not in frame.filename
+    ]
+    calls = "".join(f"\n  in {frame.name}, {frame.filename}:{frame.lineno}" for frame in reversed(frames[-10:]))
+    return f"{name} raised {type(error).__name__}: {error}{calls}"

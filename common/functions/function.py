@@ -1,0 +1,143 @@
+"""A public function. Its signature parses and checks its arguments, and its docstring is its manual."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from inspect import Parameter
+from typing import Any, TypeVar
+
+from ..errors import UsageError, closest, suggestion
+from .context import Context
+from .conversion import MismatchError, Word, convert, describe
+
+C = TypeVar("C", bound=Context)
+R = TypeVar("R")
+T = TypeVar("T")
+
+_KEYWORD = re.compile(r"([^\W\d][\w.-]*)=(?!=)(.*)", re.DOTALL)
+
+
+def public_name(name: str) -> str:
+    """A trailing underscore keeps a name from Python's own: `list_` is `list`."""
+    return name.removesuffix("_")
+
+
+def takes_fields_of(record: Callable[..., R]) -> Callable[[Callable[[C, R], T]], Callable[..., T]]:
+    """For functions that share their parameters: each is written to take one dataclass, and shows its fields."""
+
+    def decorate(implementation: Callable[[C, R], T]) -> Callable[..., T]:
+        @functools.wraps(implementation)
+        def with_fields(context: C, *args: Any, **kwargs: Any) -> T:
+            return implementation(context, record(*args, **kwargs))
+
+        context = next(iter(inspect.signature(implementation).parameters.values()))
+        signature = inspect.Signature([context, *inspect.signature(record).parameters.values()])
+        with_fields.__signature__ = signature  # type: ignore[attr-defined]
+        return with_fields
+
+    return decorate
+
+
+class _Signature:
+    def __init__(self, implementation: Callable[..., Any]) -> None:
+        try:
+            signature = inspect.signature(implementation, eval_str=True)
+        except (NameError, AttributeError, SyntaxError):  # a user's annotations need not resolve
+            signature = inspect.signature(implementation)
+        self.all = list(signature.parameters.values())
+        first = self.all[0].annotation if self.all else None
+        self.takes_context = isinstance(first, type) and issubclass(first, Context)
+        del self.all[: self.takes_context]
+        self.positional = [p for p in self.all if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        self.named = {public_name(p.name): p for p in self.all if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+        self.more_positional = next((p for p in self.all if p.kind is p.VAR_POSITIONAL), None)
+        self.more_named = next((p for p in self.all if p.kind is p.VAR_KEYWORD), None)
+        self.required = [p for p in self.positional if p.default is p.empty]
+
+
+class Function:
+    def __init__(self, name: str, implementation: Callable[..., Any]) -> None:
+        self.name = name
+        self.implementation = implementation
+
+    @functools.cached_property
+    def signature(self) -> _Signature:
+        return _Signature(self.implementation)
+
+    @property
+    def usage(self) -> str:
+        return " ".join([self.name, *map(_spell, self.signature.all)])
+
+    @property
+    def manual(self) -> str:
+        return f"{inspect.getdoc(self.implementation) or ''}\n\nUsage: {self.usage}".strip()
+
+    def call(self, context: Context, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        positional, named = self._bind(args, kwargs)
+        if self.signature.takes_context:
+            positional.insert(0, context)
+        return self.implementation(*positional, **named)
+
+    def split_words(self, words: Sequence[str]) -> tuple[list[Word], dict[str, Word]]:
+        """Sort command-line words into positional and KEY=VALUE arguments.
+
+        A word such as `TONE=low; echo $TONE` only looks like the second kind. It is positional if a
+        required argument would otherwise be missing.
+        """
+        signature = self.signature
+        pairs = {index: match for index, word in enumerate(words) if (match := _KEYWORD.fullmatch(word))}
+        keys = {match[1] for match in pairs.values()}
+        missing = sum(public_name(p.name) not in keys for p in signature.required) - (len(words) - len(pairs))
+        required = {public_name(p.name) for p in signature.required}
+        for index, match in sorted(pairs.items(), key=lambda pair: pair[1][1] in signature.named):
+            is_known = match[1] in signature.named
+            fills_gap = missing > 0 and match[1] not in required and (not is_known or " " in match[2])
+            overflows = signature.more_positional and not (signature.more_named or closest(match[1], signature.named))
+            if fills_gap or overflows:
+                del pairs[index]
+                missing -= 1
+        named = {match[1]: Word(match[2]) for match in pairs.values()}
+        return [Word(word) for index, word in enumerate(words) if index not in pairs], named
+
+    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        signature = self.signature
+        slots = signature.positional[: len(args)]
+        if len(slots) < len(args):
+            if not signature.more_positional:
+                raise self._misuse(f"'{args[len(slots)]}' is one argument too many. Quote text that has spaces.")
+            slots += [signature.more_positional] * (len(args) - len(slots))
+        given = {slot.name for slot in slots}
+        named = {}
+        for key, value in kwargs.items():
+            parameter = signature.named.get(key) or signature.more_named
+            if parameter is None:
+                raise self._misuse(f"there is no argument '{key}'.{suggestion(key, signature.named)}")
+            if parameter.name in given:
+                raise self._misuse(f"'{key}' is given twice.")
+            named[key if parameter is signature.more_named else parameter.name] = self._fit(key, value, parameter)
+        for key, parameter in signature.named.items():
+            if parameter.default is parameter.empty and parameter.name not in given and parameter.name not in named:
+                raise self._misuse(f"the argument '{key}' is missing.")
+        return [self._fit(public_name(p.name), value, p) for p, value in zip(slots, args, strict=True)], named
+
+    def _fit(self, key: str, value: Any, parameter: Parameter) -> Any:
+        if not isinstance(value, Word) and parameter.annotation in (Any, parameter.empty):
+            return value
+        try:
+            return convert(value, parameter.annotation)
+        except MismatchError:
+            raise self._misuse(f"'{key}' must be {describe(parameter.annotation)}, not {value!r:.80}.") from None
+
+    def _misuse(self, problem: str) -> UsageError:
+        usage = self.usage if len(self.usage) < 100 else f"see sys.doc {self.name}"
+        return UsageError(f"{self.name}: {problem}\nUsage: {usage}")
+
+
+def _spell(parameter: Parameter) -> str:
+    name = public_name(parameter.name)
+    if parameter.kind is parameter.VAR_POSITIONAL:
+        return f"[{name.upper()}...]"
+    if parameter.kind is parameter.VAR_KEYWORD:
+        return "[KEY=VALUE...]"
+    return name.upper() if parameter.default is parameter.empty else f"[{name}={parameter.default}]"

@@ -1,0 +1,93 @@
+"""The warm process that jobs are forked from. It is started by exec, so it holds no key and no socket of the daemon's.
+
+The daemon sends one end of a socket pair for each worker that it wants. The worker says who it is, reads
+one task, and sends each value that the task yields. The server reports every exit, and ends with the daemon.
+"""
+
+import contextlib
+import gc
+import importlib
+import os
+import select
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+from ..codec import pack, unpack
+from ..local.address import LENGTH_BYTES, framed
+from ..records import encode
+from .processes import JOB_VARIABLE, ProcessId, boot_id
+
+
+def main() -> None:
+    control, tasks = socket.socket(fileno=int(sys.argv[1])), importlib.import_module(sys.argv[2])
+    tasks.warm_up()
+    boot_id()
+    gc.collect()
+    gc.freeze()  # or a worker's first collection would copy every page
+    woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    with contextlib.suppress(ConnectionError):
+        while True:
+            if woken in select.select([control.fileno(), woken], [], [])[0]:
+                os.read(woken, 4096)
+                _report_exits(control)
+                continue
+            request, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+            if not request:
+                return
+            for descriptor in descriptors:
+                with contextlib.suppress(BlockingIOError):  # out of processes: the daemon sees the socket close
+                    if os.fork() == 0:
+                        _become_worker(descriptor, [control.detach(), woken, wake], vars(tasks))
+                os.close(descriptor)
+
+
+def _report_exits(control: socket.socket) -> None:
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            control.send(pack([ended[0], os.waitstatus_to_exitcode(ended[1])]))
+
+
+def _become_worker(descriptor: int, inherited: list[int], tasks: dict[str, Callable[..., Iterator[Any]]]) -> NoReturn:
+    status = 1
+    try:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for other in inherited:
+            os.close(other)
+        os.setsid()
+        os.set_inheritable(descriptor, False)
+        _work(socket.socket(fileno=descriptor), tasks)
+        sys.stdout.flush()
+        status = 0
+    except BaseException:  # noqa: BLE001 - a worker must never return into the server's loop
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def _work(daemon: socket.socket, tasks: dict[str, Callable[..., Iterator[Any]]]) -> None:
+    os.register_at_fork(after_in_child=daemon.close)  # the daemon takes the socket's end for the worker's
+    identity = ProcessId.of(os.getpid())
+    os.environ[JOB_VARIABLE] = identity.mark
+    try:
+        daemon.sendall(framed(encode(identity)))
+        with daemon.makefile("rb") as requests:
+            size = int.from_bytes(requests.read(LENGTH_BYTES))
+            request = requests.read(size)
+    except ConnectionError:
+        return
+    if size and len(request) == size:
+        name, *args = unpack(request)
+        for value in tasks[name](*args):
+            with contextlib.suppress(ConnectionError):  # a job outlives the daemon
+                daemon.sendall(framed(pack(value)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""A job and its result, as they travel and as they are kept."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from ..codec import pack
+from ..records import Record
+from .jid import JID_PATTERN
+from .outcomes import Outcome
+
+Jid = Annotated[str, Meta(pattern=JID_PATTERN)]
+Name = Annotated[str, Meta(max_length=255)]
+
+
+class Work(Record):
+    """A job, before it has an id."""
+
+    fun: Name
+    arg: list[Any] = []
+    kwarg: dict[str, Any] = {}
+    words: bool = False  # `arg` holds command-line words, for the function's signature to parse
+    tgt: str | list[str] = ""
+    tgt_type: str = "glob"
+    delimiter: str = ":"
+    metadata: Any = None
+    maxrunning: Annotated[int, Meta(ge=1)] | None = None
+    sudo_user: Name | None = None
+
+
+class Job(Work, kw_only=True):
+    jid: Jid
+    user: Name = ""
+    nodegroups: dict[str, str] = {}  # those that `tgt` uses
+    local: bool = False  # started where it runs, so the master first hears of it with the result
+
+
+class Result(Record):
+    jid: Jid
+    outcome: Outcome
+    value: bytes  # packed; the master stores it unread
+    retcode: Annotated[int, Meta(ge=-(2**31), lt=2**31)] | None = None
+    started: Annotated[float, Meta(ge=0, lt=2**35)] | None = None
+    duration: Annotated[float, Meta(ge=0, lt=2**35)] | None = None
+    job: Job | None = None  # only for a local job
+
+
+def without_return(job: Job, outcome: Outcome, reason: str) -> Result:
+    """The result of a job whose function gave no value."""
+    retcode = 1 if outcome in ("failed", "cancelled") else None
+    return Result(jid=job.jid, outcome=outcome, value=pack(reason), retcode=retcode, job=job if job.local else None)
+
+
+def forgotten_result(jid: str) -> Result:
+    return Result(jid=jid, outcome="unknown", value=pack("The job has ended, but the minion no longer has its result."))

@@ -1,0 +1,53 @@
+"""Results that the master has not confirmed, a file each. A job writes its own, daemon or no daemon."""
+
+import contextlib
+import logging
+import os
+import time
+from pathlib import Path
+
+from ..disk import TEMPORARY_PREFIX, finished_files, make_private_folder, write_whole
+from ..errors import ProtocolError
+from ..records import decode, encode
+from .model import Result
+
+log = logging.getLogger(__name__)
+
+_ABANDONED_SECONDS = 3600
+
+
+class Spool:
+    """A file's name starts with its jid."""
+
+    def __init__(self, state_path: Path) -> None:
+        self._path = state_path / "spool"
+
+    def prepare(self) -> None:
+        for leftover in make_private_folder(self._path).glob(f"{TEMPORARY_PREFIX}*"):
+            with contextlib.suppress(FileNotFoundError):
+                if leftover.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    leftover.unlink()
+
+    def put(self, result: Result, suffix: str = "") -> None:
+        write_whole(self._path / (result.jid + suffix), encode(result))
+
+    def has(self, name: str) -> bool:
+        return (self._path / name).exists()
+
+    def names(self) -> list[str]:
+        return finished_files(self._path)
+
+    def read(self, name: str) -> Result | None:
+        """None if the file is gone or damaged. A damaged one is set aside."""
+        try:
+            return decode((self._path / name).read_bytes(), Result)
+        except FileNotFoundError:
+            return None
+        except ProtocolError as error:
+            log.error("The spooled result %s is damaged, and is set aside: %s", self._path / name, error)
+            os.replace(self._path / name, self._path / f".damaged-{name}")
+            return None
+
+    def remove(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(f"{self._path}/{name}")

@@ -1,0 +1,171 @@
+"""Starts each job once, in a process that outlives the daemon, and sees that every one ends in a result.
+
+    take a slot -> get a worker -> write the proc file -> enter the ledger -> begin -> result in the spool
+
+A job that is in the ledger with no live process and no result was cut short. It is reported, never rerun.
+"""
+
+import asyncio
+import contextlib
+import logging
+import signal
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from ..config.model import DaemonConfig
+from ..database import Database, StorageError
+from ..records import decode, to_plain
+from ..tasks import Tasks, in_background_thread
+from . import ledger
+from .ledger import Companion, Entry, Verdict
+from .model import Job, Result, without_return
+from .outbox import Destination, Outbox
+from .outcomes import Outcome
+from .processes import ProcessId, boot_id
+from .procfiles import ProcFolder, Running
+from .spool import Spool
+from .workers import Worker, WorkerError, Workers
+
+log = logging.getLogger(__name__)
+
+TOO_LATE = "Not started: the job reached the minion after its deadline."
+_ADOPTED_POLL_SECONDS = 0.1
+_TERM_GRACE_SECONDS = 10
+
+
+class Supervisor:
+    def __init__(
+        self, config: DaemonConfig, workers: Workers, destination: Destination, job_setup: Callable[[], Any]
+    ) -> None:
+        """`job_setup` gives what the workers' `run_job` task needs beside the job."""
+        self.database = Database(config.state_path / ledger.FILE_NAME, ledger.MIGRATIONS)
+        self.running: dict[str, Job] = {}
+        self.slot_freed = asyncio.Event()
+        self._spool = Spool(config.state_path)
+        self.outbox = Outbox(self._spool, self.database, destination)
+        self._proc = ProcFolder(config.proc_path)
+        self._workers = workers
+        self._job_setup = job_setup
+        self._tasks = Tasks()
+
+    @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        await self._recover()
+        try:
+            yield
+        finally:
+            self._tasks.cancel()
+            await self.outbox.drop_confirmed()
+            await self.database.close()
+
+    def holds(self, jid: str) -> bool:
+        return jid in self.running or jid in self.outbox
+
+    def over_maxrunning(self, job: Job) -> str | None:
+        """Why the job may not start now. Call `start` before the next `await`, and no other can slip in."""
+        if job.maxrunning is None:
+            return None
+        rivals = [other.jid for other in self.running.values() if other.fun == job.fun]
+        if len(rivals) < job.maxrunning:
+            return None
+        return f"Not started: maxrunning is {job.maxrunning}, and {job.fun} is running as {', '.join(rivals[:5])}."
+
+    async def start(self, job: Job, *, by: float | None = None, companion: Companion | None = None) -> Verdict:
+        """Start the job if it is new and `uptime()` has not reached `by`. If it cannot start, that is its result."""
+        self.running[job.jid] = job
+        worker = None
+        try:
+            worker = await self._workers.take()
+            self._proc.add(Running(job=job, process=worker.process))
+            verdict = await self.database.write(ledger.enter, Entry(job, worker.process, None), by, companion)
+        except (OSError, WorkerError, StorageError) as fault:
+            self._release(job, worker)
+            return await self.refuse(job, "failed", f"Not started: {fault}", companion)
+        if verdict == "new":
+            log.debug("Starting job %s: %s", job.jid, job.fun)
+            await worker.begin("run_job", to_plain(job), self._job_setup())
+            self._tasks.start(self._watch(job, worker))
+        else:
+            self._release(job, worker)
+        self._workers.prepare_spare()
+        return await self.refuse(job, "unreachable", TOO_LATE) if verdict == "late" else verdict
+
+    async def refuse(self, job: Job, outcome: Outcome, reason: str, companion: Companion | None = None) -> Verdict:
+        """End the job without starting it, unless it is known already."""
+        refusal = without_return(job, outcome, reason)
+        try:
+            verdict = await self.database.write(ledger.enter, Entry(job, None, refusal), None, companion)
+        except StorageError:
+            verdict = await self.database.read(ledger.look_up, job.jid)
+        if verdict == "new":
+            log.log(logging.DEBUG if outcome == "declined" else logging.WARNING, "Job %s: %s", job.jid, reason)
+            await self.outbox.add(refusal)
+        return verdict
+
+    async def _recover(self) -> None:
+        self._spool.prepare()
+        spooled = self._spool.names()
+        for job, process, refusal in await self.database.read(ledger.open_entries, set(spooled)):
+            if process:
+                self.running[job.jid] = job
+                self._tasks.start(self._adopt(job, process))
+            elif refusal:
+                await self.outbox.add(refusal)
+        for name in spooled:
+            self.outbox.add_spooled(name)
+        self._proc.remove_stale(self.running)
+
+    async def _watch(self, job: Job, worker: Worker) -> None:
+        with contextlib.closing(worker):
+            try:
+                unspooled = await worker.receive()
+            except ConnectionError:
+                await self._conclude(job, worker.process, f"Its process {await worker.how_it_ended()}")
+                return
+            self._release(job)
+            if unspooled:
+                self.outbox.add_unspooled(decode(unspooled, Result))
+            else:
+                self.outbox.add_spooled(job.jid)
+
+    async def _adopt(self, job: Job, process: ProcessId) -> None:
+        """Watch a job that an earlier daemon started."""
+        if process.is_alive():
+            with contextlib.suppress(OSError):
+                self._proc.add(Running(job=job, process=process))
+        while process.is_alive() and not self._spool.has(job.jid):  # noqa: ASYNC110 - it is not our child
+            await asyncio.sleep(_ADOPTED_POLL_SECONDS)
+        await self._conclude(job, process, "Its process died" if process.boot == boot_id() else "The host rebooted")
+
+    async def _conclude(self, job: Job, process: ProcessId, cause: str) -> None:
+        if self._spool.has(job.jid):
+            self._release(job)
+            self.outbox.add_spooled(job.jid)
+            return
+        cancellation = self._proc.cancellation(job.jid)
+        if process.boot == boot_id():
+            # The slot is held until the job's commands are gone too, or the next run would overlap them.
+            await _end_tree(process, already_asked=cancellation is not None)
+        reason = cancellation or f"{cause} before the function returned. The job was cut short, and is not run again."
+        log.warning("Job %s: %s", job.jid, reason)
+        await self.outbox.add(without_return(job, "cancelled" if cancellation else "failed", reason))
+        self._release(job)
+
+    def _release(self, job: Job, unused_worker: Worker | None = None) -> None:
+        if unused_worker:
+            unused_worker.close()
+        self._proc.remove(job.jid)
+        del self.running[job.jid]
+        self.slot_freed.set()
+        self.slot_freed = asyncio.Event()
+
+
+async def _end_tree(process: ProcessId, *, already_asked: bool) -> None:
+    tree = process.tree()
+
+    def end() -> None:
+        if not already_asked:
+            tree.send(signal.SIGTERM)
+        tree.end(_TERM_GRACE_SECONDS)
+
+    await in_background_thread(end)

@@ -1,0 +1,43 @@
+"""Reading and merging nested maps, such as config and grains."""
+
+from collections.abc import Mapping
+from typing import Any
+
+MISSING: Any = object()
+
+
+def child(parent: object, key: str) -> Any:
+    """One step down: a map's key, a list's index, or the key of a map inside a list."""
+    if isinstance(parent, Mapping):
+        if key in parent:
+            return parent[key]
+        # YAML turns a key such as `80` or `true` into a number or a boolean.
+        spelt = key.lower()
+        return next((v for k, v in parent.items() if not isinstance(k, str) and str(k).lower() == spelt), MISSING)
+    if isinstance(parent, list):
+        for member in parent:
+            if isinstance(member, Mapping) and (found := child(member, key)) is not MISSING:
+                return found
+        try:
+            return parent[int(key)]
+        except (ValueError, IndexError):
+            pass
+    return MISSING
+
+
+def lookup(data: object, path: str, default: Any = MISSING, delimiter: str = ":") -> Any:
+    """The value at a path such as `a:b:0`."""
+    for key in path.split(delimiter):
+        data = child(data, key)
+        if data is MISSING:
+            return default
+    return data
+
+
+def merge(base: Mapping[Any, Any], update: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A new map in which maps are merged at every depth, and any other value of `update` wins."""
+    merged = dict(base)
+    for key, value in update.items():
+        old = merged.get(key)
+        merged[key] = merge(old, value) if isinstance(old, Mapping) and isinstance(value, Mapping) else value
+    return merged

@@ -1,0 +1,52 @@
+"""Printing values and results as the output options ask."""
+
+import argparse
+import os
+import sys
+from typing import Any
+
+from ..jobs.outcomes import WholeResult
+from .formats import FORMATS, nested, render
+from .text import CYAN, RED, YELLOW, paint, printable
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", "--output", choices=FORMATS, default="nested", metavar="FORM", help=", ".join(FORMATS))
+    parser.add_argument("--no-color", "--no-colour", action="store_true", help="no colour on a terminal")
+
+
+class Printer:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.form: str = options.out
+        self._coloured = sys.stdout.isatty() and not options.no_color and not os.environ.get("NO_COLOR")
+
+    @property
+    def is_for_people(self) -> bool:
+        return self.form in ("nested", "txt")
+
+    def value(self, value: Any) -> None:
+        self._write(render(value, self.form))
+
+    def results(self, results: list[WholeResult]) -> None:
+        if self.form == "nested":
+            self._write("\n".join(map(self._nested_result, results)))
+        elif self.form == "jsonl":
+            self.value(results)
+        else:
+            self.value({result["id"]: result["return"] for result in results})
+
+    def paint(self, text: str, colour: str) -> str:
+        return paint(text, colour if self._coloured else None)
+
+    def _nested_result(self, result: WholeResult) -> str:
+        outcome, retcode = result["outcome"], result["retcode"]
+        colour = CYAN if outcome == "ok" else YELLOW if outcome in ("declined", "skipped") else RED
+        lines = [self.paint(printable(result["id"]) + ":", colour), nested(result["return"], 4)]
+        if outcome != "ok":
+            status = f", exit status {retcode}" if outcome == "failed" and retcode else ""
+            lines.append("    " + self.paint(f"[{outcome}{status}]", colour))
+        return "\n".join(filter(None, lines))
+
+    def _write(self, text: str) -> None:
+        if text:
+            print(text, flush=True)

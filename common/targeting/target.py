@@ -1,0 +1,171 @@
+"""Parsing of a target, compound expressions included. Nothing in one is evaluated as code.
+
+either := both ("or" both)*
+both   := single (["and"] single)*      "and" may be left out before "not", as in Salt
+single := "not" single | "(" either ")" | word
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping, Set
+
+from .. import limits
+from ..errors import UsageError, suggestion
+from . import matchers
+from .matchers import Matcher
+from .population import Population
+
+_PREFIXES = {"G": "grain", "P": "grain_pcre", "L": "list", "E": "pcre", "S": "ipcidr", "N": "nodegroup"}
+_PREFIXED_WORD = re.compile(r"([A-Z])(\W?)@(.*)", re.DOTALL)
+_OPERATORS = ("and", "or", "not", "(", ")")
+_MOST_WORDS = 20_000
+
+
+class Target:
+    """Raises UsageError if malformed."""
+
+    def __init__(
+        self, tgt: str | list[str], tgt_type: str, nodegroups: Mapping[str, str], delimiter: str = ":"
+    ) -> None:
+        self._nodegroups = nodegroups
+        self._open_groups: list[str] = []
+        self._depth = 0
+        self._words_left = _MOST_WORDS
+        self.used_nodegroups: dict[str, str] = {}
+        self.named_ids: list[str] = []  # of a list target, to report those that are not enrolled
+        if tgt_type == "list":
+            self.named_ids = matchers.split_ids(tgt) if isinstance(tgt, str) else tgt
+            tgt = ",".join(self.named_ids)
+        if not isinstance(tgt, str):
+            raise UsageError(f"A {tgt_type} target is text. For a list of ids, use the target type 'list'.")
+        self._matcher = self._typed(tgt, tgt_type, delimiter)
+
+    def select(self, population: Population) -> Set[str]:
+        return self._matcher(population)
+
+    def _typed(self, text: str, kind: str, delimiter: str) -> Matcher:
+        if not text.strip():
+            raise UsageError(f"The {kind} target is empty.")
+        match kind:
+            case "glob":
+                return matchers.glob(text)
+            case "list":
+                return matchers.id_list(matchers.split_ids(text))
+            case "pcre":
+                return matchers.pcre(text)
+            case "grain":
+                return matchers.grain(text, delimiter)
+            case "grain_pcre":
+                return matchers.grain_pcre(text, delimiter)
+            case "ipcidr":
+                return matchers.ipcidr(text)
+            case "nodegroup":
+                return self._nodegroup(text)
+            case "compound":
+                return self._compound(text)
+        raise UsageError(f"'{kind}' is not a target type. Use glob, compound, {', '.join(_PREFIXES.values())}.")
+
+    def _nodegroup(self, name: str) -> Matcher:
+        if name not in self._nodegroups:
+            raise UsageError(f"There is no nodegroup '{name}'.{suggestion(name, self._nodegroups)}")
+        if name in self._open_groups:
+            raise UsageError(f"The nodegroups refer to each other: {' -> '.join([*self._open_groups, name])}.")
+        self.used_nodegroups[name] = self._nodegroups[name]
+        self._open_groups.append(name)
+        matcher = self._compound(self._nodegroups[name])
+        self._open_groups.pop()
+        return matcher
+
+    def _compound(self, text: str) -> Matcher:
+        words = deque(part for word in text.split() for part in _split_brackets(word))
+        try:
+            matcher = self._either(words)
+            if words:
+                raise _SyntaxError("a ')' closes nothing" if words[0] == ")" else _needs_operator(words[0]))
+        except _SyntaxError as fault:
+            raise UsageError(f"The compound target '{text[:200]}' is malformed: {fault}.") from None
+        return matcher
+
+    def _either(self, words: deque[str]) -> Matcher:
+        options = [self._both(words)]
+        while words and words[0] == "or":
+            words.popleft()
+            options.append(self._both(words))
+        if len(options) == 1:
+            return options[0]
+        return lambda population: set().union(*(option(population) for option in options))
+
+    def _both(self, words: deque[str]) -> Matcher:
+        first, others = self._single(words), []
+        while words and words[0] in ("and", "not"):
+            if words[0] == "and":
+                words.popleft()
+            others.append(self._single(words))
+        if not others:
+            return first
+        return lambda population: set(first(population)).intersection(*(other(population) for other in others))
+
+    def _single(self, words: deque[str]) -> Matcher:
+        if not words:
+            raise _SyntaxError("it ends where a target should follow")
+        self._depth += 1
+        self._words_left -= 1
+        if self._depth > limits.NESTING or self._words_left < 0:
+            raise _SyntaxError(f"it is over {limits.NESTING} levels deep or {_MOST_WORDS:,} words long")
+        word = words.popleft()
+        if word == "not":
+            matcher = _negated(self._single(words))
+        elif word == "(":
+            matcher = self._either(words)
+            if not words or words[0] != ")":
+                raise _SyntaxError(_needs_operator(words[0]) if words else "a '(' is not closed")
+            words.popleft()
+        else:
+            matcher = self._word(word)
+        self._depth -= 1
+        return matcher
+
+    def _word(self, word: str) -> Matcher:
+        if word in _OPERATORS:
+            raise _SyntaxError(f"'{word}' stands where a target should")
+        if not (prefixed := _PREFIXED_WORD.fullmatch(word)):
+            return matchers.glob(word)
+        letter, delimiter, text = prefixed.groups()
+        if letter not in _PREFIXES:
+            raise _SyntaxError(f"'{letter}@' is not one of {', '.join(f'{known}@' for known in _PREFIXES)}")
+        return self._typed(text, _PREFIXES[letter], delimiter or ":")
+
+
+class _SyntaxError(Exception):
+    pass
+
+
+def _negated(matcher: Matcher) -> Matcher:
+    return lambda population: population.ids - matcher(population)
+
+
+def _needs_operator(word: str) -> str:
+    return f"'and' or 'or' is missing before '{word}' (write a space in a value as ?)"
+
+
+def _split_brackets(word: str) -> Iterator[str]:
+    """Brackets may touch a word. Those that pair up inside it, as in `E@(a|b)`, are part of it."""
+    if word.startswith(("not(", "and(", "or(")):
+        operator, _, rest = word.partition("(")
+        yield operator
+        word = "(" + rest
+    inner = word.lstrip("(")
+    yield from "(" * (len(word) - len(inner))
+    counted = re.sub(r"\\.|\[[^]]*\]", "", inner)
+    closing = min(max(counted.count(")") - counted.count("("), 0), len(inner) - len(inner.rstrip(")")))
+    if inner := inner[: len(inner) - closing]:
+        yield inner
+    yield from ")" * closing
+
+
+def nodegroup_expression(definition: str | list[object]) -> str:
+    """A nodegroup is a compound expression, a list of its words, or a list of ids and globs."""
+    if isinstance(definition, str):
+        return definition
+    words = " ".join(map(str, definition)).split()
+    return " ".join(words) if any(word in _OPERATORS for word in words) else " or ".join(words)

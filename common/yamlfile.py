@@ -1,0 +1,203 @@
+"""YAML as operators write it: dates and times stay text, `0644` is 644, and a duplicate key is an error.
+
+Values are built straight from the parser's events. That gives each key's line, and refuses deep nesting
+and alias bombs before they cost anything.
+"""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from . import limits
+from .errors import TronaError
+
+_TAG = "tag:yaml.org,2002:"
+_LEADING_ZEROS = re.compile(r"[-+]?0[0-9]+")
+_RESOLVER = yaml.resolver.Resolver()
+_CONSTRUCTOR = yaml.constructor.SafeConstructor()
+_SCALAR_KINDS = ("null", "bool", "int", "float", "binary")
+
+KeyPath = tuple[Any, ...]
+
+
+class Place(NamedTuple):
+    """Where a key stands, and its value as written if that is a scalar."""
+
+    file: str
+    line: int
+    text: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class YamlError(TronaError):
+    pass
+
+
+def load_file(path: Path, places: dict[KeyPath, Place] | None = None) -> Any:
+    try:
+        return load(path.read_bytes(), str(path), places)
+    except OSError as error:
+        raise YamlError(f"{path}: {error.strerror}.") from None
+
+
+def load_map(path: Path, places: dict[KeyPath, Place] | None = None) -> dict[Any, Any]:
+    content = load_file(path, places)
+    if content is not None and not isinstance(content, dict):
+        raise YamlError(f"{path}:1: expected lines of `key: value`, with a space after the colon.")
+    return content or {}
+
+
+def load(
+    source: str | bytes,
+    name: str,
+    places: dict[KeyPath, Place] | None = None,
+    read_plain: Callable[[str], Any] | None = None,
+) -> Any:
+    """The one document in `source`.
+
+    `places` is filled with the place of every key. `read_plain` replaces the typing of unquoted scalars.
+    """
+    data = source.encode(errors="surrogateescape") if isinstance(source, str) else source
+    try:
+        return _Builder(data, name, places, read_plain).document()
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise YamlError(f"{name}:{line}: {error.reason}. Save the file as UTF-8 text.") from None
+    except yaml.MarkedYAMLError as error:
+        raise YamlError(_describe(error, data, name)) from None
+
+
+def _describe(error: yaml.MarkedYAMLError, data: bytes, name: str) -> str:
+    line = error.problem_mark.line if error.problem_mark else 0
+    if re.match(rb" *\t", b"".join(data.splitlines()[line : line + 1])):
+        return f"{name}:{line + 1}: a tab indents this line. YAML needs spaces."
+    opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+    return f"{name}:{line + 1}: {error.problem}{opened}."
+
+
+def dump(value: object, **options: Any) -> str:
+    text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, **options)
+    return text
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar(_TAG + "str", data, "'" if _LEADING_ZEROS.fullmatch(data) else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+class _Builder:
+    def __init__(
+        self,
+        data: bytes,
+        name: str,
+        places: dict[KeyPath, Place] | None,
+        read_plain: Callable[[str], Any] | None,
+    ) -> None:
+        self._read_plain = read_plain
+        self._next: Any = yaml.CBaseLoader(data).get_event
+        self._name = name
+        self._places = places
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._nodes = 0
+        self._aliased_nodes = 0
+
+    def document(self) -> Any:
+        values: list[Any] = []
+        while not isinstance(event := self._next(), yaml.StreamEndEvent):
+            if isinstance(event, yaml.DocumentStartEvent) and (value := self._value(self._next(), ())) is not None:
+                if values:
+                    raise self._fault(event, "a second document starts here; only one is read")
+                values.append(value)
+        return values[0] if values else None
+
+    def _value(self, event: Any, path: KeyPath) -> Any:
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event)
+        before = self._nodes
+        self._nodes += 1
+        if kind is yaml.ScalarEvent:
+            value = self._scalar(event)
+        elif len(path) >= limits.NESTING:
+            raise self._fault(event, f"nested more than {limits.NESTING} levels deep")
+        elif event.tag and event.tag not in (_TAG + "map", _TAG + "seq", _TAG + "omap"):
+            raise self._fault(event, f"the tag {event.tag} is not supported")
+        else:
+            value = self._mapping(path) if kind is yaml.MappingStartEvent else self._sequence(path)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._nodes - before)
+        return value
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            raise self._fault(event, f"no anchor &{event.anchor} is defined above. Quote text that starts with *")
+        value, size = self._anchors[event.anchor]
+        self._nodes += size
+        self._aliased_nodes += size
+        if self._aliased_nodes > limits.YAML_ALIAS_NODES:
+            raise self._fault(event, f"aliases expand to more than {limits.YAML_ALIAS_NODES:,} values")
+        return value
+
+    def _scalar(self, event: Any) -> Any:
+        text = event.value
+        if self._read_plain and event.implicit[0]:
+            return self._read_plain(text)
+        tag = event.tag or _RESOLVER.resolve(yaml.ScalarNode, text, event.implicit)
+        kind = tag.removeprefix(_TAG)
+        if kind not in _SCALAR_KINDS:
+            if event.tag and kind not in ("str", "python/unicode", "timestamp", "!"):
+                raise self._fault(event, f"the tag {tag} is not supported. Quote text that starts with !")
+            return int(text) if event.implicit[0] and _LEADING_ZEROS.fullmatch(text) else text
+        if kind in ("int", "float") and ":" in text:
+            return text
+        try:
+            if kind == "int" and _LEADING_ZEROS.fullmatch(text):
+                return int(text)
+            return getattr(_CONSTRUCTOR, f"construct_yaml_{kind}")(yaml.ScalarNode(tag, text, event.start_mark))
+        except (ValueError, LookupError):
+            raise self._fault(event, f"{text[:40]!r} is not a valid {kind}") from None
+
+    def _sequence(self, path: KeyPath) -> list[Any]:
+        members: list[Any] = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            members.append(self._value(event, (*path, len(members))))
+        return members
+
+    def _mapping(self, path: KeyPath) -> dict[Any, Any]:
+        own: dict[Any, Any] = {}
+        inherited: dict[Any, Any] = {}
+        while type(key_event := self._next()) is not yaml.MappingEndEvent:
+            key = self._value(key_event, (*path, None))
+            if isinstance(key, dict | list):
+                raise self._fault(key_event, "a key must be plain text. Quote text that starts with { or [")
+            if key in own:
+                raise self._fault(key_event, f"the key '{key}' appears twice")
+            value = self._value(event := self._next(), (*path, key))
+            if key == "<<":
+                inherited = self._inherited(value, event) | inherited
+                continue
+            own[key] = value
+            if self._places is not None:
+                text = getattr(event, "value", None)
+                self._places[*path, key] = Place(self._name, key_event.start_mark.line + 1, text)
+        return inherited | own if inherited else own
+
+    def _inherited(self, parents: Any, event: Any) -> dict[Any, Any]:
+        parents = parents if isinstance(parents, list) else [parents]
+        if not all(isinstance(parent, dict) for parent in parents):
+            raise self._fault(event, "<< takes a map or a list of maps")
+        return {key: value for parent in reversed(parents) for key, value in parent.items()}
+
+    def _fault(self, event: Any, problem: str) -> YamlError:
+        return YamlError(f"{self._name}:{event.start_mark.line + 1}: {problem}.")
