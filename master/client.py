@@ -1,0 +1,176 @@
+"""Run jobs from Python, on the master's host.
+
+>>> Client().cmd("web*", "cmd.run", ["uptime"])
+{'web1': ' 10:41:07 up 12 days, ...'}
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..common.codec import pack, unpack
+from ..common.errors import NoMatchError, OutcomeUnknownError
+from ..common.jobs.outcomes import WholeResult, whole_result
+from ..common.local.address import config_dir_from
+from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
+
+MASTER_RESTART_SECONDS = 60.0
+
+Tgt = str | Sequence[str]
+
+
+class Client:
+    """Safe to share between threads. Faults are subclasses of `trona.common.errors.TronaError`."""
+
+    def __init__(self, config_dir: str | os.PathLike[str] | None = None) -> None:
+        self.master = Caller("master", config_dir_from(config_dir))
+
+    def cmd(
+        self,
+        tgt: Tgt,
+        fun: str,
+        arg: Sequence[Any] = (),
+        kwarg: Mapping[str, Any] | None = None,
+        tgt_type: str = "glob",
+        timeout: float | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """`{minion: return}`. A target without a return has a string that says why. Empty if nothing matches."""
+        results = self.cmd_iter(tgt, fun, arg, kwarg, tgt_type, timeout, **options)
+        return {result["id"]: result["return"] for result in results}
+
+    def cmd_iter(self, *args: Any, **kwargs: Any) -> Iterator[WholeResult]:
+        """Start a job as `publish` does, and give each target's whole result as it arrives."""
+        try:
+            return self.publish(*args, **kwargs).results()
+        except NoMatchError:
+            return iter(())
+
+    def cmd_async(self, *args: Any, **kwargs: Any) -> str:
+        """Start a job as `publish` does, and give its jid."""
+        return self.publish(*args, **kwargs, follow=False).jid
+
+    def publish(
+        self,
+        tgt: Tgt,
+        fun: str,
+        arg: Sequence[Any] = (),
+        kwarg: Mapping[str, Any] | None = None,
+        tgt_type: str = "glob",
+        timeout: float | None = None,
+        *,
+        queue: float | None = None,
+        maxrunning: int | None = None,
+        metadata: Any = None,
+        delimiter: str = ":",
+        words: bool = False,
+        follow: bool = True,
+    ) -> "PublishedJob":
+        """Start a job. `timeout` is the time that a target has to take it, and `queue` holds it that long
+        for offline ones. With `words`, `arg` is parsed like a command line. Raises NoMatchError."""
+        request = {
+            "token": os.urandom(16).hex(),
+            "tgt": tgt if isinstance(tgt, str) else list(tgt),
+            "tgt_type": tgt_type,
+            "delimiter": delimiter,
+            "fun": fun,
+            "arg": [arg] if isinstance(arg, str) else list(arg),
+            "kwarg": dict(kwarg or {}),
+            "words": words,
+            "timeout": timeout,
+            "queue": queue,
+            "maxrunning": maxrunning,
+            "metadata": metadata,
+            "sudo_user": os.environ.get("SUDO_USER"),
+            "follow": follow,
+        }
+        try:
+            return PublishedJob(self.master, *self.master.open("publish", request))
+        except NotRunningError:
+            raise
+        except DaemonAwayError:
+            pass
+        try:  # the token makes this safe, whether or not the master had stored the job
+            return PublishedJob(self.master, *self.master.open("publish", request, patience=MASTER_RESTART_SECONDS))
+        except DaemonAwayError:
+            raise OutcomeUnknownError(
+                "The master stopped while taking the job, and has not come back. "
+                "Before you run it again, look for it with: trona-run jobs.list_jobs"
+            ) from None
+
+    def lookup(self, jid: str) -> "StoredJob":
+        """A job as it stands now, without waiting for anything."""
+        stored = StoredJob()
+        for item in self.master.stream("watch", {"jid": jid, "follow": False}):
+            if isinstance(item, dict):
+                stored.job = item["job"]
+                stored.states |= item["targets"]
+            else:
+                stored.results |= {result["id"]: result for _, result in _read_page(stored.job, item)}
+        for minion, state in stored.states.items():
+            # The minion has come back and is running the job, so an earlier `unknown` no longer stands.
+            if state == "running" and stored.results.get(minion, {}).get("outcome") == "unknown":
+                del stored.results[minion]
+        return stored
+
+    def preview(self, tgt: Tgt, tgt_type: str = "glob", delimiter: str = ":") -> list[str]:
+        """The accepted minions that a target matches."""
+        matches: list[str] = self.master.call("preview", {"tgt": tgt, "tgt_type": tgt_type, "delimiter": delimiter})
+        return matches
+
+
+class StoredJob:
+    def __init__(self) -> None:
+        self.job: dict[str, Any] = {}
+        self.states: dict[str, str] = {}  # by target: queued, sent, running, unknown or done
+        self.results: dict[str, WholeResult] = {}
+
+
+class PublishedJob:
+    def __init__(self, master: Caller, header: dict[str, Any], pages: Iterator[Any]) -> None:
+        self.jid: str = header["job"]["jid"]
+        self.targets: list[str] = header["targets"]
+        self.offline: list[str] = header["offline"]
+        self._job = header["job"]
+        self._master = master
+        self._pages = pages
+
+    def results(self) -> Iterator[WholeResult]:
+        """One result for each target, through restarts of the master.
+
+        `unknown` ones come last, since the real result may yet arrive while other targets are running.
+        """
+        awaited, unknown = set(self.targets), {}
+        for result in self._follow():
+            minion = result["id"]
+            if minion in awaited:
+                unknown[minion] = result
+                if result["outcome"] != "unknown":
+                    awaited.remove(minion)
+                    yield unknown.pop(minion)
+            if len(awaited) == len(unknown):
+                break
+        reason = f"Outcome unknown: the master has stopped. Ask again later with: trona-run jobs.lookup_jid {self.jid}"
+        for minion in sorted(awaited):
+            yield unknown.get(minion) or whole_result(self._job, minion, {"outcome": "unknown", "value": pack(reason)})
+
+    def _follow(self) -> Iterator[WholeResult]:
+        pages, self._pages, after = self._pages, iter(()), 0
+        while True:
+            try:
+                for page in pages:
+                    for after, result in _read_page(self._job, page):  # noqa: B007 - read after the loop
+                        yield result
+            except DaemonAwayError:
+                pass
+            try:
+                _, pages = self._master.open(
+                    "watch", {"jid": self.jid, "after": after}, patience=MASTER_RESTART_SECONDS
+                )
+            except DaemonAwayError:
+                return
+
+
+def _read_page(job: dict[str, Any], page: list[Any]) -> Iterator[tuple[int, WholeResult]]:
+    for number, minion, packed, _ in page:
+        yield number, whole_result(job, minion, unpack(packed))

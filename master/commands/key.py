@@ -1,0 +1,190 @@
+"""trona-key: list, accept, reject and delete minions' keys."""
+
+import argparse
+import fnmatch
+import sys
+from typing import Any, NamedTuple
+
+from ...common.commandline import Parser, command, warn
+from ...common.errors import EXIT_FAILED, EXIT_OK, NoMatchError, TronaError, UsageError
+from ...common.local.caller import Caller, NotRunningError
+from ...common.output.printer import Printer, add_output_options
+from ...common.output.text import CYAN, GREEN, RED, YELLOW
+
+
+class _Group(NamedTuple):
+    name: str  # Salt's, in JSON
+    title: str
+    colour: str
+
+
+_GROUPS = {
+    "accepted": _Group("minions", "Accepted Keys", GREEN),
+    "denied": _Group("minions_denied", "Denied Keys", YELLOW),
+    "pending": _Group("minions_pre", "Unaccepted Keys", RED),
+    "rejected": _Group("minions_rejected", "Rejected Keys", CYAN),
+}
+_STATE_WORDS = {
+    "acc": "accepted",
+    "den": "denied",
+    "pre": "pending",
+    "un": "pending",
+    "pen": "pending",
+    "rej": "rejected",
+}
+_DONE = {"accept": "accepted", "reject": "rejected", "delete": "deleted"}
+
+
+class _Key(NamedTuple):
+    minion: str
+    state: str
+    key: bytes
+    fingerprint: str
+
+
+def _parser() -> Parser:
+    parser = Parser("trona-key", "Manage minions' keys. IDS is a glob, or several separated by commas.")
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("-L", "--list-all", action="store_true", help="list all keys (the default)")
+    action("-l", "--list", metavar="STATE", help="list the accepted, unaccepted, rejected or denied keys")
+    for verb in _DONE:
+        action(f"-{verb[0]}", f"--{verb}", metavar="IDS", help=f"{verb} these keys")
+        action(
+            f"-{verb[0].upper()}",
+            f"--{verb}-all",
+            dest=verb,
+            action="store_const",
+            const="*",
+            help=f"{verb} all",
+        )
+    action("-f", "--finger", metavar="IDS", help="print these keys' fingerprints")
+    action("-F", "--finger-all", action="store_true", help="print every fingerprint, and the master's")
+    action("--gen-keys", metavar="NAME", help="write a new pair, NAME.pem and NAME.pub, for pre-seeding")
+    parser.add_argument("--gen-keys-dir", metavar="DIR", default=".", help="where to write the pair")
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
+    for state in ("accepted", "rejected", "denied"):
+        parser.add_argument(f"--include-{state}", action="store_true", help=f"let -a or -r act on {state} keys too")
+    parser.add_argument("--include-all", action="store_true", help="let -a or -r act on accepted and rejected keys too")
+    add_output_options(parser)
+    return parser
+
+
+@command
+def main() -> int:
+    options = _parser().parse()
+    printer = Printer(options)
+    if options.gen_keys is not None:
+        return _generate(options.gen_keys, options.gen_keys_dir)
+    listing = _ask(options.config_dir, "keys")
+    keys = [_Key(*entry) for entry in listing["minions"]]
+    for verb in _DONE:
+        if getattr(options, verb) is not None:
+            return _change(verb, keys, options, printer)
+    if options.finger_all or options.finger is not None:
+        return _show_fingerprints(keys, listing["master"], options.finger, printer)
+    states = _states_named(options.list or "all")
+    _show({state: [key.minion for key in keys if key.state == state] for state in states}, printer)
+    return EXIT_OK
+
+
+def _ask(config_dir: str, name: str, body: Any = None) -> Any:
+    """Ask the running master, or else its store."""
+    try:
+        return Caller("master", config_dir).call(name, body)
+    except NotRunningError:
+        from .. import offline_keys
+
+        return offline_keys.change(config_dir, **body) if body else offline_keys.listing(config_dir)
+
+
+def _states_named(word: str) -> list[str]:
+    states = [state for prefix, state in _STATE_WORDS.items() if word.startswith(prefix)]
+    if not states and word != "all":
+        raise UsageError(f"-l takes accepted, unaccepted, rejected, denied or all, not '{word}'.")
+    return states or list(_GROUPS)
+
+
+def _matching(keys: list[_Key], patterns: str) -> list[_Key]:
+    return [key for key in keys if any(fnmatch.fnmatchcase(key.minion, part.strip()) for part in patterns.split(","))]
+
+
+def _change(verb: str, keys: list[_Key], options: argparse.Namespace, printer: Printer) -> int:
+    patterns = getattr(options, verb)
+    matching = _matching(keys, patterns)
+    chosen = [key for key in matching if verb == "delete" or _is_open_to(verb, key.state, options)]
+    if not chosen:
+        if patterns != "*" and not any(key.state == _DONE[verb] for key in matching):
+            hint = f" See --include-{matching[0].state}." if matching else ""
+            raise NoMatchError(f"No {'' if verb == 'delete' else 'unaccepted '}key matches '{patterns}'.{hint}")
+        warn(f"There is no key left to {verb}.")
+    elif not options.yes and not _confirmed(verb, chosen):
+        warn("Nothing was changed.")
+        return EXIT_FAILED
+    changed = _ask(
+        options.config_dir, "change_keys", {"action": verb, "keys": [(key.minion, key.key) for key in chosen]}
+    )
+    if printer.is_for_people:
+        printer.value("\n".join(f"Key for minion {minion} {_DONE[verb]}." for minion in changed))
+    else:
+        printer.value({_GROUPS[_DONE[verb]].name if verb != "delete" else "deleted": changed})
+    if len(changed) < len(chosen):
+        raise TronaError("Some keys changed meanwhile, and were left as they are. List them again.")
+    return EXIT_OK
+
+
+def _is_open_to(verb: str, state: str, options: argparse.Namespace) -> bool:
+    if state == _DONE[verb]:
+        return False
+    return state == "pending" or getattr(options, f"include_{state}") or (options.include_all and state != "denied")
+
+
+def _confirmed(verb: str, chosen: list[_Key]) -> bool:
+    warn(f"These keys will be {_DONE[verb]}:")
+    for key in chosen:
+        warn(f"  {key.minion}  ({key.state})  {key.fingerprint}")
+    print("Proceed? [n/Y] " if verb != "delete" else "Proceed? [N/y] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        raise UsageError("\nThere is no answer on standard input, and nothing was changed. Use -y in a script.")
+    return answer.strip().lower() in ("y", "yes", *([""] if verb != "delete" else []))
+
+
+def _show_fingerprints(keys: list[_Key], master: str, patterns: str | None, printer: Printer) -> int:
+    groups: dict[str, Any] = {}
+    if patterns in (None, "master.pub"):
+        groups["local"] = {"master.pub": master}
+    for key in keys if patterns is None else _matching(keys, patterns):
+        group = groups.setdefault(key.state, {})
+        group[key.minion] = f"{group[key.minion]}, {key.fingerprint}" if key.minion in group else key.fingerprint
+    if not groups:
+        raise NoMatchError(f"No key matches '{patterns}'.")
+    _show(groups, printer)
+    return EXIT_OK
+
+
+def _show(by_state: dict[str, Any], printer: Printer) -> None:
+    groups = {(_GROUPS.get(state) or _Group(state, "Local Keys", CYAN)): members for state, members in by_state.items()}
+    if printer.form != "nested":
+        printer.value({group.name: members for group, members in groups.items()})
+        return
+    for group, members in groups.items():
+        lines = [f"{name}:  {members[name]}" if isinstance(members, dict) else name for name in members]
+        print(printer.paint(f"{group.title}:", group.colour), *lines, sep="\n")
+
+
+def _generate(name: str, folder_name: str) -> int:
+    from pathlib import Path
+
+    from ...common.channel import keyfiles
+
+    folder = Path(folder_name)
+    if not name or "/" in name:
+        raise UsageError("--gen-keys takes a name. Give the folder with --gen-keys-dir.")
+    if (folder / f"{name}.pem").exists():
+        raise TronaError(f"{folder / name}.pem exists already, and was left as it is.")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    key = keyfiles.generate(folder, name)
+    print(
+        f"Wrote {folder / name}.pem and {folder / name}.pub: {keyfiles.fingerprint(key.public_key().public_bytes_raw())}"
+    )
+    return EXIT_OK

@@ -1,0 +1,34 @@
+"""trona-run: call a runner, in this process and as this user."""
+
+from collections.abc import Iterator
+
+from ...common.codec import pack, unpack
+from ...common.commandline import Parser, command
+from ...common.errors import EXIT_FAILED, EXIT_OK, TronaError
+from ...common.functions.context import describe_fault
+from ...common.output.printer import Printer, add_output_options
+from ..context import RunnerContext
+
+
+@command
+def main() -> int:
+    parser = Parser("trona-run", "Call a runner on the master.", "trona-run [options] RUNNER [ARG...] [KEY=VALUE...]")
+    parser.add_argument("-d", "--doc", action="store_true", help="describe the runners, or those named")
+    add_output_options(parser)
+    options = parser.parse(takes_words=True)
+    context, printer = RunnerContext(options.config_dir), Printer(options)
+    if options.doc:
+        printer.value({name: function.manual for name, function in context.functions.matching(options.words).items()})
+        return EXIT_OK
+    if not options.words:
+        parser.error("name a runner, such as manage.status; -d lists them")
+    name, *words = options.words
+    try:
+        value = context.run(name, words, {}, words=True)
+        for item in value if isinstance(value, Iterator) else [value]:
+            printer.value(unpack(pack(item)))
+    except (TronaError, BrokenPipeError):
+        raise
+    except Exception as error:  # noqa: BLE001 - the edge of a user's runner
+        raise TronaError(describe_fault(error, name)) from None
+    return EXIT_FAILED if context.retcode else EXIT_OK

@@ -1,0 +1,142 @@
+"""trona: run a function on minions. Its usual path imports little, since start-up is most of its time."""
+
+import argparse
+import collections
+import contextlib
+import sys
+from typing import Any
+
+from ...common.clock import parse_duration
+from ...common.commandline import Parser, command, warn
+from ...common.errors import EXIT_INTERRUPTED, EXIT_NO_MATCH, EXIT_OK, NoMatchError, UsageError
+from ...common.jobs.outcomes import WholeResult, exit_code
+from ...common.output.printer import Printer, add_output_options
+from ..client import Client, PublishedJob
+from .progress import Progress
+
+_TARGET_FLAGS = (
+    ("-L", "--list", "list", "ids, separated by commas"),
+    ("-E", "--pcre", "pcre", "a regular expression on the id"),
+    ("-G", "--grain", "grain", "grain:glob, such as os:Debian"),
+    ("-P", "--grain-pcre", "grain_pcre", "grain:regular expression"),
+    ("-S", "--ipcidr", "ipcidr", "an IP address or network"),
+    ("-N", "--nodegroup", "nodegroup", "a nodegroup from the master's config"),
+    ("-C", "--compound", "compound", "such as 'web* and not G@os:Debian'"),
+)
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "trona",
+        "Run a function on the minions that TARGET matches: by default, a glob on their ids.\n"
+        "`trona '*' sys.doc` describes the functions.",
+        "trona [options] TARGET FUNCTION [ARG...] [KEY=VALUE...]",
+    )
+    targeting = parser.add_argument_group("target types").add_mutually_exclusive_group()
+    for short, long, tgt_type, text in _TARGET_FLAGS:
+        targeting.add_argument(short, long, dest="tgt_type", action="store_const", const=tgt_type, help=text)
+    add = parser.add_argument
+    add("--delimiter", default=":", metavar="CHAR", help="between the parts of a grain target")
+    add("--preview-target", action="store_true", help="list the matching minions, and run nothing")
+    add("-t", "--timeout", metavar="TIME", help="how long a target has to take the job (5 s)")
+    add("--queue", metavar="TIME", help="hold the job this long for offline minions, such as 2h")
+    add("--maxrunning", type=int, metavar="N", help="skip a minion that is running N jobs of this function")
+    add("--metadata", metavar="VALUE", help="text or a YAML map to keep with the job")
+    add("--async", dest="detach", action="store_true", help="print the jid, and do not wait")
+    add("-s", "--static", action="store_true", help="print when every target has an outcome, sorted by id")
+    add("--summary", action="store_true", help="count the outcomes at the end")
+    add("-v", "--verbose", "--show-jid", action="store_true", help="print the jid first")
+    add_output_options(parser)
+    parser.set_defaults(tgt_type="glob")
+    return parser
+
+
+@command
+def main() -> int:
+    parser = _parser()
+    options = parser.parse(takes_words=True)
+    if len(options.words) < (1 if options.preview_target else 2):
+        parser.error("give a target and a function, such as: trona '*' test.ping")
+    client, printer = Client(options.config_dir), Printer(options)
+    if options.preview_target:
+        matches = client.preview(options.words[0], options.tgt_type, options.delimiter)
+        printer.value(matches)
+        return EXIT_OK if matches else EXIT_NO_MATCH
+    job = _publish(client, options, printer)
+    if options.detach:
+        printer.value(f"Executed command with job ID: {job.jid}" if printer.is_for_people else {"jid": job.jid})
+        return EXIT_OK
+    if options.verbose:
+        warn(f"jid: {job.jid}")
+    if options.queue and job.offline:
+        warn(f"Job {job.jid} is held for {options.queue} for: {', '.join(job.offline)}. Ctrl-C leaves it queued.")
+    return _report(job, options, printer)
+
+
+def _publish(client: Client, options: argparse.Namespace, printer: Printer) -> PublishedJob:
+    tgt, fun, *words = options.words
+    if "." not in fun:
+        raise UsageError(f"'{fun}' is not a function, such as test.ping. Quote a target that has spaces or a *.")
+    if options.maxrunning is not None and options.maxrunning < 1:
+        raise UsageError("--maxrunning must be 1 or more.")
+    try:
+        return client.publish(
+            tgt,
+            fun,
+            words,
+            tgt_type=options.tgt_type,
+            timeout=options.timeout and parse_duration(options.timeout),
+            queue=options.queue and parse_duration(options.queue),
+            maxrunning=options.maxrunning,
+            metadata=options.metadata and _parse_metadata(options.metadata),
+            delimiter=options.delimiter,
+            words=True,
+            follow=not options.detach,
+        )
+    except NoMatchError:
+        if printer.form == "json":
+            printer.value({})
+        raise
+    except KeyboardInterrupt:
+        warn("Interrupted before the master had answered. If it has the job, `trona-run jobs.list_jobs` shows it.")
+        raise
+
+
+def _parse_metadata(text: str) -> Any:
+    from ...common.functions.conversion import Word, untyped
+
+    return untyped(Word(text))
+
+
+def _report(job: PublishedJob, options: argparse.Namespace, printer: Printer) -> int:
+    at_end = options.static or printer.form == "json"
+    outcomes: dict[str, str] = {}
+    unprinted: list[WholeResult] = []
+    with contextlib.suppress(KeyboardInterrupt), Progress(job, outcomes) as progress:
+        for result in job.results():
+            outcomes[result["id"]] = result["outcome"]
+            if at_end:
+                unprinted.append(result)
+            else:
+                with progress.hidden():
+                    printer.results([result])
+    if at_end:
+        printer.results(sorted(unprinted, key=lambda result: result["id"]))
+    if options.summary:
+        print(_summary(job, outcomes), file=sys.stdout if printer.is_for_people else sys.stderr)
+    if len(outcomes) < len(job.targets):
+        warn(f"\nDetached. Job {job.jid} carries on. See its results with:\n  trona-run jobs.lookup_jid {job.jid}")
+        return EXIT_INTERRUPTED
+    return exit_code(outcomes.values())
+
+
+def _summary(job: PublishedJob, outcomes: dict[str, str]) -> str:
+    by_outcome = collections.defaultdict(list)
+    for minion in job.targets:
+        by_outcome[outcomes.get(minion, "awaited")].append(minion)
+    lines = [
+        f"\nSummary of job {job.jid}",
+        f"  targeted: {len(job.targets)}",
+        f"  ok: {len(by_outcome.pop('ok', []))}",
+    ]
+    return "\n".join(lines + [f"  {name}: {len(ids)} ({', '.join(ids)})" for name, ids in sorted(by_outcome.items())])

@@ -1,0 +1,197 @@
+"""Jobs going out and results coming in. The stored rows say what to send; clients only watch."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncGenerator, Iterable
+from functools import partial
+
+import msgspec
+
+from ..common import limits
+from ..common.channel.endpoint import pack_notice
+from ..common.clock import uptime
+from ..common.codec import check_nesting, pack_within
+from ..common.database import Database, StorageError
+from ..common.errors import NoMatchError, ProtocolError, TronaError, UsageError
+from ..common.jobs.jid import tick_of
+from ..common.jobs.model import Job, Result, Work
+from ..common.messages import MINION_ID_RULE, Run, is_minion_id
+from ..common.records import to_plain
+from ..common.targeting.target import Target
+from ..common.tasks import wait_for_event
+from .config import MasterConfig
+from .fleet import Fleet
+from .network.peer import Peer
+from .requests import Publish
+from .store import history, jobs, targets
+from .store.history import ResultRow
+from .store.jobs import Plan, Published
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 1.0
+_LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
+_UNSET_JID = "0" * 20
+
+
+class Dispatcher:
+    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet) -> None:
+        self.config = config
+        self._store = store
+        self._fleet = fleet
+        self._watchers: dict[int, set[asyncio.Event]] = {}
+        self._next_due = 0.0
+        self._due_sooner = asyncio.Event()
+
+    async def publish(self, request: Publish, user: str) -> Published:
+        target = Target(request.tgt, request.tgt_type, self.config.nodegroup_expressions, request.delimiter)
+        work = {name: getattr(request, name) for name in Work.__struct_fields__}
+        draft = Job(**work, jid=_UNSET_JID, user=user, nodegroups=target.used_nodegroups)
+        try:
+            pack_within(to_plain(draft), limits.JOB_BYTES, "The job")
+        except TronaError as fault:
+            raise UsageError(str(fault)) from None
+        plan = self._plan(target, request)
+        stored = self._store.write(jobs.publish, draft, request.token, plan)
+        stored.add_done_callback(partial(self._send_published, plan))  # even if the client has left by then
+        if not (published := await asyncio.shield(stored)):
+            raise NoMatchError(f"No accepted minion matches the {request.tgt_type} target '{request.tgt}'.")
+        return published
+
+    async def results(self, job: int, after: int, *, follow: bool) -> AsyncGenerator[list[ResultRow], None]:
+        """Pages of a job's results. They are read as the caller takes them, so a slow one holds no memory."""
+        changed = asyncio.Event()
+        self._watchers.setdefault(job, set()).add(changed)
+        try:
+            while True:
+                changed.clear()
+                page, has_more = await self._store.read(history.results_after, job, after)
+                if page:
+                    after = page[-1][0]
+                    yield page
+                if not has_more:
+                    if not follow:
+                        return
+                    await changed.wait()
+        finally:
+            self._watchers[job].discard(changed)
+            if not self._watchers[job]:
+                del self._watchers[job]
+
+    async def send_open_jobs(self, peer: Peer) -> None:
+        """Send a minion that has connected every job for which it still owes a result."""
+        after = 0
+        while True:
+            try:
+                page = await self._store.write(targets.open_jobs, peer.minion, after)
+            except StorageError:
+                await asyncio.sleep(RETRY_SECONDS)
+                continue
+            if not page:
+                return
+            for entry in page:
+                _send(entry.job, entry.deadline, [peer])
+            after = page[-1].id
+            await peer.drained()
+
+    def taken(self, peer: Peer, jid: str) -> None:
+        if _claim_acknowledgement(peer, jid):
+            self._store.write_unhurried(targets.taken, tick_of(jid), peer.minion)
+
+    def answered(self, peer: Peer, result: Result) -> None:
+        if _claim_acknowledgement(peer, result.jid):
+            self.store_result(peer.minion, msgspec.structs.replace(result, job=None))
+
+    def store_result(self, minion: str, result: Result) -> asyncio.Future[None]:
+        try:
+            tick = tick_of(result.jid)
+        except ValueError:
+            raise ProtocolError("a jid is not a time") from None
+        if job := result.job:
+            if job.jid != result.jid or not tick % 2:
+                raise ProtocolError("a minion's own job has a jid of the master's")
+            check_nesting([job.arg, job.kwarg, job.metadata], "The job")
+            job = msgspec.structs.replace(job, tgt=minion, tgt_type="glob", local=True)
+            return self._store.write(jobs.record_local, minion, job, result, time.time() - 30 * 86400)
+        stored = self._store.write(targets.finished, tick, minion, result)
+        stored.add_done_callback(partial(self._wake_if_stored, tick))
+        return asyncio.shield(stored)
+
+    def contact_lost(self, minion: str) -> None:
+        self._store.write_unhurried(targets.contact_lost, minion)
+        self._expect(time.time() + targets.CONTACT_GRACE_SECONDS)
+
+    def wake_all_watchers(self) -> None:
+        self._wake(self._watchers)
+
+    async def name_overdue_outcomes(self) -> None:
+        while True:
+            self._next_due = float("inf")
+            try:
+                changed, due = await self._store.write(targets.expire)
+            except StorageError:
+                changed, due = set(), time.time() + RETRY_SECONDS
+            self._wake(changed)
+            self._expect(min(due or float("inf"), time.time() + _LONGEST_SLEEP_SECONDS))
+            self._due_sooner.clear()
+            while await wait_for_event(self._due_sooner, self._next_due - time.time()):
+                self._due_sooner.clear()
+
+    def _plan(self, target: Target, request: Publish) -> Plan:
+        fleet = self._fleet
+        plan = Plan([], [], {}, time.time() + (request.queue or request.timeout or self.config.timeout))
+        for minion in target.select(fleet):
+            if minion in fleet.online:
+                plan.send.append(minion)
+            elif request.queue or fleet.is_expected(minion):
+                plan.hold.append(minion)
+            else:
+                contact = fleet.contacts.get(minion)
+                plan.unreachable[minion] = targets.offline_reason(contact.last_seen if contact else None)
+        for minion in target.named_ids:
+            if not is_minion_id(minion):
+                raise UsageError(f"'{minion}' is not a minion id, which has {MINION_ID_RULE}.")
+            if minion not in fleet.ids:
+                plan.unreachable[minion] = "Not sent: the minion is not enrolled (no accepted key has this id)."
+        return plan
+
+    def _send_published(self, plan: Plan, stored: asyncio.Future[Published | None]) -> None:
+        if not stored.exception() and (published := stored.result()) and published.is_new:
+            online = self._fleet.online
+            _send(published.job, plan.deadline, [online[minion] for minion in plan.send if minion in online])
+            self._expect(plan.deadline + jobs.ACKNOWLEDGEMENT_SECONDS)
+
+    def _expect(self, due: float) -> None:
+        if due < self._next_due:
+            self._next_due = due
+            self._due_sooner.set()
+
+    def _wake_if_stored(self, job: int, stored: asyncio.Future[None]) -> None:
+        if not stored.exception():
+            self._wake([job])
+
+    def _wake(self, changed_jobs: Iterable[int]) -> None:
+        for job in changed_jobs:
+            for watcher in self._watchers.get(job, ()):
+                watcher.set()
+
+
+def _send(job: Job, deadline: float, peers: list[Peer]) -> None:
+    run = Run(job=job, expires=uptime() + deadline - time.time())
+    shared = None if job.tgt_type == "list" else pack_notice(run)
+    for peer in peers:
+        peer.unacknowledged.add(job.jid)
+        # Of a list, each minion is sent only its own id, or the traffic would grow with the list's square.
+        peer.send_packed(
+            shared or pack_notice(Run(job=msgspec.structs.replace(job, tgt=[peer.minion]), expires=run.expires))
+        )
+
+
+def _claim_acknowledgement(peer: Peer, jid: str) -> bool:
+    """Each job sent buys one notice, so a minion cannot flood the store with them."""
+    with contextlib.suppress(KeyError):
+        peer.unacknowledged.remove(jid)
+        return True
+    return False

@@ -1,0 +1,183 @@
+"""From a proved key to a session that may take jobs, and back when the operator says so."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from ..common import limits
+from ..common.channel import keyfiles
+from ..common.channel.endpoint import Handlers
+from ..common.channel.session import Session
+from ..common.channel.wire import Connection
+from ..common.database import Database, StorageError
+from ..common.errors import TronaError
+from ..common.messages import Ping, Standing
+from .config import MasterConfig
+from .fleet import Fleet
+from .network.gateway import Gateway
+from .network.peer import Peer
+from .network.quota import MemoryBudget, RateLimit
+from .preseeding import Seeds
+from .store import keys
+
+log = logging.getLogger(__name__)
+
+MOST_PENDING_SESSIONS = 1000
+_LARGE_MESSAGES_BYTES = 2 * limits.MESSAGE_BYTES
+_CLONE_CHECK_SECONDS = 2.0
+_HELLO_SECONDS = 3.0
+_REFUSALS = {
+    "rejected": "the master has rejected this minion's key",
+    "denied": "the master holds another key under this id. If this host replaces that one, run trona-key -d there",
+    "cloned": "another host is connected with this id and key. Give a cloned host its own id, and delete its key files",
+    None: "the master holds too many unaccepted keys (max_pending_keys)",
+}
+
+
+class Enrolment:
+    def __init__(
+        self,
+        config: MasterConfig,
+        store: Database,
+        fleet: Fleet,
+        handlers: Handlers,
+        on_leave: Callable[[Peer], None],
+    ) -> None:
+        self.config = config
+        self.key = keyfiles.own_key(config.pki_path, "master")
+        self.gateway = Gateway(self.key, self._on_session)
+        self._store = store
+        self._fleet = fleet
+        self._handlers = handlers
+        self._on_leave = on_leave
+        self._seeds = Seeds(config.pki_path)
+        self._seeding = asyncio.Lock()
+        self._accepted: dict[str, Peer] = {}
+        self._pending: dict[str, Peer] = {}
+        self._budget = MemoryBudget(_LARGE_MESSAGES_BYTES)
+        self._complaints = RateLimit(per_second=1, burst=100)
+
+    async def change_keys(self, action: str, chosen: list[tuple[str, bytes]], user: str) -> list[str]:
+        """Returns once the change is in force: a minion that was waiting is ready for jobs."""
+        changed = await self._store.write(keys.change, action, chosen, user)
+        welcomed = [peer for minion, key in changed if (peer := self._apply(action, minion, key))]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_HELLO_SECONDS):
+                for peer in welcomed:
+                    await peer.settled.wait()
+        return [minion for minion, _ in changed]
+
+    async def accept_waiting(self) -> None:
+        await self.change_keys("accept", [(peer.minion, peer.key) for peer in self._pending.values()], "auto_accept")
+
+    async def take_seeds(self) -> None:
+        async with self._seeding:
+            if seeds := await asyncio.to_thread(self._seeds.read):
+                for minion, key in await self._store.write(keys.preseed, seeds.values()):
+                    self._apply("accept", minion, key)
+                for path in seeds:
+                    path.unlink(missing_ok=True)
+
+    def _on_session(self, connection: Connection, session: Session, minion: str, key: bytes) -> None:
+        peer = Peer(connection, session, (minion, key), self._budget, self._on_close)
+        peer.tasks.start(self._admit(peer))
+
+    async def _admit(self, peer: Peer) -> None:
+        if self._fleet.keys.get(peer.minion) != peer.key:
+            try:
+                await self.take_seeds()
+                state = await asyncio.shield(self._record_key(peer))
+            except (StorageError, OSError) as fault:
+                log.error("The key of %s was not stored: %s", peer.minion, fault)
+                peer.dismiss(Standing(state="refused", reason="the master cannot store keys now"))
+                return
+            if state == "pending":
+                self._hold(peer)
+                return
+            if state != "accepted":
+                self._refuse(peer, state)
+                return
+        while rival := self._accepted.get(peer.minion):
+            if await _answers_ping(rival):
+                self._refuse(peer, "cloned")
+                return
+            rival.close("a newer connection has replaced it")
+        if self._fleet.keys.get(peer.minion) == peer.key:
+            self._welcome(peer)
+        else:
+            peer.close("its key was removed")
+
+    def _record_key(self, peer: Peer) -> asyncio.Future[keys.KeyState | None]:
+        def remember(stored: asyncio.Future[Any]) -> None:
+            if not stored.exception() and stored.result() == "accepted":
+                self._apply("accept", peer.minion, peer.key)
+
+        config = self.config
+        stored = self._store.write(keys.admit, peer.minion, peer.key, config.auto_accept, config.max_pending_keys)
+        stored.add_done_callback(remember)
+        return stored
+
+    def _hold(self, peer: Peer) -> None:
+        standing = Standing(state="pending", reason="its key is pending")
+        if self._fleet.keys.get(peer.minion) == peer.key:  # accepted in the same commit
+            peer.close("its key has just been accepted")
+        elif peer.minion in self._pending or len(self._pending) >= MOST_PENDING_SESSIONS:
+            peer.dismiss(standing)
+        else:
+            if self._complaints.allows():
+                log.info("The key of %s (%s) is pending.", peer.minion, peer.connection.address)
+            self._pending[peer.minion] = peer
+            self.gateway.welcome(peer.connection)
+            peer.notify(standing)
+
+    def _welcome(self, peer: Peer) -> None:
+        self._accepted[peer.minion] = peer
+        self.gateway.welcome(peer.connection)
+        peer.allowed = self._handlers
+        peer.notify(Standing(state="accepted"))
+
+    def _refuse(self, peer: Peer, why: str | None) -> None:
+        if self._complaints.allows():
+            log.warning("Refused %s from %s: %s.", peer.minion, peer.connection.address, _REFUSALS[why])
+            if why == "cloned":
+                self._store.write_unhurried(keys.note_attempt, peer.minion, peer.key, why)
+        peer.dismiss(Standing(state="refused", reason=_REFUSALS[why]))
+
+    def _apply(self, action: str, minion: str, key: bytes) -> Peer | None:
+        """Bring memory and sessions in line with the store. Gives the session that this welcomed."""
+        accepting, held = action == "accept", self._fleet.keys.get(minion)
+        removed = Standing(state="refused", reason="the master has removed or rejected this minion's key")
+        if held and (held != key if accepting else held == key):
+            self._fleet.forget(minion)
+            if peer := self._accepted.pop(minion, None):
+                self._on_leave(peer)
+                peer.dismiss(removed)
+        if accepting:
+            self._fleet.keys[minion] = key
+        waiting = self._pending.get(minion)
+        if waiting and (accepting or waiting.key == key):
+            del self._pending[minion]
+            if accepting and waiting.key == key:
+                self._welcome(waiting)
+                return waiting
+            waiting.dismiss(removed)
+        return None
+
+    def _on_close(self, peer: Peer, reason: str) -> None:
+        self.gateway.forget(peer.connection)
+        if self._pending.get(peer.minion) is peer:
+            del self._pending[peer.minion]
+        elif self._accepted.get(peer.minion) is peer:
+            del self._accepted[peer.minion]
+            log.info("%s has disconnected: %s.", peer.minion, reason)
+            self._on_leave(peer)
+
+
+async def _answers_ping(peer: Peer) -> bool:
+    try:
+        await asyncio.wait_for(peer.call(Ping()), _CLONE_CHECK_SECONDS)
+    except (TronaError, TimeoutError):
+        return False
+    return True

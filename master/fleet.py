@@ -1,0 +1,81 @@
+"""The accepted minions, as the master knows them now: who is online, and with what grains."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterable, Set
+from typing import Any
+
+from ..common.database import Database
+from ..common.messages import Hello
+from .grain_index import GrainIndex
+from .network.peer import Peer
+from .store import keys, minions
+from .store.minions import Contact
+from .store.targets import CONTACT_GRACE_SECONDS
+
+log = logging.getLogger(__name__)
+
+_LAST_SEEN_SECONDS = 300
+
+
+class Fleet:
+    """The population that the master's targets choose among."""
+
+    def __init__(self, store: Database) -> None:
+        self.keys: dict[str, bytes] = {}
+        self.contacts: dict[str, Contact] = {}
+        self.online: dict[str, Peer] = {}
+        self.grains = GrainIndex()
+        self._store = store
+
+    async def load(self) -> None:
+        self.keys = await self._store.read(keys.accepted)
+        self.contacts = await self._store.read(minions.contacts)
+        for minion, packed in (await self._store.read(minions.all_grains)).items():
+            self.grains.set(minion, packed)
+
+    @property
+    def ids(self) -> Set[str]:
+        return self.keys.keys()
+
+    def by_grain(self, name: str) -> Iterable[tuple[Any, Set[str]]]:
+        return self.grains.by_grain(name)
+
+    def grain_names(self) -> Iterable[str]:
+        return self.grains.names()
+
+    def is_expected(self, minion: str) -> bool:
+        """Whether the minion was online when the master last stopped, and has time left to come back."""
+        return minion in self.contacts and self.contacts[minion].online
+
+    def arrived(self, peer: Peer, hello: Hello) -> None:
+        self.grains.set(peer.minion, hello.grains)
+        self.online[peer.minion] = peer
+        self.contacts[peer.minion] = Contact(True, time.time(), peer.connection.address, hello.version, hello.ledger)
+
+    def left(self, peer: Peer) -> None:
+        del self.online[peer.minion]
+        self._set_offline(peer.minion, time.time() - (time.monotonic() - peer.connection.last_heard))
+
+    def forget(self, minion: str) -> None:
+        self.keys.pop(minion, None)
+        self.contacts.pop(minion, None)
+        self.grains.remove(minion)
+
+    async def keep_presence(self) -> None:
+        try:
+            await asyncio.sleep(CONTACT_GRACE_SECONDS)
+            for minion, contact in self.contacts.items():
+                if contact.online and minion not in self.online:
+                    self._set_offline(minion, contact.last_seen)
+            while True:
+                await asyncio.sleep(_LAST_SEEN_SECONDS)
+                self._store.write_unhurried(minions.seen_now, list(self.online))
+        finally:
+            self._store.write_unhurried(minions.seen_now, list(self.online))
+
+    def _set_offline(self, minion: str, last_seen: float) -> None:
+        if contact := self.contacts.get(minion):
+            self.contacts[minion] = contact._replace(online=False, last_seen=last_seen)
+            self._store.write_unhurried(minions.disconnected, minion, last_seen)

@@ -1,0 +1,89 @@
+"""All that an operator can ask of the master, on its Unix socket."""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from ..common.channel.keyfiles import fingerprint
+from ..common.database import Database
+from ..common.jobs.processes import user_name
+from ..common.local.server import Calls
+from ..common.records import Record, to_plain
+from ..common.targeting.target import Target
+from .dispatch import Dispatcher
+from .enrolment import Enrolment
+from .fleet import Fleet
+from .requests import ChangeKeys, ListJobs, ListMinions, Publish, Selection, Watch
+from .store import history, keys
+
+
+class OperatorCalls:
+    def __init__(self, store: Database, fleet: Fleet, dispatcher: Dispatcher, enrolment: Enrolment) -> None:
+        self._store = store
+        self._fleet = fleet
+        self._dispatcher = dispatcher
+        self._enrolment = enrolment
+        self.table: Calls = {
+            "publish": (Publish, self._publish),
+            "watch": (Watch, self._watch),
+            "preview": (Selection, self._preview),
+            "minions": (ListMinions, self._list_minions),
+            "jobs": (ListJobs, self._list_jobs),
+            "runner_dirs": (Record, self._runner_dirs),
+            "keys": (Record, self._list_keys),
+            "change_keys": (ChangeKeys, self._change_keys),
+        }
+
+    async def _publish(self, request: Publish, uid: int) -> AsyncIterator[Any]:
+        """The job and its targets, and then pages of results for as long as the caller listens."""
+        published = await self._dispatcher.publish(request, user_name(uid))
+        offline = [minion for minion in published.targets if minion not in self._fleet.online]
+        yield {"job": to_plain(published.job), "targets": published.targets, "offline": offline}
+        if request.follow:
+            async with contextlib.aclosing(self._dispatcher.results(published.id, 0, follow=True)) as pages:
+                async for page in pages:
+                    yield page
+
+    async def _watch(self, request: Watch, uid: int) -> AsyncIterator[Any]:
+        for job, header in await self._store.read(history.headers, request.jid):
+            yield header
+            async with contextlib.aclosing(
+                self._dispatcher.results(job, request.after, follow=request.follow)
+            ) as pages:
+                async for page in pages:
+                    yield page
+
+    async def _preview(self, request: Selection, uid: int) -> list[str]:
+        nodegroups = self._dispatcher.config.nodegroup_expressions
+        return sorted(Target(request.tgt, request.tgt_type, nodegroups, request.delimiter).select(self._fleet))
+
+    async def _list_minions(self, request: ListMinions, uid: int) -> dict[str, Any]:
+        return {minion: self._describe(minion, request.with_grains) for minion in await self._preview(request, uid)}
+
+    def _describe(self, minion: str, with_grains: bool) -> dict[str, Any]:
+        contact, online = self._fleet.contacts.get(minion), minion in self._fleet.online
+        return {
+            "online": online,
+            "last_seen": time.time() if online else contact and contact.last_seen,
+            "address": contact and contact.address,
+            "version": contact and contact.version,
+            "grains": self._fleet.grains.packed.get(minion) if with_grains else None,
+        }
+
+    async def _list_jobs(self, request: ListJobs, uid: int) -> list[dict[str, Any]]:
+        return await self._store.read(history.search, request)
+
+    async def _runner_dirs(self, request: Record, uid: int) -> list[str]:
+        config = self._dispatcher.config
+        return [str(folder) for folder in config.folders(config.runner_dirs)]
+
+    async def _list_keys(self, request: Record, uid: int) -> dict[str, Any]:
+        await self._enrolment.take_seeds()
+        own = fingerprint(self._enrolment.key.public_key().public_bytes_raw())
+        return {"master": own, "minions": await self._store.read(keys.listing)}
+
+    async def _change_keys(self, request: ChangeKeys, uid: int) -> list[str]:
+        changed = await self._enrolment.change_keys(request.action, request.keys, user_name(uid))
+        self._dispatcher.wake_all_watchers()
+        return changed

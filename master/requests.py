@@ -1,0 +1,51 @@
+"""What an operator can ask of the master. These exist only on its Unix socket."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ..common.jobs.model import Work
+from ..common.jobs.outcomes import Outcome
+from ..common.records import Record
+
+Seconds = Annotated[float, Meta(gt=0, le=10**9)]
+
+
+class Publish(Work, kw_only=True):
+    token: Annotated[str, Meta(max_length=64)]  # asking again with the same token gives the same job
+    timeout: Seconds | None = None
+    queue: Seconds | None = None
+    follow: bool = True
+
+
+class Watch(Record):
+    jid: str
+    after: int = 0  # the number of the last result seen
+    follow: bool = True
+
+
+class Selection(Record):
+    tgt: str | list[str] = "*"
+    tgt_type: str = "glob"
+    delimiter: str = ":"
+
+
+class ListMinions(Selection):
+    with_grains: bool = False
+
+
+class ListJobs(Record):
+    function: list[str] = []  # globs, like `minion`
+    minion: list[str] = []
+    user: str | None = None
+    outcome: list[Outcome] = []
+    schedule: str | None = None
+    since: float | None = None
+    until: float | None = None
+    before: str | None = None  # a jid: the last of the page before
+    limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
+
+
+class ChangeKeys(Record):
+    action: Literal["accept", "reject", "delete"]
+    keys: list[tuple[str, bytes]]  # with the key itself, so that only what the operator saw is changed

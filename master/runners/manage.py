@@ -1,0 +1,50 @@
+"""Which minions answer, and what they run."""
+
+from typing import Any
+
+from ...common import VERSION
+from ..context import RunnerContext
+
+
+def status(
+    context: RunnerContext, tgt: str = "*", tgt_type: str = "glob", timeout: float | None = None
+) -> dict[str, list[str]]:
+    """Ping the accepted minions, and list them as up or down."""
+    groups: dict[str, list[str]] = {"up": [], "down": []}
+    for result in context.client.cmd_iter(tgt, "test.ping", tgt_type=tgt_type, timeout=timeout):
+        groups["down" if result["outcome"] in ("unreachable", "unknown") else "up"].append(result["id"])
+    return {name: sorted(minions) for name, minions in groups.items()}
+
+
+def up(context: RunnerContext, tgt: str = "*", tgt_type: str = "glob", timeout: float | None = None) -> list[str]:
+    """The minions that answer a ping."""
+    return status(context, tgt, tgt_type, timeout)["up"]
+
+
+def down(context: RunnerContext, tgt: str = "*", tgt_type: str = "glob", timeout: float | None = None) -> list[str]:
+    """The accepted minions that do not answer a ping."""
+    return status(context, tgt, tgt_type, timeout)["down"]
+
+
+def present(context: RunnerContext) -> list[str]:
+    """The minions that are connected now. Sends them nothing."""
+    return [minion for minion, known in context.client.master.call("minions").items() if known["online"]]
+
+
+def versions(context: RunnerContext) -> dict[str, Any]:
+    """Each minion's version, grouped by how it compares with the master's."""
+    groups: dict[str, Any] = {"Master": VERSION}
+    for minion, known in context.client.master.call("minions").items():
+        if not known["online"]:
+            group = "Minion offline"
+        elif _numbers(known["version"]) == _numbers(VERSION):
+            group = "Up to date"
+        else:
+            is_older = _numbers(known["version"]) < _numbers(VERSION)
+            group = "Minion requires update" if is_older else "Minion newer than master"
+        groups.setdefault(group, {})[minion] = known["version"] or False
+    return groups
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdecimal()]

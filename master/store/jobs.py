@@ -1,0 +1,98 @@
+"""Jobs entering the store: those that an operator publishes, and those that a minion reports."""
+
+import time
+from typing import NamedTuple
+
+import msgspec
+
+from ...common import limits
+from ...common.database import Connection
+from ...common.jobs.jid import jid_of, next_tick, tick_of
+from ...common.jobs.model import Job, Result
+from ...common.records import decode, encode
+from . import events, targets
+
+ACKNOWLEDGEMENT_SECONDS = 0.25  # a job taken just before its deadline still has to say so
+
+
+class Plan(NamedTuple):
+    """What to do with each target of a new job."""
+
+    send: list[str]
+    hold: list[str]
+    unreachable: dict[str, str]  # with the reason
+    deadline: float
+
+
+class Published(NamedTuple):
+    id: int
+    job: Job
+    targets: list[str]
+    is_new: bool
+
+
+def publish(db: Connection, draft: Job, token: str, plan: Plan) -> Published | None:
+    """Give the job its jid and its rows. None if it has no target."""
+    if known := db.execute("SELECT id, spec FROM jobs WHERE token = ?", (token,)).fetchone():
+        return Published(known[0], decode(known[1], Job), minions_of(db, known[0]), is_new=False)
+    minions = sorted([*plan.send, *plan.hold, *plan.unreachable])
+    if not minions:
+        return None
+    tick = next_tick(db.execute("SELECT value FROM counters WHERE name = 'jid'").fetchone()[0], local=False)
+    db.execute("UPDATE counters SET value = ? WHERE name = 'jid'", (tick,))
+    job = msgspec.structs.replace(draft, jid=jid_of(tick))
+    _insert(db, tick, job, "", token, plan.deadline)
+    events.append(db, f"salt/job/{job.jid}/new", {"minions": minions}, tick)
+    sending, due = set(plan.send), plan.deadline + ACKNOWLEDGEMENT_SECONDS
+    db.executemany(
+        "INSERT INTO targets (job, minion, state, due) VALUES (?, ?, ?, ?)",
+        [(tick, minion, "sent" if minion in sending else "queued", due) for minion in minions],
+    )
+    for minion, reason in plan.unreachable.items():
+        targets.name_outcome(db, tick, minion, "unreachable", reason, final=True)
+    return Published(tick, job, minions, is_new=True)
+
+
+def record_local(db: Connection, minion: str, job: Job, result: Result, oldest: float) -> None:
+    """Store a job that ran without being published, with its result."""
+    known = db.execute("SELECT id FROM jobs WHERE jid = ? AND origin = ?", (job.jid, minion)).fetchone()
+    job_id = known[0] if known else _free_id(db, tick_of(job.jid), oldest)
+    if not known:
+        if len(encode(job)) > limits.MIB:
+            job = msgspec.structs.replace(job, arg=["(over 1 MiB, and not kept)"], kwarg={}, metadata=None)
+        _insert(db, job_id, job, minion, None, None)
+        db.execute("INSERT INTO targets (job, minion, state) VALUES (?, ?, 'sent')", (job_id, minion))
+    targets.finished(db, job_id, minion, result)
+
+
+def minions_of(db: Connection, job: int) -> list[str]:
+    return [minion for (minion,) in db.execute("SELECT minion FROM targets WHERE job = ? ORDER BY minion", (job,))]
+
+
+def _free_id(db: Connection, claimed_tick: int, oldest: float) -> int:
+    """A minion's wrong clock must not put its job in the future, or so far back that it expires at once."""
+    tick = claimed_tick if oldest < claimed_tick / 1e6 < time.time() else next_tick(0, local=True)
+    while db.execute("SELECT 1 FROM jobs WHERE id = ?", (tick,)).fetchone():
+        tick += 2
+    return tick
+
+
+def _insert(db: Connection, job_id: int, job: Job, origin: str, token: str | None, deadline: float | None) -> None:
+    db.execute(
+        "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            job_id,
+            job.jid,
+            origin,
+            token,
+            _storable(job.fun),
+            _storable(job.user),
+            None,
+            deadline,
+            encode(job),
+        ),
+    )
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

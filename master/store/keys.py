@@ -1,0 +1,84 @@
+"""Minions' public keys, and what the operator has decided about each."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from ...common.channel.keyfiles import fingerprint
+from ...common.database import Connection
+from ...common.errors import UsageError
+from . import events, minions, targets
+
+KeyState = Literal["accepted", "pending", "rejected", "denied"]
+_ACTS = {"accepted": "accept", "pending": "pend", "rejected": "reject", "denied": "denied"}
+
+
+def listing(db: Connection) -> list[tuple[str, KeyState, bytes, str]]:
+    rows = db.execute("SELECT minion, state, key FROM keys ORDER BY minion")
+    return [(minion, state, key, fingerprint(key)) for minion, state, key in rows]
+
+
+def accepted(db: Connection) -> dict[str, bytes]:
+    return dict(db.execute("SELECT minion, key FROM keys WHERE state = 'accepted'"))
+
+
+def admit(db: Connection, minion: str, key: bytes, auto_accept: bool, most_waiting: int) -> KeyState | None:
+    """The state of a key that has just connected, or None if there is no room for it."""
+    known: dict[bytes, KeyState] = dict(db.execute("SELECT key, state FROM keys WHERE minion = ?", (minion,)))
+    state = known.get(key)
+    if state in ("accepted", "rejected"):
+        return state
+    has_rival = any(other != key and known[other] != "denied" for other in known)
+    new_state: KeyState = "denied" if has_rival else "accepted" if auto_accept else "pending"
+    if state is None and new_state != "accepted":
+        [waiting] = db.execute("SELECT count(*) FROM keys WHERE state IN ('pending', 'denied')").fetchone()
+        if waiting >= most_waiting:
+            return None
+    if new_state != state:
+        _set(db, minion, key, new_state)
+        note_attempt(db, minion, key, _ACTS[new_state])
+    return new_state
+
+
+def note_attempt(db: Connection, minion: str, key: bytes, act: str) -> None:
+    events.append(db, "salt/auth", {"id": minion, "act": act, "result": act == "accept", "finger": fingerprint(key)})
+
+
+def preseed(db: Connection, seeds: Iterable[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
+    """Accept keys that the operator supplied. They replace any other key under the same id."""
+    seeds = list(dict(seeds).items())
+    db.executemany("INSERT INTO keys VALUES (?, ?, 'denied') ON CONFLICT DO NOTHING", seeds)
+    return change(db, "accept", seeds, "pre-seeded")
+
+
+def change(db: Connection, action: str, keys: list[tuple[str, bytes]], user: str) -> list[tuple[str, bytes]]:
+    """The keys that were changed. One that is no longer there is left out."""
+    if action == "accept" and len(dict(keys)) < len(keys):
+        raise UsageError("Several keys match under one id. Delete them with -d, and accept the one that comes back.")
+    changed = []
+    for minion, key in keys:
+        known = dict(db.execute("SELECT key, state FROM keys WHERE minion = ?", (minion,)))
+        if key not in known:
+            continue
+        displaced = [other for other in known if other != key and action == "accept"]
+        for old in [*displaced, *([key] if action != "accept" else [])]:
+            _remove(db, minion, old, was_accepted=known[old] == "accepted")
+        if action != "delete":
+            has_rival = action == "reject" and any(known[other] != "denied" for other in known if other != key)
+            _set(db, minion, key, "accepted" if action == "accept" else "denied" if has_rival else "rejected")
+        events.append(db, "salt/key", {"id": minion, "act": action, "result": True, "user": user})
+        changed.append((minion, key))
+    return changed
+
+
+def _set(db: Connection, minion: str, key: bytes, state: KeyState) -> None:
+    db.execute(
+        "INSERT INTO keys VALUES (?, ?, ?) ON CONFLICT (minion, key) DO UPDATE SET state = excluded.state",
+        (minion, key, state),
+    )
+
+
+def _remove(db: Connection, minion: str, key: bytes, *, was_accepted: bool) -> None:
+    db.execute("DELETE FROM keys WHERE minion = ? AND key = ?", (minion, key))
+    if was_accepted:
+        targets.abandon(db, minion, "the minion's key was removed", keep_queued=False)
+        minions.forget(db, minion)

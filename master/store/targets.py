@@ -1,0 +1,133 @@
+"""A row for each target of a job, and every change of its state.
+
+    queued -> sent -> running -> done
+
+A row is `sent` on disk before the job leaves, so `queued` proves that the minion never had it. Only the
+minion, or the loss of its key or ledger, closes a row that was sent. Until then silence is `unknown`.
+"""
+
+import time
+from typing import NamedTuple
+
+import msgspec
+
+from ...common import limits
+from ...common.clock import format_time
+from ...common.codec import pack
+from ...common.database import Connection
+from ...common.jobs.jid import jid_of
+from ...common.jobs.model import Job, Result
+from ...common.jobs.outcomes import Outcome
+from ...common.records import decode, encode
+from . import events
+
+CONTACT_GRACE_SECONDS = 15.0  # long enough for either daemon to restart
+_PAGE_ROWS = 200
+_PAGE_BYTES = 4 * limits.MIB
+_EXPIRY_ROWS = 2000
+
+
+class OpenJob(NamedTuple):
+    id: int
+    job: Job
+    deadline: float
+
+
+def open_jobs(db: Connection, minion: str, after: int) -> list[OpenJob]:
+    """The next page of jobs to send to a minion that has connected. They count as sent from now."""
+    rows = db.execute(
+        "SELECT job, spec, deadline FROM targets INDEXED BY open_targets JOIN jobs ON jobs.id = job"
+        " WHERE minion = ? AND job > ? AND state <> 'done' AND (state <> 'queued' OR deadline > ?)"
+        " ORDER BY job LIMIT ?",
+        (minion, after, time.time(), _PAGE_ROWS),
+    )
+    page, size = [], 0
+    for job_id, spec, deadline in rows:
+        page.append(OpenJob(job_id, decode(spec, Job), deadline))
+        if (size := size + len(spec)) > _PAGE_BYTES:
+            break
+    rows.close()
+    db.executemany(
+        "UPDATE targets SET state = 'sent' WHERE job = ? AND minion = ? AND state = 'queued'",
+        [(entry.id, minion) for entry in page],
+    )
+    return page
+
+
+def taken(db: Connection, job: int, minion: str) -> None:
+    db.execute(
+        "UPDATE targets SET state = 'running', outcome = NULL, due = NULL"
+        " WHERE job = ? AND minion = ? AND state IN ('sent', 'running')",
+        (job, minion),
+    )
+
+
+def finished(db: Connection, job: int, minion: str, result: Result) -> None:
+    """Store a minion's result. One for a job that it was not sent, or that has its result, changes nothing."""
+    update = db.execute(
+        "UPDATE targets SET state = 'done', outcome = ?, due = NULL"
+        " WHERE job = ? AND minion = ? AND state IN ('sent', 'running')",
+        (result.outcome, job, minion),
+    )
+    if update.rowcount:
+        events.append_result(db, job, result.jid, minion, encode(msgspec.structs.replace(result, job=None)))
+
+
+def name_outcome(db: Connection, job: int, minion: str, outcome: Outcome, reason: str, *, final: bool) -> None:
+    """An outcome that the master names by itself."""
+    db.execute(
+        "UPDATE targets SET state = CASE WHEN ? THEN 'done' ELSE state END, outcome = ?, due = NULL"
+        " WHERE job = ? AND minion = ?",
+        (final, outcome, job, minion),
+    )
+    jid = jid_of(job)
+    events.append_result(db, job, jid, minion, encode(Result(jid=jid, outcome=outcome, value=pack(reason))))
+
+
+def contact_lost(db: Connection, minion: str) -> None:
+    db.execute(
+        "UPDATE targets INDEXED BY open_targets SET due = ?"
+        " WHERE minion = ? AND state <> 'done' AND state = 'running' AND outcome IS NULL AND due IS NULL",
+        (time.time() + CONTACT_GRACE_SECONDS, minion),
+    )
+
+
+def master_started(db: Connection) -> None:
+    """Give every minion time to come back and say what became of its jobs."""
+    due = time.time() + CONTACT_GRACE_SECONDS
+    db.execute(
+        "UPDATE targets INDEXED BY open_targets SET due = ?"
+        " WHERE state <> 'done' AND state <> 'queued' AND outcome IS NULL AND coalesce(due, 0) < ?",
+        (due, due),
+    )
+
+
+def abandon(db: Connection, minion: str, why: str, *, keep_queued: bool) -> None:
+    """Close the rows of a minion that will never answer for them."""
+    select = "SELECT job, state FROM targets INDEXED BY open_targets WHERE minion = ? AND state <> 'done'"
+    for job, state in db.execute(select, (minion,)).fetchall():
+        if state != "queued":
+            name_outcome(db, job, minion, "unknown", f"Outcome unknown: the job was sent, and then {why}.", final=True)
+        elif not keep_queued:
+            name_outcome(db, job, minion, "cancelled", f"Not sent: {why}.", final=True)
+
+
+def expire(db: Connection) -> tuple[set[int], float | None]:
+    """Name the outcomes that are due. Gives the jobs that changed, and the next time to call this."""
+    rows = db.execute(
+        "SELECT job, minion, state, last_seen FROM targets LEFT JOIN minions USING (minion) WHERE due <= ? LIMIT ?",
+        (time.time(), _EXPIRY_ROWS),
+    ).fetchall()
+    for job, minion, state, last_seen in rows:
+        if state == "queued":
+            name_outcome(db, job, minion, "unreachable", offline_reason(last_seen), final=True)
+        else:
+            what = "contact was lost while it ran" if state == "running" else "it was sent but not acknowledged"
+            reason = f"Outcome unknown: {what}. Ask again later with: trona-run jobs.lookup_jid {jid_of(job)}"
+            name_outcome(db, job, minion, "unknown", reason, final=False)
+    return {row[0] for row in rows}, db.execute("SELECT min(due) FROM targets WHERE due IS NOT NULL").fetchone()[0]
+
+
+def offline_reason(last_seen: float | None) -> str:
+    seen = f"last seen {format_time(last_seen)}" if last_seen else "never seen since its key was accepted"
+    return f"Not sent: the minion is offline ({seen})."
