@@ -30,9 +30,7 @@ FAMILIES = {
 
 
 def distribution_grains(root: Root) -> dict[str, Any]:
-    release = {"NAME": "Linux"} | (
-        _variables(root, "/etc/os-release") or _variables(root, "/usr/lib/os-release")
-    )
+    release = {"NAME": "Linux"} | (_variables(root, "/etc/os-release") or _variables(root, "/usr/lib/os-release"))
     lsb = _lsb(root, release)
     name, full_name = _names(release)
     relatives = {release.get("ID", ""), *release.get("ID_LIKE", "").split()}
@@ -62,8 +60,7 @@ def _variables(root: Root, path: str) -> dict[str, str]:
 def _lsb(root: Root, release: dict[str, str]) -> dict[str, str]:
     declared = _variables(root, "/etc/lsb-release")
     lsb: dict[str, str | None] = {
-        key: declared.get(f"DISTRIB_{key.upper()}") or None
-        for key in ("id", "release", "codename", "description")
+        key: declared.get(f"DISTRIB_{key.upper()}") or None for key in ("id", "release", "codename", "description")
     }
     if not lsb["id"]:
         opensuse = re.match(r"cpe:(?:/|2\.3:)o:opensuse:[^:]*:([^:*]+)", release.get("CPE_NAME", ""))

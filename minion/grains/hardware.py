@@ -76,17 +76,14 @@ def _memory(root: Root) -> dict[str, int]:
 def _dmi(root: Root) -> dict[str, str]:
     # The serial number and the UUID are for root only, and absent for other users.
     contents = {grain: root.read_bytes(f"{DMI_FOLDER}/{name}") for grain, name in DMI_FILES.items()}
-    grains = {
-        grain: content.decode(errors="replace").strip() for grain, content in contents.items() if content
-    }
+    grains = {grain: content.decode(errors="replace").strip() for grain, content in contents.items() if content}
     return grains | ({"uuid": grains["uuid"].lower()} if "uuid" in grains else {})
 
 
 def _device_tree(root: Root) -> dict[str, str]:
     """What ARM and POWER boards have in place of DMI."""
     model, serial, system_id = (
-        root.read(f"/proc/device-tree/{name}").rstrip("\0")
-        for name in ("model", "serial-number", "system-id")
+        root.read(f"/proc/device-tree/{name}").rstrip("\0") for name in ("model", "serial-number", "system-id")
     )
     maker, product = model.split(",", 1) if "," in model else ("", model)
     grains = {"manufacturer": maker, "productname": product, "serialnumber": serial or system_id}

@@ -71,9 +71,7 @@ def _reverse(ip: str) -> str | None:
 def _addresses() -> dict[str, Any]:
     interfaces = read_interfaces()
     grains: dict[str, Any] = {
-        "ip_interfaces": {
-            each.name: [str(address.cidr.ip) for address in each.addresses] for each in interfaces
-        },
+        "ip_interfaces": {each.name: [str(address.cidr.ip) for address in each.addresses] for each in interfaces},
         "hwaddr_interfaces": {each.name: each.hwaddr for each in interfaces if each.hwaddr},
     }
     for version in (4, 6):

@@ -53,9 +53,7 @@ def _init(root: Root) -> str:
     words = root.read("/proc/1/cmdline").replace("\0", " ").split()
     if words and (words[0] == "init" or words[0].endswith("bin/init")):
         program = root.read_bytes(words[0] if "/" in words[0] else "/sbin/init").lower()
-        return next(
-            (name for name in ("upstart", "sysvinit", "systemd") if name.encode() in program), "unknown"
-        )
+        return next((name for name in ("upstart", "sysvinit", "systemd") if name.encode() in program), "unknown")
     # The second word counts too, because a script comes after its interpreter.
     names = (os.path.basename(word) for word in words[:2])
     return next((INIT_PROGRAMS[name] for name in names if name in INIT_PROGRAMS), "unknown")

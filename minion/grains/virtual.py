@@ -83,9 +83,7 @@ def _xen(root: Root) -> Platform | None:
 
 
 def _hypervisor(root: Root) -> Platform:
-    firmware = " ".join(
-        root.read(f"{DMI_FOLDER}/{name}") for name in ("sys_vendor", "product_name", "bios_vendor")
-    )
+    firmware = " ".join(root.read(f"{DMI_FOLDER}/{name}") for name in ("sys_vendor", "product_name", "bios_vendor"))
     if ".metal" in firmware:  # EC2's bare servers have the same firmware vendor as its guests
         return Platform("physical")
     if known := next((platform for text, platform in FIRMWARE.items() if text in firmware), None):

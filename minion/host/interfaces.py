@@ -60,10 +60,7 @@ def _address(label: str, ip: str, netmask: str, broadcast: str | None, earlier: 
 
 def cidrs(interfaces: Iterable[Interface], version: int) -> list[IPv4Interface | IPv6Interface]:
     return [
-        address.cidr
-        for interface in interfaces
-        for address in interface.addresses
-        if address.cidr.version == version
+        address.cidr for interface in interfaces for address in interface.addresses if address.cidr.version == version
     ]
 
 

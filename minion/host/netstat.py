@@ -47,9 +47,7 @@ def read_routes(root: Root) -> list[Route]:
         for interface, destination, gateway, flags, _, _, _, netmask, *_ in root.rows("/proc/net/route")[1:]
     ]
     ipv6 = [
-        Route(
-            "inet6", f"{_ip6(row[0])}/{int(row[1], 16)}", _ip6(row[4]), "", _flags(row[8]), "".join(row[9:])
-        )
+        Route("inet6", f"{_ip6(row[0])}/{int(row[1], 16)}", _ip6(row[4]), "", _flags(row[8]), "".join(row[9:]))
         for row in root.rows("/proc/net/ipv6_route")
     ]
     return ipv4 + ipv6
@@ -58,9 +56,7 @@ def read_routes(root: Root) -> list[Route]:
 def read_sockets(root: Root) -> list[Socket]:
     sockets = []
     for protocol in ("tcp", "tcp6", "udp", "udp6"):
-        for _, local, remote, state, queues, _, _, uid, _, inode, *_ in root.rows(f"/proc/net/{protocol}")[
-            1:
-        ]:
+        for _, local, remote, state, queues, _, _, uid, _, inode, *_ in root.rows(f"/proc/net/{protocol}")[1:]:
             send, receive = (int(size, 16) for size in queues.split(":"))
             name = TCP_STATE_NAMES.get(int(state, 16), "UNKNOWN")
             sockets.append(Socket(protocol, _end(local), _end(remote), name, receive, send, uid, inode))

@@ -23,9 +23,7 @@ class Process(NamedTuple):
 
 def read_processes() -> list[Process]:
     return [
-        Process(
-            handle, handle.info["name"] or "", handle.info["username"] or "", handle.info["cmdline"] or []
-        )
+        Process(handle, handle.info["name"] or "", handle.info["username"] or "", handle.info["cmdline"] or [])
         for handle in psutil.process_iter(["name", "username", "cmdline"])
     ]
 

@@ -19,10 +19,7 @@ _PROTOCOLS = {"tcp": socket.SOCK_STREAM, "udp": socket.SOCK_DGRAM}
 def interfaces() -> dict[str, dict[str, Any]]:
     """Each interface's state, hardware address and IP addresses."""
     up = {name for name, stats in psutil.net_if_stats().items() if "up" in stats.flags.split(",")}
-    return {
-        each.name: {"up": each.name in up, **_parent(each.name), **_describe(each)}
-        for each in read_interfaces()
-    }
+    return {each.name: {"up": each.name in up, **_parent(each.name), **_describe(each)} for each in read_interfaces()}
 
 
 def interface(iface: str) -> list[dict[str, Any]] | str:
@@ -188,9 +185,7 @@ def default_route(family: str | None = None) -> list[dict[str, str]]:
     return [route._asdict() for route in _routes(family) if route.is_default]
 
 
-def connect(
-    host: str, port: int, proto: str = "tcp", timeout: float = 5, family: str | None = None
-) -> dict[str, Any]:
+def connect(host: str, port: int, proto: str = "tcp", timeout: float = 5, family: str | None = None) -> dict[str, Any]:
     """Test whether the minion can reach a port. Over udp, success means that a datagram was answered.
 
     `family` is ipv4 or ipv6; by default the host's first address is tried.
@@ -200,9 +195,7 @@ def connect(
     _check_choice("proto", proto, *_PROTOCOLS)
     _check_choice("family", family, "ipv4", "ipv6")
     if not 0 < port < 65536 or not 0 < timeout <= 86400:
-        raise TronaError(
-            f"Give a port from 1 to 65535 and a timeout of up to a day, not {port} and {timeout}."
-        )
+        raise TronaError(f"Give a port from 1 to 65535 and a timeout of up to a day, not {port} and {timeout}.")
     service = f"on {proto} port {port}"
     try:
         found, kind, _, _, address = socket.getaddrinfo(host, port, _FAMILIES[family], _PROTOCOLS[proto])[0]
@@ -225,9 +218,7 @@ def _parent(name: str) -> dict[str, str]:
     """The interface that a VLAN or macvlan rides on. A bridge's ports are `lower_` too, but not its link."""
     folder = f"/sys/class/net/{name}"
     for entry in HOST.names(folder):
-        if entry.startswith("lower_") and HOST.read(f"{folder}/{entry}/ifindex") == HOST.read(
-            f"{folder}/iflink"
-        ):
+        if entry.startswith("lower_") and HOST.read(f"{folder}/{entry}/ifindex") == HOST.read(f"{folder}/iflink"):
             return {"parent": entry.removeprefix("lower_")}
     return {}
 

@@ -30,9 +30,7 @@ def pgrep(
     return [process.handle.pid for process in found] or None
 
 
-def pkill(
-    pattern: str, user: str | None = None, signal: int = 15, full: bool = False
-) -> dict[str, list[int]] | None:
+def pkill(pattern: str, user: str | None = None, signal: int = 15, full: bool = False) -> dict[str, list[int]] | None:
     """Signal the processes that ps.pgrep finds. Gives their pids, or None.
 
     trona '*' ps.pkill nginx signal=1
@@ -172,9 +170,7 @@ def disk_usage(path: str) -> dict[str, float]:
     try:
         return psutil.disk_usage(path)._asdict()
     except OSError as error:
-        raise TronaError(
-            f"Cannot measure '{path}': {error.strerror}. Check the path on the minion."
-        ) from None
+        raise TronaError(f"Cannot measure '{path}': {error.strerror}. Check the path on the minion.") from None
 
 
 def disk_partition_usage(all: bool = False) -> list[dict[str, Any]]:
@@ -217,8 +213,7 @@ def _search(expression: str, user: str | None, full: bool) -> list[Process]:
     return [
         process
         for process in other_processes()
-        if user in (None, process.user)
-        and pattern.search(" ".join(process.arguments) if full else process.name)
+        if user in (None, process.user) and pattern.search(" ".join(process.arguments) if full else process.name)
     ]
 
 

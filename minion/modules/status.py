@@ -47,8 +47,7 @@ def loadavg() -> dict[str, float]:
 def meminfo() -> dict[str, dict[str, str]]:
     """Each line of /proc/meminfo, as a value and its unit."""
     return {
-        name: dict(zip(("value", "unit"), size.split(), strict=False))
-        for name, size in HOST.fields("/proc/meminfo")
+        name: dict(zip(("value", "unit"), size.split(), strict=False)) for name, size in HOST.fields("/proc/meminfo")
     }
 
 
@@ -178,12 +177,8 @@ def _counters(names: tuple[str, ...], counts: list[str]) -> dict[str, int]:
 
 def _activity(terminal: str) -> dict[str, str]:
     """Time since the last key press, the newest process, and the processor time of it and of them all."""
-    everyone = [
-        each.info for each in psutil.process_iter(["terminal", "create_time", "cpu_times", "cmdline"])
-    ]
-    attached = sorted(
-        (each for each in everyone if each["terminal"] == terminal), key=itemgetter("create_time")
-    )
+    everyone = [each.info for each in psutil.process_iter(["terminal", "create_time", "cpu_times", "cmdline"])]
+    attached = sorted((each for each in everyone if each["terminal"] == terminal), key=itemgetter("create_time"))
     spent = [each["cpu_times"].user + each["cpu_times"].system for each in attached]
     return {
         "idle": f"{max(0, time.time() - os.path.getatime(terminal)):.2f}s",

@@ -1,0 +1,119 @@
+"""trona-call: run a function on this host, in this process."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ...common.commandline import Parser, command, warn
+from ...common.config.loading import load
+from ...common.disk import make_private_folder
+from ...common.errors import EXIT_FAILED, EXIT_OK, ConfigError, TronaError
+from ...common.functions.execution import execute
+from ...common.jobs.jid import jid_of, next_tick
+from ...common.jobs.model import Job, Result
+from ...common.jobs.outcomes import whole_result
+from ...common.jobs.processes import JOB_VARIABLE, ProcessId, user_name
+from ...common.jobs.procfiles import ProcFolder, Running
+from ...common.jobs.spool import Spool
+from ...common.local.caller import DaemonAwayError
+from ...common.logs import start_logging
+from ...common.output.printer import Printer, add_output_options
+from ...common.records import to_plain
+from ..config import MinionConfig
+from ..context import MinionContext
+from ..grains import assembly, custom
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "trona-call", "Run a function on this host.", "trona-call [options] FUNCTION [ARG...] [KEY=VALUE...]"
+    )
+    parser.add_argument("--local", action="store_true", help="use no master, and keep no record of the job")
+    parser.add_argument("--retcode-passthrough", action="store_true", help="exit with the function's own retcode")
+    parser.add_argument("-m", "--module-dirs", action="append", default=[], metavar="DIR", help="more of your modules")
+    parser.add_argument("-l", "--log-level", default="warning", metavar="LEVEL", help="debug, info, warning or error")
+    parser.add_argument("--id", help="with --local, the minion's id")
+    add_output_options(parser)
+    return parser
+
+
+@command
+def main() -> int:
+    parser = _parser()
+    options = parser.parse(takes_words=True)
+    if not options.words:
+        parser.error("name a function, such as: trona-call --local test.ping")
+    if options.id and not options.local:
+        parser.error("--id needs --local")
+    start_logging(options.log_level)
+    config = load(MinionConfig, options.config_dir).config
+    spool = None if options.local else _open_spool(config)
+    module_dirs = [*map(os.path.abspath, options.module_dirs), *config.module_dirs]
+    config = msgspec.structs.replace(config, id=options.id or assembly.minion_id(config), module_dirs=module_dirs)
+    job = _job(config, options.words)
+    context = MinionContext(config, job, lambda: _read_grains(config))
+    with _shown_as_running(config, job), contextlib.redirect_stdout(sys.stderr):
+        result = execute(job, context)
+    if spool:
+        _report(result, spool, context)
+    printer = Printer(options)
+    shown_id = config.id if printer.form == "jsonl" else "local"
+    printer.results([whole_result(to_plain(job), shown_id or "", to_plain(result))])
+    if not result.retcode:
+        return EXIT_OK
+    return (result.retcode % 256 or EXIT_FAILED) if options.retcode_passthrough else EXIT_FAILED
+
+
+def _job(config: MinionConfig, words: list[str]) -> Job:
+    return Job(
+        jid=jid_of(next_tick(0, local=True)),
+        fun=words[0][:255],
+        arg=words[1:],
+        words=True,
+        tgt=config.id or "",
+        user=user_name(os.geteuid()),
+        sudo_user=os.environ.get("SUDO_USER"),
+        local=True,
+    )
+
+
+def _read_grains(config: MinionConfig) -> dict[str, Any]:
+    core = assembly.read_core(config.id or "") | assembly.names_without_delay(config)
+    return assembly.assemble(config, core, custom.read_custom(config))
+
+
+def _open_spool(config: MinionConfig) -> Spool:
+    if not config.master:
+        raise ConfigError(f"{config.config_dir}/minion: no master is set. Set one, or use --local.")
+    make_private_folder(config.state_path)
+    spool = Spool(config.state_path)
+    spool.prepare()
+    return spool
+
+
+@contextlib.contextmanager
+def _shown_as_running(config: MinionConfig, job: Job) -> Iterator[None]:
+    process, proc = ProcessId.of(os.getpid()), ProcFolder(config.proc_path)
+    os.environ.setdefault(JOB_VARIABLE, process.mark)
+    if os.path.exists(config.cache_path):
+        with contextlib.suppress(OSError, TronaError):  # any user may call with --local
+            proc.add(Running(job=job, process=process))
+    try:
+        yield
+    finally:
+        proc.remove(job.jid)
+
+
+def _report(result: Result, spool: Spool, context: MinionContext) -> None:
+    """The daemon takes the result to the master, now or at its next start."""
+    try:
+        spool.put(result)
+        context.daemon.call("spooled", {"jid": result.jid})
+    except DaemonAwayError:
+        pass
+    except OSError as error:
+        warn(f"The result is not kept for the master's history: {error.strerror}.")

@@ -1,0 +1,57 @@
+"""The minion's settings."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from ..common.config.model import DEFAULT_PORT, DaemonConfig, Fault, Port, Text, about
+from ..common.messages import MINION_ID_RULE, is_minion_id
+
+
+class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
+    """Settings of trona-minion."""
+
+    role = "minion"
+    fixed_at_start = (*DaemonConfig.fixed_at_start, "id")
+
+    master: Annotated[Text | None, about("The master's host name or address. The daemon needs it.")] = None
+    master_port: Annotated[Port, about("The master's ret_port.")] = DEFAULT_PORT
+    master_finger: Annotated[str, about("The master's fingerprint. Default: trust the first key seen.")] = ""
+    id: Annotated[Text | None, about("This minion's name. Default: the host's full name at the first start.")] = None
+    grains: Annotated[dict[str, Any], about("Custom grains. They win over those in the grains files.")] = {}
+    grains_refresh_every: Annotated[float, Meta(ge=0), about("Minutes between readings of the core grains.")] = 0
+    module_dirs: Annotated[list[str], about("Folders of your own execution modules.")] = []
+    process_count_max: Annotated[int, Meta(ge=-1), about("The most jobs at once. -1 or 0 is no limit.")] = -1
+
+    @property
+    def master_key_path(self) -> Path:
+        return self.pki_path / "minion_master.pub"
+
+    @property
+    def master_address(self) -> tuple[str, int]:
+        """`master` may carry a port, as in `host:4507` and `[::1]:4507`."""
+        host = self.master or ""
+        if match := re.fullmatch(r"(\[.*\]|[^:]*):([0-9]{1,5})", host):
+            return match[1].strip("[]"), int(match[2])
+        return host.strip("[]"), self.master_port
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if self.id is not None and not is_minion_id(self.id):
+            yield ("id",), f"an id has {MINION_ID_RULE}"
+        host, port = self.master_address
+        if self.master and not (re.fullmatch(r"[\w.-]{1,253}|[0-9A-Fa-f:.]+(%\w+)?", host) and 0 < port < 65536):
+            yield ("master",), f"'{self.master}' is not a host name or an IP address"
+        if self.master_finger and not re.fullmatch(r"[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){31}", self.master_finger):
+            yield ("master_finger",), "a fingerprint is 32 pairs of hex digits, as `trona-key -F` prints it"
+
+    def start_faults(self) -> Iterator[Fault]:
+        from .grains.custom import grain_file_faults
+
+        yield from super().start_faults()
+        yield from grain_file_faults(self)
+        if self.master is None:
+            yield ("master",), "set this to the master's host name or address. It has no default"

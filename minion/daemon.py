@@ -1,0 +1,117 @@
+"""The minion's parts, joined, and what its own jobs and trona-call can ask of it."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any
+
+import msgspec
+
+from ..common import VERSION
+from ..common.errors import TronaError
+from ..common.jobs import ledger
+from ..common.jobs.model import Jid
+from ..common.jobs.supervisor import Supervisor
+from ..common.jobs.workers import Workers
+from ..common.local.server import Calls, LocalServer
+from ..common.messages import Grains, Hello
+from ..common.records import Record, encode
+from .config import MinionConfig
+from .grains.assembly import minion_id
+from .grains.live import LiveGrains
+from .intake import Intake
+from .link.link import Link
+
+log = logging.getLogger(__name__)
+
+_PUSH_SECONDS = 5.0
+_PUSH_RETRY_SECONDS = 1.0
+
+
+class RefreshGrains(Record):
+    core: bool = False
+
+
+class Spooled(Record):
+    jid: Jid
+
+
+class Minion:
+    def __init__(self, config: MinionConfig, workers: Workers) -> None:
+        self._config = config
+        self._packed_config = encode(config)
+        self._ledger_id = ""
+        self._grains = LiveGrains(config, workers)
+        self._grains_changed = asyncio.Event()
+        self._grains.on_change = self._grains_changed.set
+        self._link = Link(config, self._hello, lambda session, run: self._intake.on_run(session, run))
+        self._supervisor = Supervisor(config, workers, self._link, lambda: [self._packed_config, self._grains.packed])
+        self._intake = Intake(self._supervisor, self._grains)
+        calls: Calls = {
+            "refresh_grains": (RefreshGrains, self._refresh_grains),
+            "spooled": (Spooled, self._spooled),
+        }
+        self._local = LocalServer(config.role, config.config_dir, calls)
+
+    @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator["Minion"]:
+        async with self._supervisor.opened():
+            self._ledger_id = await self._supervisor.database.write(ledger.identity)
+            await self._grains.refresh()
+            try:
+                yield self
+            finally:
+                await self._intake.stop()
+
+    def services(self) -> list[Coroutine[Any, Any, None]]:
+        return [
+            self._link.run(),
+            self._local.serve(),
+            self._supervisor.outbox.run(),
+            self._grains.follow_files(),
+            self._grains.refresh_regularly(),
+            self._push_grains(),
+        ]
+
+    async def reload(self, config: MinionConfig) -> None:
+        self._config = self._grains.config = config = msgspec.structs.replace(config, id=self._config.id)
+        self._packed_config = encode(config)
+        self._link.reconfigure(config)
+        await self._grains.refresh()
+
+    def _hello(self) -> Hello:
+        self._grains_changed.clear()
+        return Hello(grains=self._grains.packed, version=VERSION, ledger=self._ledger_id)
+
+    async def _push_grains(self) -> None:
+        while await self._grains_changed.wait():
+            await self._link.wait_until_ready()
+            if self._grains_changed.is_set():
+                self._grains_changed.clear()
+                try:
+                    await self._link.call(Grains(grains=self._grains.packed))
+                except TronaError as fault:
+                    log.debug("The master has not taken the new grains: %s", fault)
+                    self._grains_changed.set()
+                    await asyncio.sleep(_PUSH_RETRY_SECONDS)
+
+    async def _refresh_grains(self, request: RefreshGrains, uid: int) -> None:
+        """Returns once the master has them, if it is there, so that the operator's next target sees them."""
+        if request.core:
+            await self._grains.refresh()
+        else:
+            self._grains.reread_files()
+        with contextlib.suppress(TronaError, TimeoutError):
+            await asyncio.wait_for(self._link.call(Grains(grains=self._grains.packed)), _PUSH_SECONDS)
+
+    async def _spooled(self, request: Spooled, uid: int) -> None:
+        self._supervisor.outbox.add_spooled(request.jid)
+
+
+@contextlib.asynccontextmanager
+async def open_minion(config: MinionConfig) -> AsyncIterator[Minion]:
+    config = msgspec.structs.replace(config, id=minion_id(config))
+    with contextlib.closing(Workers(f"{__package__}.worker_tasks")) as workers:
+        async with Minion(config, workers).opened() as minion:
+            yield minion

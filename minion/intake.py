@@ -1,0 +1,105 @@
+"""What the minion does with a job from the master: is it new, in time, meant for us, and is there room?"""
+
+from ..common.channel.endpoint import ConnectionLostError
+from ..common.clock import uptime
+from ..common.errors import UsageError
+from ..common.functions.execution import execute
+from ..common.jobs.ledger import Verdict
+from ..common.jobs.model import Job, forgotten_result, without_return
+from ..common.jobs.outcomes import Outcome
+from ..common.jobs.supervisor import TOO_LATE, Supervisor
+from ..common.messages import Answer, Ping, Run, Taken
+from ..common.targeting.population import OneHost
+from ..common.targeting.target import Target
+from ..common.tasks import Tasks, wait_for_event
+from .context import MinionContext
+from .grains.live import LiveGrains
+from .link.session import MasterSession
+
+# These only read memory, so the daemon answers them itself, with no process, ledger or spool.
+_IN_DAEMON = frozenset(
+    {"test.ping", "test.true", "test.false", "test.echo", "test.version"}
+    | {"grains.get", "grains.item", "grains.items", "grains.ls", "config.get"}
+)
+# An operator needs these most when the host is full.
+_ALWAYS_ROOM_FOR = frozenset({"saltutil.running", "saltutil.find_job", "saltutil.term_job", "saltutil.kill_job"})
+_STOP_SECONDS = 1.0
+
+
+class Intake:
+    def __init__(self, supervisor: Supervisor, grains: LiveGrains) -> None:
+        self._supervisor = supervisor
+        self._grains = grains
+        self._tasks = Tasks()
+        self._deciding: dict[str, MasterSession] = {}  # by jid: the latest session to ask about it
+
+    def on_run(self, session: MasterSession, run: Run) -> None:
+        job = run.job
+        if job.jid in self._deciding:
+            self._deciding[job.jid] = session
+        elif self._supervisor.holds(job.jid):
+            session.notify(Taken(jid=job.jid))
+        elif uptime() < session.own_time(run.expires) and (context := self._context_if_in_daemon(job)):
+            refusal = self._refusal(job)
+            session.notify(Answer(result=without_return(job, *refusal) if refusal else execute(job, context)))
+        else:
+            self._deciding[job.jid] = session
+            self._tasks.start(self._decide(session, run))
+
+    def host_is_full(self, job: Job) -> str | None:
+        most = self._grains.config.process_count_max
+        if 0 < most <= len(self._supervisor.running) and job.fun not in _ALWAYS_ROOM_FOR:
+            return f"Not started: the minion is running its process_count_max of {most} jobs."
+        return None
+
+    async def stop(self) -> None:
+        """Let a job that is entering the ledger begin, or the next start would find it cut short."""
+        await self._tasks.finish(_STOP_SECONDS)
+
+    async def _decide(self, session: MasterSession, run: Run) -> None:
+        jid = run.job.jid
+        try:
+            verdict = await self._take(run.job, await _own_deadline(session, run))
+        except ConnectionLostError:
+            return  # nothing is decided, and the next session brings the job again
+        finally:
+            session = self._deciding.pop(jid, session)
+        session.notify(Answer(result=forgotten_result(jid)) if verdict == "closed" else Taken(jid=jid))
+
+    async def _take(self, job: Job, deadline: float) -> Verdict:
+        supervisor = self._supervisor
+        if uptime() >= deadline:
+            return await supervisor.refuse(job, "unreachable", TOO_LATE)
+        if refusal := self._refusal(job):
+            return await supervisor.refuse(job, *refusal)
+        while not (reason := supervisor.over_maxrunning(job)):
+            if not (reason := self.host_is_full(job)):
+                return await supervisor.start(job, by=deadline)
+            if not await wait_for_event(supervisor.slot_freed, deadline - uptime()):
+                break
+        return await supervisor.refuse(job, "skipped", reason)
+
+    def _refusal(self, job: Job) -> tuple[Outcome, str] | None:
+        """The master matched on the grains that it holds. The live ones have the last word."""
+        if job.tgt_type not in ("glob", "list", "pcre") or job.fun.startswith(("grains.", "config.")):
+            self._grains.reread_files_if_changed()
+        host = OneHost(self._grains.config.id or "", self._grains.values)
+        try:
+            if Target(job.tgt, job.tgt_type, job.nodegroups, job.delimiter).select(host):
+                return None
+        except UsageError as fault:
+            return "failed", f"Not started: {fault}"
+        return "declined", "Not started: the target does not match this minion as it is now."
+
+    def _context_if_in_daemon(self, job: Job) -> MinionContext | None:
+        if job.fun not in _IN_DAEMON:
+            return None
+        context = MinionContext(self._grains.config, job, lambda: self._grains.values)
+        return None if job.fun.partition(".")[0] in context.functions.user_files else context
+
+
+async def _own_deadline(session: MasterSession, run: Run) -> float:
+    if uptime() >= session.own_time(run.expires):
+        # The last round trip may have been slow, which makes a job look older than it is.
+        await session.read_clock(Ping())
+    return session.own_time(run.expires)

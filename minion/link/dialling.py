@@ -1,0 +1,97 @@
+"""One attempt to reach the master, up to a session with the right key."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable
+
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from ...common.channel import keyfiles
+from ...common.channel.greeting import GREETING, strip_greeting
+from ...common.channel.noise import Handshake
+from ...common.channel.session import Session
+from ...common.channel.wire import Connection, Wire
+from ...common.errors import DeniedError, TronaError, UnavailableError
+from ...common.messages import Claim
+from ...common.records import encode
+from ...common.tasks import in_background_thread
+from ..config import MinionConfig
+
+log = logging.getLogger(__name__)
+
+_CONNECT_SECONDS = 3.0
+_HANDSHAKE_SECONDS = 10.0
+
+
+async def addresses_of(host: str) -> list[str]:
+    """libzmq would try only the first, and block its I/O thread on the look-up."""
+    try:
+        found = await in_background_thread(lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
+    except (OSError, UnicodeError) as error:
+        raise UnavailableError(f"its name does not resolve ({error})") from None
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+
+
+class Dial:
+    """Owns a new socket. Close it when the attempt, or the session that follows, is over."""
+
+    def __init__(self) -> None:
+        self._steps: asyncio.Queue[Connection | bytes | TronaError] = asyncio.Queue()
+        self._wire = Wire(self._connected)
+
+    async def open(
+        self,
+        address: tuple[str, int],
+        key: X25519PrivateKey,
+        minion_id: str,
+        check_master: Callable[[bytes], None],
+    ) -> tuple[Connection, Session]:
+        self._wire.connect(*address, on_failure=lambda: self._fail("the connection was refused or has no route"))
+        connection = await self._next(_CONNECT_SECONDS)
+        assert isinstance(connection, Connection)
+        handshake = Handshake(key, GREETING, initiator=True)
+        connection.send(GREETING + handshake.write())
+        reply = await self._next(_HANDSHAKE_SECONDS)
+        assert isinstance(reply, bytes)
+        handshake.read(strip_greeting(reply))
+        check_master(handshake.remote_key)  # before it learns who we are
+        connection.send(handshake.write(encode(Claim(id=minion_id))))
+        if connection.closed:
+            raise UnavailableError("the peer closed the connection")
+        return connection, Session(*handshake.ciphers())
+
+    def close(self) -> None:
+        self._wire.close()
+
+    def _connected(self, connection: Connection) -> None:
+        connection.on_frame, connection.on_close = self._steps.put_nowait, self._fail
+        self._steps.put_nowait(connection)
+
+    def _fail(self, reason: str) -> None:
+        self._steps.put_nowait(UnavailableError(reason))
+
+    async def _next(self, seconds: float) -> Connection | bytes:
+        try:
+            async with asyncio.timeout(seconds):
+                step = await self._steps.get()
+        except TimeoutError:
+            raise UnavailableError("it does not answer") from None
+        if isinstance(step, TronaError):
+            raise step
+        return step
+
+
+def check_master_key(config: MinionConfig, key: bytes) -> None:
+    """`master_finger` decides if it is set. Otherwise the first key seen is the only one trusted."""
+    path, offered = config.master_key_path, keyfiles.fingerprint(key)
+    pinned = keyfiles.read_public(path) if path.exists() else None
+    if config.master_finger and config.master_finger.lower() != offered:
+        raise DeniedError(f"its key has the fingerprint {offered}, which is not master_finger")
+    if not config.master_finger and pinned not in (None, key):
+        raise DeniedError(
+            f"its key has changed, to the fingerprint {offered}. If the master was replaced, delete {path}"
+        )
+    if pinned != key:
+        keyfiles.write_public(path, key)
+        log.info("Pinned the master's key, %s.", offered)

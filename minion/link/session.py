@@ -1,0 +1,62 @@
+"""The minion's end of one session."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+
+from ...common.channel.endpoint import Endpoint, Handlers, handler_table
+from ...common.channel.session import Session
+from ...common.channel.wire import Connection
+from ...common.clock import uptime
+from ...common.errors import ProtocolError, TronaError
+from ...common.messages import PING_SECONDS, SILENCE_SECONDS, Message, Ping, Run, Standing
+
+_WATCH_SECONDS = 2.5
+
+
+class MasterSession(Endpoint):
+    def __init__(
+        self, connection: Connection, session: Session, on_run: Callable[["MasterSession", Run], None]
+    ) -> None:
+        super().__init__(connection, session)
+        self.news: asyncio.Queue[Standing | str] = asyncio.Queue()  # a string is why the session has closed
+        self._master_lead = float("inf")
+        self._handlers = handler_table(
+            {
+                Ping: lambda session, message: uptime(),
+                Standing: lambda session, standing: self.news.put_nowait(standing),
+                Run: on_run,
+            }
+        )
+        self.tasks.start(self._ping_regularly())
+        self.tasks.start(self._close_if_silent())
+
+    def handlers(self) -> Handlers:
+        return self._handlers
+
+    def on_close(self, reason: str) -> None:
+        self.news.put_nowait(reason)
+
+    def own_time(self, master_time: float) -> float:
+        """The earliest that `uptime()` here can be when the master's reads `master_time`."""
+        return master_time - self._master_lead
+
+    async def read_clock(self, message: Message) -> None:
+        """Send a message whose answer is the master's time. It read its clock no sooner than we asked."""
+        asked = uptime()
+        answer = await self.call(message)
+        if not isinstance(answer, float):
+            raise ProtocolError("the master's time is not a number")
+        self._master_lead = answer - asked
+
+    async def _ping_regularly(self) -> None:
+        while True:
+            await asyncio.sleep(PING_SECONDS)
+            with contextlib.suppress(TronaError):
+                await self.read_clock(Ping())
+
+    async def _close_if_silent(self) -> None:
+        while time.monotonic() - self.connection.last_heard < SILENCE_SECONDS:  # noqa: ASYNC110 - a periodic check
+            await asyncio.sleep(_WATCH_SECONDS)
+        self.close("it has gone silent")

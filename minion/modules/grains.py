@@ -1,0 +1,127 @@
+"""Read and set grains. A path such as `a:b` reaches into nested maps and lists."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...common.errors import TronaError
+from ...common.nested import MISSING, lookup
+from ..context import MinionContext
+from ..grains import custom
+
+
+def get(context: MinionContext, key: str, default: Any = "", delimiter: str = ":") -> Any:
+    """One grain, or `default`.
+
+    trona '*' grains.get ip4_interfaces:eth0
+    """
+    return lookup(context.grains, key, default, delimiter)
+
+
+def item(context: MinionContext, *keys: str, default: Any = "", delimiter: str = ":") -> dict[str, Any]:
+    """The named grains, as a map."""
+    return {key: get(context, key, default, delimiter) for key in keys}
+
+
+def items(context: MinionContext) -> dict[str, Any]:
+    """Every grain."""
+    return context.grains
+
+
+def ls(context: MinionContext) -> list[str]:
+    """The names of the grains."""
+    return sorted(context.grains)
+
+
+def has_value(context: MinionContext, key: str) -> bool:
+    """Whether a grain is set."""
+    return lookup(context.grains, key) is not MISSING
+
+
+def setval(context: MinionContext, key: str, val: Any) -> dict[str, Any]:
+    """Set a top-level grain in the `grains` file, and tell the master.
+
+    trona web1 grains.setval roles '[web, cache]'
+    """
+    return setvals(context, {key: val})
+
+
+def setvals(context: MinionContext, grains: dict[str, Any]) -> dict[str, Any]:
+    """Set several top-level grains at once."""
+    with custom.editing(context.config) as stored:
+        stored.update(grains)
+    _changed(context, grains)
+    return grains
+
+
+def append(context: MinionContext, key: str, val: Any, convert: bool = False, delimiter: str = ":") -> dict[str, Any]:
+    """Add a value, or each of a list, to a grain that is a list. One that is there already is not added again.
+
+    With convert=True, a grain that is a single value becomes a list.
+    """
+
+    def extended(members: Any) -> list[Any]:
+        if members not in (MISSING, None) and not isinstance(members, list):
+            if not convert:
+                raise TronaError(f"The grain '{key}' is not a list. Pass convert=True to make it one.")
+            members = [members]
+        members = members if isinstance(members, list) else []
+        return [*members, *(new for new in (val if isinstance(val, list) else [val]) if new not in members)]
+
+    return _update(context, key.split(delimiter), extended)
+
+
+def remove(context: MinionContext, key: str, val: Any, delimiter: str = ":") -> dict[str, Any]:
+    """Take a value out of a grain that is a list."""
+
+    def without(members: Any) -> list[Any]:
+        if not isinstance(members, list):
+            raise TronaError(f"The grain '{key}' is not a list.")
+        return [member for member in members if member != val]
+
+    return _update(context, key.split(delimiter), without)
+
+
+def delkey(context: MinionContext, key: str, force: bool = False, delimiter: str = ":") -> dict[str, Any]:
+    """Remove a grain from the `grains` file. One that holds a list or a map needs force=True."""
+    name, *path = steps = key.split(delimiter)
+    with custom.editing(context.config) as stored:
+        value = lookup(stored, key, delimiter=delimiter)
+        source = custom.source_elsewhere(context.config, name)
+        if source and lookup({name: source[1]}, key, delimiter=delimiter) is not MISSING:
+            raise TronaError(f"The grain '{key}' is set in {source[0]}. Remove it there.")
+        if value is MISSING and lookup(context.grains, key, delimiter=delimiter) is not MISSING:
+            raise TronaError(f"The grain '{key}' is read from the host, and cannot be removed.")
+        if isinstance(value, dict | list) and not force:
+            raise TronaError(f"The grain '{key}' holds a list or a map. Pass force=True to remove it.")
+        if value is not MISSING:
+            changed = _replaced(stored, steps, lambda _: MISSING)
+            stored.clear()
+            stored.update(changed)
+    if not path:
+        context.grains.pop(name, None)
+    _changed(context, {name: stored[name]} if name in stored else {})
+    return {"result": True, "comment": "", "changes": {} if value is MISSING else {key: None}}
+
+
+def _update(context: MinionContext, steps: list[str], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """Change the value at a path, starting from the file as it is now: another job may have just edited it."""
+    name = steps[0]
+    with custom.editing(context.config) as stored:
+        stored[name] = _replaced(context.grains | stored, steps, change)[name]
+    _changed(context, {name: stored[name]})
+    return {name: stored[name]}
+
+
+def _replaced(parent: Any, steps: list[str], change: Callable[[Any], Any]) -> Any:
+    if not steps:
+        return change(parent)
+    if parent is not MISSING and not isinstance(parent, dict):
+        raise TronaError(f"The grain above '{steps[0]}' is not a map.")
+    parent = {} if parent is MISSING else parent
+    updated = parent | {steps[0]: _replaced(parent.get(steps[0], MISSING), steps[1:], change)}
+    return {key: value for key, value in updated.items() if value is not MISSING}
+
+
+def _changed(context: MinionContext, grains: dict[str, Any]) -> None:
+    context.grains.update(grains)
+    context.announce_grains(core=False)

@@ -1,0 +1,60 @@
+"""The minion's own jobs and data."""
+
+import fnmatch
+import signal
+from typing import Any
+
+from ...common.jobs.procfiles import ProcFolder, Running
+from ..context import MinionContext
+
+_SHOWN_FIELDS = ("jid", "fun", "arg", "kwarg", "tgt", "tgt_type", "user", "metadata")
+
+
+def running(context: MinionContext) -> list[dict[str, Any]]:
+    """The other jobs that are running on this minion."""
+    jobs = ProcFolder(context.config.proc_path).running()
+    return [_describe(entry) for entry in jobs if not context.job or entry.job.jid != context.job.jid]
+
+
+def is_running(context: MinionContext, fun: str) -> list[dict[str, Any]]:
+    """The running jobs whose function matches a glob."""
+    return [job for job in running(context) if fnmatch.fnmatchcase(job["fun"], fun)]
+
+
+def find_job(context: MinionContext, jid: str) -> dict[str, Any]:
+    """A job if it is running here, and otherwise an empty map."""
+    entry = ProcFolder(context.config.proc_path).find(jid)
+    return _describe(entry) if entry else {}
+
+
+def term_job(context: MinionContext, jid: str) -> str:
+    """Send SIGTERM to a job and all that it started. What is left after 10 seconds is killed."""
+    return _stop(context, jid, signal.SIGTERM)
+
+
+def kill_job(context: MinionContext, jid: str) -> str:
+    """Kill a job and all that it started."""
+    return _stop(context, jid, signal.SIGKILL)
+
+
+def refresh_grains(context: MinionContext) -> bool:
+    """Read every grain again, and tell the master."""
+    context.announce_grains(core=True)
+    return True
+
+
+def _describe(entry: Running) -> dict[str, Any]:
+    return {name: getattr(entry.job, name) for name in _SHOWN_FIELDS} | {"pid": entry.process.pid}
+
+
+def _stop(context: MinionContext, jid: str, how: signal.Signals) -> str:
+    proc = ProcFolder(context.config.proc_path)
+    if not (entry := proc.find(jid)):
+        return ""
+    by = f" by {context.job.sudo_user or context.job.user} (job {context.job.jid})" if context.job else ""
+    proc.note_cancellation(jid, f"Cancelled with {how.name}{by}.")
+    tree = entry.process.tree()
+    tree.send(how)
+    if how == signal.SIGKILL:
+        tree.end()
+    return f"Signal {how.value} sent to job {jid} at pid {entry.process.pid}"

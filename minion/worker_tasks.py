@@ -1,0 +1,47 @@
+"""What the minion's workers can be asked to do. The fork server imports this, and little else."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..common import logs
+from ..common.codec import pack, unpack
+from ..common.functions.execution import execute
+from ..common.functions.registry import built_in
+from ..common.jobs.model import Job
+from ..common.jobs.running import run_and_spool
+from ..common.records import decode, encode, from_plain
+from .config import MinionConfig
+from .context import MinionContext
+
+
+def warm_up() -> None:
+    """Do once, before any fork, what every job would otherwise do for itself."""
+    logs.start_logging("info")
+    for module in ("test", "cmd"):
+        for function in built_in(MinionContext.package, module).values():
+            _ = function.signature
+    job = decode(encode(Job(jid="0" * 20, fun="test.echo", arg=["warm"], words=True)), Job)
+    encode(execute(job, _context(job, [encode(MinionConfig()), pack({})])))
+
+
+def run_job(plain_job: object, setup: list[bytes]) -> Iterator[Any]:
+    job = from_plain(plain_job, Job)
+    context = _context(job, setup)
+    yield from run_and_spool(job, context, context.config)
+
+
+def read_core_grains(minion_id: str) -> Iterator[dict[str, Any]]:
+    from .grains.assembly import read_core
+
+    yield read_core(minion_id)
+
+
+def resolve_names(packed_config: bytes) -> Iterator[dict[str, Any]]:
+    from .grains import assembly
+
+    yield assembly.resolve_names(decode(packed_config, MinionConfig))
+
+
+def _context(job: Job, setup: list[bytes]) -> MinionContext:
+    packed_config, packed_grains = setup
+    return MinionContext(decode(packed_config, MinionConfig), job, lambda: unpack(packed_grains))
