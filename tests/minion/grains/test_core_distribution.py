@@ -159,9 +159,7 @@ def grains_of(folder, files):
     return collect(Root(str(folder)))
 
 
-@pytest.mark.parametrize(
-    ("files", "expected"), DISTRIBUTIONS, ids=[row[1].split("|")[-1] for row in DISTRIBUTIONS]
-)
+@pytest.mark.parametrize(("files", "expected"), DISTRIBUTIONS, ids=[row[1].split("|")[-1] for row in DISTRIBUTIONS])
 def test_distributions_have_salts_values(tmp_path, files, expected):
     grains = grains_of(tmp_path, files)
     assert "|".join(grains[name] for name in GRAINS) == expected

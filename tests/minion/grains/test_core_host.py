@@ -79,9 +79,7 @@ def test_memory_and_firmware(grains_of):
 
 
 def test_a_board_without_dmi_is_named_by_its_device_tree(grains_of):
-    grains = grains_of(
-        {"proc/device-tree/model": "Raspberry Pi 4\0", "proc/device-tree/serial-number": "10ab\0"}
-    )
+    grains = grains_of({"proc/device-tree/model": "Raspberry Pi 4\0", "proc/device-tree/serial-number": "10ab\0"})
     assert (grains["productname"], grains["serialnumber"]) == ("Raspberry Pi 4", "10ab")
 
 
@@ -195,9 +193,7 @@ def test_dns_names_the_servers_behind_the_systemd_stub(grains_of):
         "# nameserver 10.0.0.9\nnameserver 10.0.0.1 # first\nnameserver fd00::1\nnameserver bad\nnameserver\n"
         "search old.test\nsearch a.test b.test\noptions rotate\nsortlist 130.155.0.0\n"
     )
-    grains = grains_of(
-        {"etc/resolv.conf": "nameserver 127.0.0.53", "run/systemd/resolve/resolv.conf": settings}
-    )
+    grains = grains_of({"etc/resolv.conf": "nameserver 127.0.0.53", "run/systemd/resolve/resolv.conf": settings})
     assert grains["dns"] == {
         "nameservers": ["10.0.0.1", "fd00::1"],
         "ip4_nameservers": ["10.0.0.1"],

@@ -29,9 +29,7 @@ def test_the_size_agrees_with_df():
 
 
 def test_shares_round_up_and_leave_out_reserved_blocks(mounts, monkeypatch):
-    monkeypatch.setattr(
-        os, "statvfs", lambda _: os.statvfs_result((4096, 4096, 100, 60, 50, 9, 6, 6, 0, 255))
-    )
+    monkeypatch.setattr(os, "statvfs", lambda _: os.statvfs_result((4096, 4096, 100, 60, 50, 9, 6, 6, 0, 255)))
     space = {"filesystem": "nas:/a", "1K-blocks": "400", "used": "160", "available": "200", "capacity": "45%"}
     assert disk.usage()[mounts] == space
     assert disk.percent(mounts) == disk.percent()[mounts] == "45%"

@@ -47,9 +47,7 @@ def test_interfaces_group_labelled_and_secondary_addresses(host):
             {"address": "9.0.0.1", "netmask": "255.255.255.255", "broadcast": None, "label": "eth0:web"},
         ],
         "inet6": [{"address": "fe80::5", "prefixlen": "64", "scope": "link"}],
-        "secondary": [
-            {"type": "inet", "address": "10.1.0.6", "netmask": mask, "broadcast": None, "label": "eth0"}
-        ],
+        "secondary": [{"type": "inet", "address": "10.1.0.6", "netmask": mask, "broadcast": None, "label": "eth0"}],
     }
     assert (network.interface_ip("eth0"), network.hw_addr("eth0")) == ("10.1.0.5", "02:00:00:00:00:01")
     assert network.interface("vlan7") == network.interface_ip("vlan7") == ""
@@ -66,15 +64,9 @@ def test_addresses_are_sorted_and_filtered(host):
 
 
 def test_address_arithmetic():
-    assert (
-        network.calc_net("172.17.0.5", "255.255.255.240")
-        == network.calc_net("172.17.0.5", 28)
-        == "172.17.0.0/28"
-    )
+    assert network.calc_net("172.17.0.5", "255.255.255.240") == network.calc_net("172.17.0.5", 28) == "172.17.0.0/28"
     assert network.convert_cidr("172.31.0.0/16")["broadcast"] == "172.31.255.255"
-    assert network.ip_in_subnet("172.17.0.4", "172.16.0.0/12") and not network.ip_in_subnet(
-        "::1", "0.0.0.0/0"
-    )
+    assert network.ip_in_subnet("172.17.0.4", "172.16.0.0/12") and not network.ip_in_subnet("::1", "0.0.0.0/0")
 
 
 def test_ipv6_routes(host, tmp_path):
@@ -84,9 +76,7 @@ def test_ipv6_routes(host, tmp_path):
         f"{zero} 00 {zero} 00 {gateway} 400 2 0 0003 eth0\n{zero} 00 {zero} 00 {zero} ff 1 0 00200200 lo\n"
     )
     assert [route["flags"] for route in network.routes()] == ["UG", "!n"]
-    assert [(route["destination"], route["gateway"]) for route in network.default_route()] == [
-        ("::/0", "fd00::1")
-    ]
+    assert [(route["destination"], route["gateway"]) for route in network.default_route()] == [("::/0", "fd00::1")]
     assert network.routes("inet") == []
 
 

@@ -50,9 +50,7 @@ def test_diskusage_selects_by_path_and_by_type(tmp_path):
 
 def test_a_process_is_found_by_its_command_line():
     mark = uuid.uuid4().hex
-    with subprocess.Popen(
-        ["sh", "-c", "echo; read x", mark], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as child:
+    with subprocess.Popen(["sh", "-c", "echo; read x", mark], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         child.stdout.readline()
         assert status.pid(f"read . {mark}$") == str(child.pid)
         assert status.procs()[str(child.pid)]["cmd"] == f"sh -c echo; read x {mark}"

@@ -1,0 +1,37 @@
+import contextlib
+
+import hypothesis
+import pytest
+from fleet import Fleet
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"No test may skip: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    """A fleet of the test's own, with nothing started yet."""
+    with contextlib.closing(Fleet(tmp_path)) as fleet:
+        yield fleet
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A running fleet of web1, web2 and db1, for tests that leave it as they found it."""
+    nodegroups = {"webs": "web*", "mixed": "N@webs and not web2 or G@role:db"}
+    with contextlib.closing(Fleet(tmp_path_factory.mktemp("shared"), nodegroups=nodegroups)) as fleet:
+        for name in ("web1", "web2", "db1"):
+            fleet.add_minion(name, grains={"role": name[:-1]})
+        yield fleet.start(*fleet.minions)
