@@ -61,8 +61,8 @@ def run(command, *arguments, check=None, **options):
 
 
 class Daemon:
-    def __init__(self, role, folder, settings, env):
-        self.role, self.folder, self.env = role, folder, env
+    def __init__(self, role, folder, settings, env, product=BIN / "trona"):
+        self.role, self.folder, self.env, self.product = role, folder, env, product
         self.state = folder / "var/lib/trona" / role
         self.pki = folder / "etc/trona/pki" / role
         self.proc = folder / "var/cache/trona" / role / "proc"
@@ -86,7 +86,7 @@ class Daemon:
 
     def start(self, *arguments, prefix=(), wait=True):
         with (self.folder / "log").open("ab") as log:
-            argv = [*prefix, BIN / f"trona-{self.role}", "-c", self.folder, *arguments]
+            argv = [*prefix, f"{self.product}-{self.role}", "-c", self.folder, *arguments]
             self.process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env)
         if wait:
             wait_until(self._is_serving, what=f"{self.folder.name} to start")
@@ -125,22 +125,25 @@ class Daemon:
 
 
 class Fleet:
-    """A master, not yet started, and any minions added to it. `close` ends all that they started."""
+    """A master, not yet started, and any minions added to it. `close` ends all that they started.
 
-    def __init__(self, folder, **master_settings):
-        self.folder = Path(folder)
+    The daemons' programs are `product`-master and `product`-minion. Benchmarks name other installations.
+    """
+
+    def __init__(self, folder, product=BIN / "trona", **master_settings):
+        self.folder, self.product = Path(folder), product
         self.port = free_port()
         self.env = os.environ | {"TRONA_TEST_FLEET": str(folder), "SHELL": "/bin/sh"}
         self.env.pop("SUDO_USER", None)
         settings = {"interface": "127.0.0.1", "ret_port": self.port, "auto_accept": True} | master_settings
-        self.master = Daemon("master", self.folder / "master", settings, self.env)
+        self.master = Daemon("master", self.folder / "master", settings, self.env, product)
         self.minions = {}
         self.client = Client(self.master.folder)
 
     def add_minion(self, name, **settings):
         """A minion that is configured and not yet started."""
         settings = {"id": name, "master": "127.0.0.1", "master_port": self.port} | settings
-        self.minions[name] = Daemon("minion", self.folder / name, settings, self.env)
+        self.minions[name] = Daemon("minion", self.folder / name, settings, self.env, self.product)
         return self.minions[name]
 
     def start(self, *names, **settings):
@@ -193,14 +196,20 @@ class Fleet:
             if (process.info["environ"] or {}).get("TRONA_TEST_FLEET") == str(self.folder)
         ]
 
+    def kill(self):
+        """Kill every process of the fleet, and give those that there were."""
+        processes = self.processes()
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        return processes
+
     def close(self):
         daemons = [daemon for daemon in (*self.minions.values(), self.master) if daemon.process]
         try:
             codes = {daemon.folder.name: daemon.stop() for daemon in daemons if daemon.process.poll() is None}
         finally:
-            for process in self.processes():
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    process.kill()
+            self.kill()
         for daemon in daemons:
             print(f"--- log of {daemon.folder.name}\n{daemon.log[-5000:]}")
         assert not any(codes.values()), f"unclean stops: {codes}"

@@ -1,0 +1,92 @@
+"""python -m bench [NAME] [options]"""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import platform
+import signal
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+
+import psutil
+from trona.common.errors import EXIT_INTERRUPTED
+
+from . import BenchError, benchmarks, table
+from .fleets import FLEETS
+from .installations import SALT_RELEASE, install_salt, install_trona
+from .trial import Trial
+
+
+def _find_benchmarks() -> dict[str, ModuleType]:
+    names = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+    return {name: importlib.import_module(f"{benchmarks.__name__}.{name}") for name in names}
+
+
+def _count(word: str) -> int:
+    if not word.isdecimal() or int(word) < 1:
+        raise argparse.ArgumentTypeError(f"'{word}' is not a whole number of 1 or more")
+    return int(word)
+
+
+def _parse(known: Mapping[str, ModuleType]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "run.py bench",
+        description=f"Run the same work on Trona and on Salt {SALT_RELEASE}, on loopback, and print the ratios.",
+        epilog="benchmarks:\n" + "\n".join(f"  {name:12}{known[name].__doc__.splitlines()[0]}" for name in known),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("name", nargs="?", default="jobs", choices=known, metavar="NAME", help="the benchmark (jobs)")
+    add("--minions", nargs="+", type=_count, default=[1, 20], metavar="N", help="the sizes of fleet (1 20)")
+    add("--rounds", type=_count, default=15, metavar="N", help="timed rounds behind each median (15)")
+    add("--only", choices=FLEETS, help="measure one product")
+    add(
+        "--salt-env",
+        type=Path,
+        default=os.environ.get("TRONA_BENCH_SALT_ENV") or None,
+        metavar="DIR",
+        help="a virtual environment that has Salt ($TRONA_BENCH_SALT_ENV, else one is installed)",
+    )
+    return parser.parse_args()
+
+
+def _measure(benchmark: ModuleType, options: argparse.Namespace) -> dict[str, list[table.Figure]]:
+    products = [name for name in getattr(benchmark, "PRODUCTS", FLEETS) if options.only in (None, name)]
+    if not products:
+        raise BenchError(f"The benchmark {options.name} does not run on {options.only}. Leave out --only.")
+    environments = {name: install_salt(options.salt_env) if name == "salt" else install_trona() for name in products}
+    figures: dict[str, list[table.Figure]] = {name: [] for name in products}
+    for name, environment in environments.items():
+        for figure in benchmark.measure(Trial(name, environment, sorted(set(options.minions)), options.rounds)):
+            print(f"{name}: {figure.label}: {figure}", file=sys.stderr)
+            figures[name].append(figure)
+    return figures
+
+
+def _describe_host() -> str:
+    memory = psutil.virtual_memory().total / 2**30
+    return (
+        f"{len(os.sched_getaffinity(0))} cores ({platform.machine()}), {memory:.0f} GiB, Linux {platform.release()}, "
+        f"Python {platform.python_version()}; load {os.getloadavg()[0]:.1f} before the run."
+    )
+
+
+def main() -> int | str:
+    known = _find_benchmarks()
+    options, host = _parse(known), _describe_host()
+    for number in (signal.SIGTERM, signal.SIGHUP):  # these clean up as Ctrl-C does
+        signal.signal(number, signal.default_int_handler)
+    try:
+        print(table.render(_measure(known[options.name], options)), host, sep="\n\n")
+    except BenchError as error:
+        return str(error)
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
