@@ -42,7 +42,7 @@ def lint():
 def main(task="", *arguments):
     commands = {
         "demo": ["trona-demo"],
-        "test": ["pytest", "--numprocesses", "auto"],
+        "test": ["pytest", "--numprocesses", "auto", "--dist", "loadgroup"],
         "bench": ["python", "-m", "bench"],
     }
     if task not in (*commands, "lint"):

@@ -1,0 +1,153 @@
+"""A real systemd in a throw-away container, for tests that change users, packages or services.
+
+The base system is made once, from the host's own apt mirror, and kept in the user's cache folder. Each boot
+writes to an overlay in memory, and has no network but its own loopback. A first run needs minutes, so give
+tests that use `booted` a `pytest.mark.timeout(FIRST_RUN_SECONDS)`.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+from fleet import Ran, wait_until
+
+FIRST_RUN_SECONDS = 900
+_PACKAGES = "systemd,systemd-sysv,dbus,python3,python3-venv"
+_TOOLS = ("apt-get", "debootstrap", "nsenter", "systemd-nspawn")
+_ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}
+
+
+def cached(name, recipe, build):
+    """A folder that `build(folder)` fills once for each `recipe`, however many test processes ask for it."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "trona-tests")
+    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = cache / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}"
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            # A new name each time: a build that was killed may have left /proc or /dev mounted in its folder.
+            unfinished = Path(tempfile.mkdtemp(prefix="unfinished-", dir=cache))
+            unfinished.chmod(0o755)
+            build(unfinished)
+            unfinished.rename(folder)
+    return folder
+
+
+def output_of(*argv, **options):
+    """Run a command on the host. It must succeed."""
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options)
+    assert done.returncode == 0, f"{argv} failed:\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
+    return done.stdout
+
+
+class Container:
+    def __init__(self, init_pid):
+        self._init_pid = init_pid
+
+    def run(self, script, *, check=0, input="", user="root", env=None):
+        """Run a shell script, which stops at its first failure. `check` is the exit code that it must have."""
+        enter = [shutil.which("nsenter"), "--target", str(self._init_pid), "--all", "--root", "--wd"]
+        argv = [*enter, "runuser", "--user", user, "--", "sh", "-ec", script]
+        done = subprocess.run(argv, input=input, capture_output=True, text=True, env=_ENVIRONMENT | (env or {}))
+        assert check in (None, done.returncode), f"{script}\nexit {done.returncode}:\n{done.stdout}\n{done.stderr}"
+        return Ran(done.args, done.returncode, done.stdout, done.stderr)
+
+    def succeeds(self, script):
+        return self.run(script, check=None).returncode == 0
+
+    def write(self, path, text):
+        self.run('mkdir -p "${FILE%/*}"; cat > "$FILE"', input=text, env={"FILE": path})
+
+    def unit_property(self, unit, name):
+        return self.run(f"systemctl show --value --property {name} {unit}").stdout.strip()
+
+    def journal(self, unit):
+        return self.run(f"journalctl --output cat --unit {unit}").stdout
+
+
+@contextlib.contextmanager
+def booted(shared_folders=None):
+    """A running container. `shared_folders` maps paths in it to the host's folders, which it can only read."""
+    base = _base_system()
+    with tempfile.NamedTemporaryFile("r", prefix="trona-test-") as console:
+        name = Path(console.name).name.replace("_", "0")
+        argv = ["systemd-nspawn", "--directory", base, "--machine", name, "--volatile=overlay", "--boot"]
+        argv += ["--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=read-only"]
+        argv += [f"--bind-ro={outside}:{inside}" for inside, outside in (shared_folders or {}).items()]
+        env = os.environ | {"SYSTEMD_NSPAWN_LOCK": "0"}  # the base is only read, so boots may share it
+        with _own_cgroups(name) as enter_cgroups, open(console.name, "w") as log:
+            nspawn = subprocess.Popen(
+                [*enter_cgroups, *argv], stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env
+            )
+            try:
+                container = Container(wait_until(lambda: _init_pid(nspawn, console), 60, "the container's init"))
+                is_up = "systemctl is-system-running | grep -E 'running|degraded'"
+                wait_until(lambda: container.succeeds(is_up), 60, "the container to boot")
+                yield container
+            finally:
+                _end(nspawn)
+
+
+def _base_system():
+    if os.geteuid() != 0:
+        pytest.skip("a container needs root")
+    if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:
+        pytest.skip(f"a container needs {', '.join(missing)}")
+    suite = platform.freedesktop_os_release().get("VERSION_CODENAME")
+
+    def build(folder):
+        query = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+        mirrors = output_of(*query, f"Release: {suite}", "Component: main").split()
+        if not mirrors:
+            pytest.skip(f"apt has no mirror for {suite}")
+        # debootstrap does not read apt's settings.
+        proxies = output_of("apt-config", "shell", "http_proxy", "Acquire::http::Proxy")
+        options = ["--variant=minbase", f"--include={_PACKAGES}", suite, folder, mirrors[0]]
+        output_of("sh", "-c", f'set -a\n{proxies}\nexec debootstrap "$@"', "sh", *options)
+
+    return cached("base", (suite, _PACKAGES), build)
+
+
+def _init_pid(nspawn, console):
+    assert nspawn.poll() is None, console.read()
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return next((child.pid for child in psutil.Process(nspawn.pid).children() if child.name() == "systemd"), None)
+    return None
+
+
+def _end(nspawn):
+    """Nothing is kept, so there is no orderly shutdown: the kernel ends every process along with their init."""
+    if nspawn.poll() is None:
+        for child in psutil.Process(nspawn.pid).children():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.kill()
+        nspawn.wait(30)
+
+
+@contextlib.contextmanager
+def _own_cgroups(name):
+    """Gives a command prefix. Two containers in one cgroup would take each other's services for their own."""
+    ours = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    folders = [
+        Path(mount.mountpoint + ours["" if mount.fstype == "cgroup2" else "name=systemd"], name)
+        for mount in psutil.disk_partitions(all=True)
+        if mount.mountpoint.startswith("/sys/fs/cgroup") and (mount.fstype == "cgroup2" or "name=systemd" in mount.opts)
+    ]
+    prefix = []
+    for folder in folders:
+        folder.mkdir()
+        prefix += ["sh", "-ec", 'echo $$ > "$0/cgroup.procs"; exec "$@"', folder]
+    try:
+        yield prefix
+    finally:
+        for folder in folders:
+            for path, _, _ in os.walk(folder, topdown=False):
+                os.rmdir(path)
