@@ -20,6 +20,7 @@ _FRAMES_HELD = 32
 _TURN_SECONDS = 0.002  # a busy socket starves nothing else
 _STUCK_SECONDS = 30
 _CLOSE_RETRY_SECONDS = 1
+_NEVER_SECONDS = 86400  # a wire is closed as soon as its one connection ends
 # Plain ints: pyzmq's enums cost more than the calls that take them.
 _EVENTS, _POLLIN, _DONTWAIT, _MORE = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.DONTWAIT), int(zmq.SNDMORE)
 
@@ -91,7 +92,8 @@ class Wire:
 
     def connect(self, host: str, port: int, on_failure: Callable[[], None]) -> None:
         """One attempt, to a numeric address. A wire is not used for a second."""
-        self._socket.set(zmq.RECONNECT_IVL, -1)
+        # Not -1: libzmq would then drop what is unread when the peer closes, and the notice of the close with it.
+        self._socket.set(zmq.RECONNECT_IVL, _NEVER_SECONDS * 1000)
         monitor = self._monitor = self._socket.get_monitor_socket(zmq.EVENT_CLOSED, f"inproc://{time.monotonic_ns()}")
 
         def check_monitor() -> None:
