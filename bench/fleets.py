@@ -40,6 +40,8 @@ class Fleet:
         self.pillar_root.mkdir()
         self._bin = environment / "bin"
         self._daemons = testing.Fleet(folder, self._bin / self.product)
+        # Both products look up the host's name. This keeps glibc from asking a name server, whose delay would count.
+        self._daemons.env["RES_OPTIONS"] = "attempts:0"
         self._python: subprocess.Popen[str] | None = None
         self.master = self._daemons.master
         self.minions = {f"m{number}": self._daemons.add_minion(f"m{number}") for number in range(1, size + 1)}
