@@ -6,16 +6,18 @@ import ipaddress
 import re
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any
 
 from .. import limits
 from ..errors import UsageError
-from ..nested import MISSING, child
 from .population import Population
 
 Matcher = Callable[[Population], Set[str]]
 _TextTest = Callable[[str], object]
+_Candidates = list[tuple[Any, Set[str]]]
 
 
 def glob(pattern: str) -> Matcher:
@@ -23,7 +25,7 @@ def glob(pattern: str) -> Matcher:
         return lambda population: population.ids
     if not set(pattern) & set("*?["):
         return id_list([pattern])
-    test = re.compile(fnmatch.translate(pattern)).match
+    test = _regex(fnmatch.translate(pattern))
     return lambda population: set(filter(test, population.ids))
 
 
@@ -36,17 +38,30 @@ def id_list(ids: Iterable[str]) -> Matcher:
     return lambda population: {minion for minion in wanted if minion in population.ids}
 
 
-def pcre(pattern: str) -> Matcher:
+def pcre(pattern: str, budget: "RegexBudget") -> Matcher:
     test = _regex(pattern)
-    return _time_limited(pattern, lambda population: set(filter(test, population.ids)))
+
+    def matcher(population: Population) -> Set[str]:
+        with budget.spent_on(pattern):
+            return set(filter(test, population.ids))
+
+    return matcher
 
 
 def grain(expression: str, delimiter: str) -> Matcher:
-    return _grain(expression, delimiter, lambda text: re.compile(fnmatch.translate(text), re.IGNORECASE).match)
+    pattern = _GrainPattern(expression, delimiter, lambda text: _regex(fnmatch.translate(text), re.IGNORECASE))
+    return lambda population: pattern.select(pattern.candidates(population))
 
 
-def grain_pcre(expression: str, delimiter: str) -> Matcher:
-    return _time_limited(expression, _grain(expression, delimiter, lambda text: _regex(text, re.IGNORECASE)))
+def grain_pcre(expression: str, delimiter: str, budget: "RegexBudget") -> Matcher:
+    pattern = _GrainPattern(expression, delimiter, lambda text: _regex(text, re.IGNORECASE))
+
+    def matcher(population: Population) -> Set[str]:
+        candidates = pattern.candidates(population)  # the first use of a grain indexes it, which takes time
+        with budget.spent_on(expression):
+            return pattern.select(candidates)
+
+    return matcher
 
 
 def ipcidr(text: str) -> Matcher:
@@ -71,32 +86,46 @@ def ipcidr(text: str) -> Matcher:
 
 def _regex(pattern: str, flags: int = 0) -> _TextTest:
     try:
-        return re.compile(pattern, flags).match
-    except (re.error, RecursionError, OverflowError) as error:
+        with warnings.catch_warnings(action="ignore"):  # about `[[`, which would land in the daemon's log
+            return re.compile(pattern, flags).match
+    except (re.error, ValueError, RecursionError, OverflowError) as error:
         raise UsageError(f"'{pattern}' is not a regular expression: {error}.") from None
 
 
-def _grain(expression: str, delimiter: str, compile_test: Callable[[str], _TextTest]) -> Matcher:
-    """The delimiter may also stand in the value, so the path can end at any one of them."""
-    steps = expression.split(delimiter) if delimiter else []
-    if len(steps) < 2 or not steps[0] or len(steps) > limits.NESTING:
-        raise UsageError(f"'{expression}' is not a grain target. Write it as name{delimiter}value.")
-    tests: dict[int, _TextTest] = {}
-    faults = []
-    for start in range(1, len(steps)):
-        try:
-            tests[start] = compile_test(delimiter.join(steps[start:]))
-        except UsageError as fault:
-            faults.append(fault)
-    if not tests:
-        raise faults[0]
-    return lambda population: {
-        minion
-        for name in _keys_for(steps[0], population.grain_names())
-        for value, ids in population.by_grain(name)
-        if _matches(value, steps, 1, tests)
-        for minion in ids
-    }
+class _GrainPattern:
+    """`path:value`. The delimiter may also stand in the value, so the path can end at any one of them."""
+
+    def __init__(self, expression: str, delimiter: str, compile_test: Callable[[str], _TextTest]) -> None:
+        self._steps = steps = expression.split(delimiter) if delimiter else []
+        if len(steps) < 2 or steps[0] in ("", "*") or len(steps) > limits.NESTING:
+            raise UsageError(f"'{expression}' is not a grain target. Write it as name{delimiter}value.")
+        self._tests: dict[int, _TextTest] = {}  # by the step at which the value starts
+        faults = []
+        for start in range(1, len(steps)):
+            try:
+                self._tests[start] = compile_test(delimiter.join(steps[start:]))
+            except UsageError as fault:
+                faults.append(fault)
+                if "(" in steps[start]:  # as in `os:(?:a`, a broken pattern and not a longer path
+                    break
+        if not self._tests:
+            raise faults[-1]
+
+    def candidates(self, population: Population) -> _Candidates:
+        names = _keys_for(self._steps[0], population.grain_names())
+        return [group for name in names for group in population.by_grain(name)]
+
+    def select(self, candidates: _Candidates) -> Set[str]:
+        return {minion for value, ids in candidates if self._matches(value, 1) for minion in ids}
+
+    def _matches(self, value: Any, at: int) -> bool:
+        """Whether the steps from `at` lead further into `value`, or are a pattern that it matches."""
+        if at + 1 < len(self._steps) and any(self._matches(inner, at + 1) for inner in _below(value, self._steps[at])):
+            return True
+        if isinstance(value, list):
+            return any(self._matches(member, at) for member in value)
+        test = self._tests.get(at)
+        return test is not None and any(test(str(text)) for text in (value if isinstance(value, dict) else [value]))
 
 
 def _keys_for(step: str, keys: Iterable[Any]) -> list[Any]:
@@ -104,47 +133,41 @@ def _keys_for(step: str, keys: Iterable[Any]) -> list[Any]:
     return [key for key in keys if step == "*" or str(key).lower() == folded]
 
 
-def _matches(value: Any, steps: list[str], at: int, tests: Mapping[int, _TextTest]) -> bool:
-    """Whether `steps[at:]` leads further into `value`, or is a pattern that it matches."""
-    test, has_path = tests.get(at), at + 1 < len(steps)
-    if isinstance(value, list):
-        if has_path and steps[at].isdecimal():
-            indexed = child(value, steps[at])
-            if indexed is not MISSING and _matches(indexed, steps, at + 1, tests):
-                return True
-        if has_path and steps[at] == "*":
-            plain = (member for member in value if not isinstance(member, dict))
-            if any(_matches(member, steps, at + 1, tests) for member in plain):
-                return True
-        return any(_matches(member, steps, at, tests) for member in value)
+def _below(value: Any, step: str) -> list[Any]:
+    """Where one step of a path leads: a map's key, a list's index, or with `*` any of them."""
     if isinstance(value, dict):
-        if has_path and any(_matches(value[key], steps, at + 1, tests) for key in _keys_for(steps[at], value)):
-            return True
-        return test is not None and any(test(str(key)) for key in value)
-    return test is not None and bool(test(str(value)))
+        return [value[key] for key in _keys_for(step, value)]
+    if isinstance(value, list):
+        return [member for index, member in enumerate(value) if step in ("*", str(index), str(index - len(value)))]
+    return []
 
 
-def _time_limited(pattern: str, matcher: Matcher) -> Matcher:
-    def limited(population: Population) -> Set[str]:
-        with _cpu_limit(pattern):
-            return matcher(population)
+class RegexBudget:
+    """The processor time that all of a target's regular expressions share, since one can backtrack for ever."""
 
-    return limited
+    def __init__(self) -> None:
+        self._seconds_left = limits.MATCH_SECONDS
 
+    def refill(self) -> None:
+        self._seconds_left = limits.MATCH_SECONDS
 
-@contextlib.contextmanager
-def _cpu_limit(pattern: str) -> Iterator[None]:
-    """A regular expression can backtrack for ever. Only a signal stops it, and only on the main thread."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
+    @contextlib.contextmanager
+    def spent_on(self, pattern: str) -> Iterator[None]:
+        """Only a signal stops a match, and only on the main thread."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
 
-    def give_up(*_: object) -> None:
-        raise UsageError(f"The pattern '{pattern}' took over {limits.MATCH_SECONDS} s to match. Simplify it.")
+        def give_up(*_: object) -> None:
+            raise UsageError(f"The pattern '{pattern}' took over {limits.MATCH_SECONDS} s to match. Simplify it.")
 
-    signal.signal(signal.SIGVTALRM, give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, limits.MATCH_SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        if self._seconds_left <= 0:
+            give_up()
+        signal.signal(signal.SIGVTALRM, give_up)
+        signal.setitimer(signal.ITIMER_VIRTUAL, self._seconds_left)
+        start = time.thread_time()
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            self._seconds_left -= time.thread_time() - start

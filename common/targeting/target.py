@@ -16,8 +16,10 @@ from .matchers import Matcher
 from .population import Population
 
 _PREFIXES = {"G": "grain", "P": "grain_pcre", "L": "list", "E": "pcre", "S": "ipcidr", "N": "nodegroup"}
-_PREFIXED_WORD = re.compile(r"([A-Z])(\W?)@(.*)", re.DOTALL)
+_PREFIXED_WORD = re.compile(r"([A-Za-z])(\W?)@(.*)", re.DOTALL)
 _OPERATORS = ("and", "or", "not", "(", ")")
+_LEADING_OPERATOR = re.compile(r"[()]|(?:and|or|not)(?=[()])")
+_BRACKET = re.compile(r"\\.|\[[^][]*\]|([()])")  # group 1: one that is neither escaped nor in a [set]
 _MOST_WORDS = 20_000
 
 
@@ -30,6 +32,7 @@ class Target:
         self._nodegroups = nodegroups
         self._open_groups: list[str] = []
         self._depth = 0
+        self._budget = matchers.RegexBudget()
         self._words_left = _MOST_WORDS
         self.used_nodegroups: dict[str, str] = {}
         self.named_ids: list[str] = []  # of a list target, to report those that are not enrolled
@@ -41,6 +44,7 @@ class Target:
         self._matcher = self._typed(tgt, tgt_type, delimiter)
 
     def select(self, population: Population) -> Set[str]:
+        self._budget.refill()
         return self._matcher(population)
 
     def _typed(self, text: str, kind: str, delimiter: str) -> Matcher:
@@ -52,11 +56,11 @@ class Target:
             case "list":
                 return matchers.id_list(matchers.split_ids(text))
             case "pcre":
-                return matchers.pcre(text)
+                return matchers.pcre(text, self._budget)
             case "grain":
                 return matchers.grain(text, delimiter)
             case "grain_pcre":
-                return matchers.grain_pcre(text, delimiter)
+                return matchers.grain_pcre(text, delimiter, self._budget)
             case "ipcidr":
                 return matchers.ipcidr(text)
             case "nodegroup":
@@ -129,6 +133,9 @@ class Target:
         if word in _OPERATORS:
             raise _SyntaxError(f"'{word}' stands where a target should")
         if not (prefixed := _PREFIXED_WORD.fullmatch(word)):
+            # Such a slip would match nothing, and so everything after a "not".
+            if re.search("[(,]", re.sub(r"\[[^][]*\]", "", word)):
+                raise _SyntaxError(f"'{word}' is not a glob on ids. Write E@ before a pattern, and L@ before a list")
             return matchers.glob(word)
         letter, delimiter, text = prefixed.groups()
         if letter not in _PREFIXES:
@@ -150,17 +157,21 @@ def _needs_operator(word: str) -> str:
 
 def _split_brackets(word: str) -> Iterator[str]:
     """Brackets may touch a word. Those that pair up inside it, as in `E@(a|b)`, are part of it."""
-    if word.startswith(("not(", "and(", "or(")):
-        operator, _, rest = word.partition("(")
-        yield operator
-        word = "(" + rest
-    inner = word.lstrip("(")
-    yield from "(" * (len(word) - len(inner))
-    counted = re.sub(r"\\.|\[[^]]*\]", "", inner)
-    closing = min(max(counted.count(")") - counted.count("("), 0), len(inner) - len(inner.rstrip(")")))
-    if inner := inner[: len(inner) - closing]:
-        yield inner
-    yield from ")" * closing
+    start = 0
+    while start < len(word):
+        operator = _LEADING_OPERATOR.match(word, start)
+        end = operator.end() if operator else _unpaired_bracket(word, start)
+        yield word[start:end]
+        start = end
+
+
+def _unpaired_bracket(word: str, start: int) -> int:
+    depth = 0
+    for match in _BRACKET.finditer(word, start):
+        depth += (match[1] == "(") - (match[1] == ")")
+        if depth < 0:
+            return match.start()
+    return len(word)
 
 
 def nodegroup_expression(definition: str | list[object]) -> str:
