@@ -17,9 +17,9 @@ def render(value: Any, form: str) -> str:
         case "jsonl":
             return "\n".join(map(to_json, value)) if isinstance(value, list) else to_json(value)
         case "yaml":
-            from ..yamlfile import dump
+            from .yaml_form import to_yaml
 
-            return printable(dump(value, default_flow_style=False).removesuffix("...\n").rstrip("\n"))
+            return to_yaml(value)
         case "txt":
             return printable("\n".join(_txt_lines(value)))
         case "quiet":

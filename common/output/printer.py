@@ -43,7 +43,8 @@ class Printer:
         colour = CYAN if outcome == "ok" else YELLOW if outcome in ("declined", "skipped") else RED
         lines = [self.paint(printable(result["id"]) + ":", colour), nested(result["return"], 4)]
         if outcome != "ok":
-            status = f", exit status {retcode}" if outcome == "failed" and retcode else ""
+            how = f", exit status {retcode}" if (retcode or 0) > 0 else f", killed by signal {-(retcode or 0)}"
+            status = how if outcome == "failed" and retcode else ""
             lines.append("    " + self.paint(f"[{outcome}{status}]", colour))
         return "\n".join(filter(None, lines))
 
