@@ -59,7 +59,9 @@ class Context:
             args, named = function.split_words([str(word) for word in args])
             kwargs = {**named, **kwargs}
         value = function.call(self, args, kwargs)
-        # Salt's convention for a function that fails without raising.
+        # Salt's two conventions for a function that fails without raising.
+        if isinstance(noted := self.cache.get("retcode"), int):
+            self.retcode = self.retcode or int(noted)
         if isinstance(value, dict) and any(value.get(key) is False for key in ("result", "success")):
             self.retcode = self.retcode or 1
         return value

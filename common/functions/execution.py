@@ -1,21 +1,27 @@
 """Calling a job's function, and turning whatever happens into a result."""
 
 import time
+from collections.abc import KeysView, ValuesView
+from types import NoneType
 
 from .. import limits
 from ..codec import pack, pack_within
+from ..errors import TronaError
 from ..jobs.model import Job, Result
 from .context import Context, describe_fault
 
 _LONGEST_ERROR = 100_000
+_SCALARS = (str, int, float, bytes, bytearray, NoneType)
+_SEQUENCES = (list, tuple, set, frozenset, KeysView, ValuesView)
 
 
 def execute(job: Job, context: Context) -> Result:
     started, start = time.time(), time.monotonic()
     try:
         value = context.run(job.fun, job.arg, job.kwarg, words=job.words)
-        retcode = context.retcode
+        retcode = context.retcode if abs(context.retcode) < 2**31 else 1
         packed = pack_within(value, limits.RESULT_BYTES, "The return value")
+        _check_is_data(value)
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a job
         text = describe_fault(error, job.fun)[-_LONGEST_ERROR:]
         retcode, packed = 1, pack(text.encode(errors="backslashreplace").decode())
@@ -28,3 +34,21 @@ def execute(job: Job, context: Context) -> Result:
         duration=time.monotonic() - start,
         job=job if job.local else None,
     )
+
+
+def _check_is_data(value: object) -> None:
+    """A date or a path travels as its text. An object with no text of its own would arrive as an address."""
+    if isinstance(value, _SCALARS):
+        return
+    if isinstance(value, dict):
+        if any(isinstance(key, _SEQUENCES) for key in value):
+            raise TronaError("The return value cannot be sent: a map's key must be text or a number.")
+        value = value.values()
+    if isinstance(value, _SEQUENCES):
+        for member in value:
+            _check_is_data(member)
+    elif type(value).__str__ is object.__str__:
+        raise TronaError(
+            f"The return value cannot be sent: it holds a value of type {type(value).__name__}. "
+            "Return text, numbers, lists and maps."
+        )

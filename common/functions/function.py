@@ -116,9 +116,9 @@ class Function:
             if parameter.name in given:
                 raise self._misuse(f"'{key}' is given twice.")
             named[key if parameter is signature.more_named else parameter.name] = self._fit(key, value, parameter)
-        for key, parameter in signature.named.items():
+        for parameter in (*signature.required, *signature.named.values()):
             if parameter.default is parameter.empty and parameter.name not in given and parameter.name not in named:
-                raise self._misuse(f"the argument '{key}' is missing.")
+                raise self._misuse(f"the argument '{public_name(parameter.name)}' is missing.")
         return [self._fit(public_name(p.name), value, p) for p, value in zip(slots, args, strict=True)], named
 
     def _fit(self, key: str, value: Any, parameter: Parameter) -> Any:

@@ -54,13 +54,14 @@ class ProcessTree:
     """
 
     def __init__(self, root: int | None, mark: str) -> None:
-        self._known = {root} if root else set()
+        # Start times by pid, the root first: a job must get a signal before it sees its command die of it.
+        self._known = {root: stat.start_ticks if (stat := _stat(root)) else -1} if root else {}
         self._mark = mark.encode()
 
     def send(self, signal_number: int) -> bool:
         """Whether any process was left to signal."""
         members = self._members()
-        for pid in sorted(members):
+        for pid in members:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal_number)
         return bool(members)
@@ -73,19 +74,21 @@ class ProcessTree:
         ):
             time.sleep(_POLL_SECONDS)
 
-    def _members(self) -> set[int]:
+    def _members(self) -> list[int]:
         pids = (int(name) for name in os.listdir("/proc") if name.isdecimal())
         table = {pid: stat for pid in pids if pid != os.getpid() and (stat := _stat(pid))}
-        found = {pid for pid in table if pid not in self._known and self._is_marked(pid)}
-        while True:
-            self._known |= found
-            found = {
-                pid
-                for pid, stat in table.items()
-                if pid not in self._known and (stat.parent in self._known or stat.session in self._known)
-            }
-            if not found:
-                return self._known & table.keys()
+        # One that has ended is kept, since its session may live on, until another process has its pid.
+        known = self._known = {
+            pid: start for pid, start in self._known.items() if pid not in table or table[pid].start_ticks == start
+        }
+        known |= {pid: stat.start_ticks for pid, stat in table.items() if pid not in known and self._is_marked(pid)}
+        while found := {
+            pid: stat.start_ticks
+            for pid, stat in table.items()
+            if pid not in known and (stat.parent in known or stat.session in known)
+        }:
+            known |= found
+        return [pid for pid in known if pid in table]
 
     def _is_marked(self, pid: int) -> bool:
         try:

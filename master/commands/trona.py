@@ -8,7 +8,7 @@ from typing import Any
 
 from ...common.clock import parse_duration
 from ...common.commandline import Parser, command, warn
-from ...common.errors import EXIT_INTERRUPTED, EXIT_NO_MATCH, EXIT_OK, NoMatchError, UsageError
+from ...common.errors import EXIT_INTERRUPTED, EXIT_OK, EXIT_UNREACHABLE, NoMatchError, UsageError
 from ...common.jobs.outcomes import WholeResult, exit_code
 from ...common.output.printer import Printer, add_output_options
 from ..client import Client, PublishedJob
@@ -59,18 +59,32 @@ def main() -> int:
         parser.error("give a target and a function, such as: trona '*' test.ping")
     client, printer = Client(options.config_dir), Printer(options)
     if options.preview_target:
-        matches = client.preview(options.words[0], options.tgt_type, options.delimiter)
-        printer.value(matches)
-        return EXIT_OK if matches else EXIT_NO_MATCH
+        return _preview(client, options, printer)
     job = _publish(client, options, printer)
     if options.detach:
         printer.value(f"Executed command with job ID: {job.jid}" if printer.is_for_people else {"jid": job.jid})
+        if job.offline:
+            warn(f"{'Held for' if options.queue else 'Offline or not enrolled'}: {', '.join(job.offline)}.")
         return EXIT_OK
     if options.verbose:
         warn(f"jid: {job.jid}")
     if options.queue and job.offline:
         warn(f"Job {job.jid} is held for {options.queue} for: {', '.join(job.offline)}. Ctrl-C leaves it queued.")
     return _report(job, options, printer)
+
+
+def _preview(client: Client, options: argparse.Namespace, printer: Printer) -> int:
+    from ...common.targeting.matchers import split_ids
+
+    tgt = options.words[0]
+    matches = client.preview(tgt, options.tgt_type, options.delimiter)
+    printer.value(matches)
+    if options.tgt_type == "list" and (strangers := set(split_ids(tgt)) - set(matches)):
+        warn(f"Not enrolled: {', '.join(sorted(strangers))}.")
+        return EXIT_UNREACHABLE
+    if not matches:
+        raise NoMatchError(f"No accepted minion matches the {options.tgt_type} target '{tgt}'.")
+    return EXIT_OK
 
 
 def _publish(client: Client, options: argparse.Namespace, printer: Printer) -> PublishedJob:
@@ -85,8 +99,8 @@ def _publish(client: Client, options: argparse.Namespace, printer: Printer) -> P
             fun,
             words,
             tgt_type=options.tgt_type,
-            timeout=options.timeout and parse_duration(options.timeout),
-            queue=options.queue and parse_duration(options.queue),
+            timeout=None if options.timeout is None else parse_duration(options.timeout),
+            queue=None if options.queue is None else parse_duration(options.queue),
             maxrunning=options.maxrunning,
             metadata=options.metadata and _parse_metadata(options.metadata),
             delimiter=options.delimiter,
@@ -120,7 +134,10 @@ def _report(job: PublishedJob, options: argparse.Namespace, printer: Printer) ->
             else:
                 with progress.hidden():
                     printer.results([result])
-    if at_end:
+    if printer.form == "json":
+        reason = f"No result yet: trona detached from job {job.jid}."
+        unprinted += [{"id": minion, "return": reason} for minion in job.targets if minion not in outcomes]
+    if at_end and unprinted:
         printer.results(sorted(unprinted, key=lambda result: result["id"]))
     if options.summary:
         print(_summary(job, outcomes), file=sys.stdout if printer.is_for_people else sys.stderr)

@@ -1,9 +1,6 @@
-"""trona-call: run a function on this host, in this process."""
+"""trona-call: run a function on this host. It needs no daemon."""
 
-import contextlib
 import os
-import sys
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -11,13 +8,12 @@ import msgspec
 from ...common.commandline import Parser, command, warn
 from ...common.config.loading import load
 from ...common.disk import make_private_folder
-from ...common.errors import EXIT_FAILED, EXIT_OK, ConfigError, TronaError
-from ...common.functions.execution import execute
+from ...common.errors import EXIT_FAILED, EXIT_OK, ConfigError
+from ...common.jobs.foreground import run_in_foreground
 from ...common.jobs.jid import jid_of, next_tick
 from ...common.jobs.model import Job, Result
 from ...common.jobs.outcomes import whole_result
-from ...common.jobs.processes import JOB_VARIABLE, ProcessId, user_name
-from ...common.jobs.procfiles import ProcFolder, Running
+from ...common.jobs.processes import user_name
 from ...common.jobs.spool import Spool
 from ...common.local.caller import DaemonAwayError
 from ...common.logs import start_logging
@@ -56,8 +52,7 @@ def main() -> int:
     config = msgspec.structs.replace(config, id=options.id or assembly.minion_id(config), module_dirs=module_dirs)
     job = _job(config, options.words)
     context = MinionContext(config, job, lambda: _read_grains(config))
-    with _shown_as_running(config, job), contextlib.redirect_stdout(sys.stderr):
-        result = execute(job, context)
+    result = run_in_foreground(job, context, config.proc_path)
     if spool:
         _report(result, spool, context)
     printer = Printer(options)
@@ -93,19 +88,6 @@ def _open_spool(config: MinionConfig) -> Spool:
     spool = Spool(config.state_path)
     spool.prepare()
     return spool
-
-
-@contextlib.contextmanager
-def _shown_as_running(config: MinionConfig, job: Job) -> Iterator[None]:
-    process, proc = ProcessId.of(os.getpid()), ProcFolder(config.proc_path)
-    os.environ.setdefault(JOB_VARIABLE, process.mark)
-    if os.path.exists(config.cache_path):
-        with contextlib.suppress(OSError, TronaError):  # any user may call with --local
-            proc.add(Running(job=job, process=process))
-    try:
-        yield
-    finally:
-        proc.remove(job.jid)
 
 
 def _report(result: Result, spool: Spool, context: MinionContext) -> None:

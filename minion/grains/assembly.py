@@ -44,6 +44,8 @@ def remembered_names(config: MinionConfig) -> dict[str, Any]:
 
 
 def names_without_delay(config: MinionConfig) -> dict[str, Any]:
+    from . import core  # noqa: F401 - a fork would hang on the lock of an import that the thread had left half done
+
     names = remembered_names(config)
     resolver = threading.Thread(target=lambda: names.update(resolve_names(config)), daemon=True)
     resolver.start()

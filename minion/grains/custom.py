@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...common import limits, yamlfile
-from ...common.codec import pack_within
+from ...common.codec import pack, pack_within
 from ...common.config.model import Fault
 from ...common.disk import finished_files, locked_folder, write_whole
 from ...common.errors import TronaError
@@ -91,11 +91,19 @@ def _save(path: Path, changed: list[str], grains: dict[str, Any]) -> None:
     try:
         for name in changed:
             text = _with_grain(text, name, grains)
-        is_faithful = repr({str(k): v for k, v in (yamlfile.load(text, "") or {}).items()}) == repr(grains)
     except TronaError:
-        is_faithful = False
-    content = text if is_faithful else yamlfile.dump(grains)
-    write_whole(path, content.encode(), mode=path.stat().st_mode & 0o777 if exists else 0o600)
+        text = ""
+    if not _reads_as(text, grains) and not _reads_as(text := yamlfile.dump(grains), grains):
+        raise TronaError(f"{path} cannot hold this grain. Its text must be UTF-8, and '<<' cannot be a key.")
+    write_whole(path, text.encode(), mode=path.stat().st_mode & 0o777 if exists else 0o600)
+
+
+def _reads_as(text: str, grains: dict[str, Any]) -> bool:
+    try:
+        content = yamlfile.load(text, "") or {}
+    except TronaError:
+        return False
+    return isinstance(content, dict) and pack({str(name): value for name, value in content.items()}) == pack(grains)
 
 
 def _with_grain(text: str, name: str, grains: dict[str, Any]) -> str:

@@ -18,6 +18,7 @@ _COMMAND_VARIABLE = "TRONA_COMMAND"
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _LOGIN_SECONDS = 10
 _TERM_GRACE_SECONDS = 1
+_LONGEST_POLL_SECONDS = 86400  # poll() counts milliseconds in 31 bits
 _READ_BYTES = 256 * limits.KIB
 
 
@@ -85,7 +86,8 @@ def start(
             argv, bufsize=0, env={**env, **job_mark}, cwd=cwd, umask=umask, start_new_session=True, **options
         )
     except OSError as error:
-        raise TronaError(f"Cannot run '{argv[0]}': {error.filename or argv[0]}: {error.strerror}.") from None
+        place = f" in {cwd}" if error.filename == cwd else ""
+        raise TronaError(f"Cannot run '{argv[0]}'{place}: {error.strerror}.") from None
     except ValueError as error:
         raise TronaError(f"Cannot run '{argv[0]}': {error}.") from None
 
@@ -147,7 +149,7 @@ def _exchange(
             os.set_blocking(process.stdin.fileno(), False)
             selector.register(process.stdin, selectors.EVENT_WRITE)
         while selector.get_map():
-            for key, _ in selector.select(_time_left(deadline)):
+            for key, _ in selector.select(min(_time_left(deadline) or _LONGEST_POLL_SECONDS, _LONGEST_POLL_SECONDS)):
                 if key.data is None:
                     unsent = _send_some(key.fd, unsent)
                     is_open = bool(unsent)

@@ -44,7 +44,7 @@ class ShellCommand:
     output_loglevel: str | None = None  # Trona never logs a command's output
 
     def run(self) -> dict[str, Any]:
-        """`pid`, `retcode`, `stdout` and `stderr`."""
+        """`pid`, `retcode`, `stdout` and `stderr`; after a timeout, `timed_out` too."""
         if self.timeout is not None and self.timeout < 0:
             raise UsageError(f"timeout must be a number of seconds, not {self.timeout:g}.")
         account = Account.named(self.runas, self.group) if self.runas or self.group else None
@@ -73,9 +73,10 @@ class ShellCommand:
         if self.rstrip:
             stdout, stderr = stdout.rstrip(), stderr.rstrip()
         retcode = 0 if self._counts_as_success(finished) else finished.retcode
+        report = {"pid": finished.pid, "retcode": retcode, "stdout": stdout, "stderr": stderr}
         if finished.cut_short:
-            retcode, stdout = 1, "\n".join(filter(None, (stdout, finished.cut_short)))
-        return {"pid": finished.pid, "retcode": retcode, "stdout": stdout, "stderr": stderr}
+            report |= {"retcode": 1, "stdout": f"{stdout}\n{finished.cut_short}".lstrip("\n"), "timed_out": True}
+        return report
 
     def _counts_as_success(self, finished: commands.Finished) -> bool:
         return (

@@ -20,7 +20,7 @@ def run(context: MinionContext, command: ShellCommand) -> str:
     env: a map of variables to add. clean_env=True starts from none.
     runas, group: whom to run as, with that user's login environment.
     stdin: text for the command's input. \\n in it is a line break, unless stdin_raw_newlines=True.
-    timeout: seconds after which the command, and all that it started, is ended.
+    timeout: seconds after which the command, and all that it started, is ended, and the job fails.
     ignore_retcode: let the job succeed whatever the exit status.
     success_retcodes: other exit statuses that count as 0.
     bg: start the command, and do not wait for it.
@@ -77,6 +77,6 @@ def _run(context: MinionContext, command: ShellCommand, **defaults: Any) -> dict
         command, **{name: v for name, v in defaults.items() if getattr(command, name) is None}
     )
     report = command.run()
-    if report["retcode"] and not command.ignore_retcode:
+    if "timed_out" in report or (report["retcode"] and not command.ignore_retcode):
         context.fail(report["retcode"])
     return report

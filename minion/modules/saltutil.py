@@ -7,6 +7,7 @@ from typing import Any
 from ...common.jobs.procfiles import ProcFolder, Running
 from ..context import MinionContext
 
+_TERM_GRACE_SECONDS = 10
 _SHOWN_FIELDS = ("jid", "fun", "arg", "kwarg", "tgt", "tgt_type", "user", "metadata")
 
 
@@ -28,7 +29,7 @@ def find_job(context: MinionContext, jid: str) -> dict[str, Any]:
 
 
 def term_job(context: MinionContext, jid: str) -> str:
-    """Send SIGTERM to a job and all that it started. What is left after 10 seconds is killed."""
+    """Send SIGTERM to a job and all that it started, and wait. What is left after 10 seconds is killed."""
     return _stop(context, jid, signal.SIGTERM)
 
 
@@ -55,6 +56,6 @@ def _stop(context: MinionContext, jid: str, how: signal.Signals) -> str:
     proc.note_cancellation(jid, f"Cancelled with {how.name}{by}.")
     tree = entry.process.tree()
     tree.send(how)
-    if how == signal.SIGKILL:
-        tree.end()
+    # Only this process saw the whole tree: once the job's own has died, some members cannot be traced to it.
+    tree.end(_TERM_GRACE_SECONDS if how == signal.SIGTERM else 0)
     return f"Signal {how.value} sent to job {jid} at pid {entry.process.pid}"
