@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .errors import UsageError
+
 MISSING: Any = object()
 
 
@@ -25,9 +27,15 @@ def child(parent: object, key: str) -> Any:
     return MISSING
 
 
+def steps_of(path: str, delimiter: str) -> list[str]:
+    if not delimiter:
+        raise UsageError(f"The delimiter for '{path}' is empty. Leave it out to use ':'.")
+    return path.split(delimiter)
+
+
 def lookup(data: object, path: str, default: Any = MISSING, delimiter: str = ":") -> Any:
     """The value at a path such as `a:b:0`."""
-    for key in path.split(delimiter):
+    for key in steps_of(path, delimiter):
         data = child(data, key)
         if data is MISSING:
             return default

@@ -10,7 +10,7 @@ _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _NUMBER_IN_YAML_1_2 = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|0o\d+")
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
@@ -27,5 +27,5 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def to_yaml(value: object) -> str:
-    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=float("inf"))
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=-1)
     return printable(text.removesuffix("\n...\n").rstrip("\n"))

@@ -1,12 +1,13 @@
 """trona-call: run a function on this host. It needs no daemon."""
 
 import os
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from ...common.commandline import Parser, command, warn
 from ...common.config.loading import load
+from ...common.config.model import LogLevel
 from ...common.disk import make_private_folder
 from ...common.errors import EXIT_FAILED, EXIT_OK, ConfigError
 from ...common.jobs.foreground import run_in_foreground
@@ -31,7 +32,14 @@ def _parser() -> Parser:
     parser.add_argument("--local", action="store_true", help="use no master, and keep no record of the job")
     parser.add_argument("--retcode-passthrough", action="store_true", help="exit with the function's own retcode")
     parser.add_argument("-m", "--module-dirs", action="append", default=[], metavar="DIR", help="more of your modules")
-    parser.add_argument("-l", "--log-level", default="warning", metavar="LEVEL", help="debug, info, warning or error")
+    parser.add_argument(
+        "-l",
+        "--log-level",
+        default="warning",
+        choices=get_args(LogLevel),
+        metavar="LEVEL",
+        help="debug, info, warning or error",
+    )
     parser.add_argument("--id", help="with --local, the minion's id")
     add_output_options(parser)
     return parser

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...common.errors import TronaError
-from ...common.nested import MISSING, lookup
+from ...common.nested import MISSING, lookup, steps_of
 from ..context import MinionContext
 from ..grains import custom
 
@@ -67,7 +67,7 @@ def append(context: MinionContext, key: str, val: Any, convert: bool = False, de
         members = members if isinstance(members, list) else []
         return [*members, *(new for new in (val if isinstance(val, list) else [val]) if new not in members)]
 
-    return _update(context, key.split(delimiter), extended)
+    return _update(context, steps_of(key, delimiter), extended)
 
 
 def remove(context: MinionContext, key: str, val: Any, delimiter: str = ":") -> dict[str, Any]:
@@ -78,12 +78,12 @@ def remove(context: MinionContext, key: str, val: Any, delimiter: str = ":") -> 
             raise TronaError(f"The grain '{key}' is not a list.")
         return [member for member in members if member != val]
 
-    return _update(context, key.split(delimiter), without)
+    return _update(context, steps_of(key, delimiter), without)
 
 
 def delkey(context: MinionContext, key: str, force: bool = False, delimiter: str = ":") -> dict[str, Any]:
     """Remove a grain from the `grains` file. One that holds a list or a map needs force=True."""
-    name, *path = steps = key.split(delimiter)
+    name, *path = steps = steps_of(key, delimiter)
     with custom.editing(context.config) as stored:
         value = lookup(stored, key, delimiter=delimiter)
         source = custom.source_elsewhere(context.config, name)

@@ -58,8 +58,8 @@ def joined(operator, left, right, gap):
     if operator == "not":
         return f"not {spelt(left, 2, gap)}", 2, set(HOSTS) - left[2]
     binding, ids = (1, left[2] & right[2]) if operator == "and" else (0, left[2] | right[2])
-    text = f"{spelt(left, binding, gap)} {operator} {spelt(right, binding, gap)}"
-    return text if gap else text.replace(f") {operator} (", f"){operator}("), binding, ids
+    space = gap if left[1] < binding and right[1] < binding else " "  # an operator may touch two brackets
+    return space.join([spelt(left, binding, gap), operator, spelt(right, binding, gap)]), binding, ids
 
 
 expressions = st.recursive(

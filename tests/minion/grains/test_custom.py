@@ -62,6 +62,7 @@ def test_changes_made_at_once_are_all_kept(own):
         (["grains.setval", "fixed", "2"], "the minion's config"),
         (["grains.setval", "id", "other"], "cannot be set"),
         (["grains.setval", "raw", "\udcff"], "UTF-8"),
+        (["grains.append", "a", "b", "delimiter="], "is empty"),
         (["grains.delkey", "os"], "read from the host"),
         (["grains.append", "kernel", "x"], "convert=True"),
     ],
