@@ -39,8 +39,12 @@ def write_whole(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = T
             os.unlink(temporary)
         raise
     if durable:
-        with _opened_folder(path.parent) as folder:
-            os.fsync(folder)
+        sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    with _opened_folder(path) as folder:
+        os.fsync(folder)
 
 
 def finished_files(folder: Path) -> list[str]:

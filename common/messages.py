@@ -83,3 +83,11 @@ class Deliver(Message):
     """A spooled result. The answer confirms that it is stored."""
 
     result: Result
+
+
+class SendEvent(Message):
+    """The answer confirms that it is in the log. Sending the same token again adds nothing."""
+
+    tag: str
+    data: bytes  # packed
+    token: Name

@@ -13,6 +13,7 @@ from ..common.errors import NoMatchError, OutcomeUnknownError
 from ..common.jobs.outcomes import WholeResult, whole_result
 from ..common.local.address import config_dir_from
 from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
+from ..common.returners.names import Names, in_order
 
 MASTER_RESTART_SECONDS = 60.0
 
@@ -62,6 +63,9 @@ class Client:
         queue: float | None = None,
         maxrunning: int | None = None,
         metadata: Any = None,
+        ret: Names = None,
+        ret_config: str = "",
+        ret_kwargs: Mapping[str, Any] | None = None,
         delimiter: str = ":",
         words: bool = False,
         follow: bool = True,
@@ -81,6 +85,9 @@ class Client:
             "queue": queue,
             "maxrunning": maxrunning,
             "metadata": metadata,
+            "ret": in_order(ret),
+            "ret_config": ret_config,
+            "ret_kwargs": dict(ret_kwargs or {}),
             "sudo_user": os.environ.get("SUDO_USER"),
             "follow": follow,
         }
@@ -113,10 +120,44 @@ class Client:
                 del stored.results[minion]
         return stored
 
+    def events(self, tag: str = "*", after: int | None = None, *, follow: bool = True) -> "EventStream":
+        """Events whose tag matches a glob, from now or from after a number. It outlasts restarts of the master."""
+        return EventStream(self.master, {"tag": tag, "after": after, "follow": follow})
+
     def preview(self, tgt: Tgt, tgt_type: str = "glob", delimiter: str = ":") -> list[str]:
         """The accepted minions that a target matches."""
         matches: list[str] = self.master.call("preview", {"tgt": tgt, "tgt_type": tgt_type, "delimiter": delimiter})
         return matches
+
+
+class EventStream:
+    """Gives maps of `number`, `time`, `tag` and `data`."""
+
+    def __init__(self, master: Caller, request: dict[str, Any]) -> None:
+        self._master = master
+        header, self._pages = master.open("events", request)
+        self._request = request | {"after": header["after"]}
+        self.has_gap: bool = header["has_gap"]  # retention has dropped some of the events asked for
+        self._events = self._follow()
+
+    def __iter__(self) -> "EventStream":
+        return self
+
+    def __next__(self) -> dict[str, Any]:
+        return next(self._events)
+
+    def _follow(self) -> Iterator[dict[str, Any]]:
+        from .event_shapes import events_in
+
+        while True:
+            try:
+                for page in self._pages:
+                    for event in events_in(page):
+                        self._request["after"] = event["number"]
+                        yield event
+                return
+            except DaemonAwayError:
+                _, self._pages = self._master.open("events", self._request, patience=MASTER_RESTART_SECONDS)
 
 
 class StoredJob:
@@ -172,5 +213,6 @@ class PublishedJob:
 
 
 def _read_page(job: dict[str, Any], page: list[Any]) -> Iterator[tuple[int, WholeResult]]:
-    for number, minion, packed, _ in page:
-        yield number, whole_result(job, minion, unpack(packed))
+    for number, minion, packed, returner_errors in page:
+        later = {"returner_errors": unpack(returner_errors)} if returner_errors else {}
+        yield number, whole_result(job, minion, unpack(packed) | later)

@@ -7,8 +7,14 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from ..common.config.model import DEFAULT_PORT, DaemonConfig, Fault, Port, about
-from ..common.errors import UsageError
+from ..common.errors import UsageError, suggestion
+from ..common.functions.context import Context
+from ..common.functions.registry import Registry
+from ..common.returners.names import BUILT_IN, in_order
+from ..common.scheduling.checking import schedule_faults
 from ..common.targeting.target import Target, nodegroup_expression
+
+MASTER_ID = ".master"  # no minion can have it
 
 
 class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
@@ -24,6 +30,29 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     timeout: Annotated[float, Meta(gt=0, le=10**8), about("Seconds that a target has to take a job.")] = 5
     nodegroups: Annotated[dict[str, str | list[Any]], about("Named compound targets, for -N and N@.")] = {}
     runner_dirs: Annotated[list[str], about("Folders of your own runner modules.")] = []
+    keep_jobs_seconds: Annotated[float, Meta(ge=0), about("How long to keep jobs and events. 0 is for ever.")] = (
+        30 * 86400
+    )
+    keep_jobs_bytes: Annotated[int, Meta(ge=0), about("The store's size past which the oldest go. 0 is no limit.")] = (
+        2**32
+    )
+    max_event_rate: Annotated[float, Meta(gt=0), about("Events and own jobs that one minion may store a second.")] = 500
+    event_return: Annotated[str | list[str], about("Returners to ship the event log to.")] = []
+    event_return_whitelist: Annotated[list[str], about("Ship only tags that match one of these globs.")] = []
+    event_return_blacklist: Annotated[list[str], about("Ship no tag that matches one of these globs.")] = []
+    event_return_queue: Annotated[int, Meta(ge=0), about("Events to gather for one batch. 0 waits for none.")] = 0
+    event_return_queue_max_seconds: Annotated[float, Meta(ge=0), about("The longest wait for a full batch.")] = 5
+
+    @property
+    def own_id(self) -> str:
+        return MASTER_ID
+
+    def start_faults(self) -> Iterator[Fault]:
+        yield from super().start_faults()
+        yield from schedule_faults(self.schedule, f"{__package__}.runners", self.folders(self.runner_dirs))
+        known = Registry(BUILT_IN, self.folders(self.returner_dirs), Context()).module_names()
+        for name in set(in_order(self.event_return)) - known:
+            yield ("event_return",), f"there is no returner '{name}'.{suggestion(name, known)}"
 
     @property
     def nodegroup_expressions(self) -> dict[str, str]:

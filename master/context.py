@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..common.functions.context import Context
 from .client import Client
@@ -17,21 +17,24 @@ class RunnerContext(Context):
 
     package = f"{__package__}.runners"
 
-    def __init__(self, config_dir: str, job: "Job | None" = None) -> None:
+    def __init__(self, config_dir: str, job: "Job | None" = None, config: "MasterConfig | None" = None) -> None:
         super().__init__(job)
         self.client = Client(config_dir)
+        self.daemon = self.client.master
+        self.prints_data = False  # the output is for a program, and not for a person
+        self._config = config
 
-    @functools.cached_property
+    @property
     def config(self) -> "MasterConfig":
-        from ..common.config.loading import load
-        from .config import MasterConfig
+        if self._config is None:
+            from ..common.config.loading import load
+            from .config import MasterConfig
 
-        return load(MasterConfig, self.client.master.config_dir).config
+            self._config = load(MasterConfig, self.daemon.config_dir).config
+        return self._config
 
     @functools.cached_property
     def module_dirs(self) -> list[Path]:
-        return [Path(folder) for folder in self.client.master.call("runner_dirs")]
-
-    @property
-    def options(self) -> dict[Any, Any]:
-        return self.config.options()
+        if self._config:
+            return self._config.folders(self._config.runner_dirs)
+        return [Path(folder) for folder in self.daemon.call("runner_dirs")]

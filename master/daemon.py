@@ -1,45 +1,106 @@
 """The master's parts, joined."""
 
+import asyncio
 import contextlib
 import sys
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any
 
-from ..common.database import Database
+from ..common.database import Database, StorageError
 from ..common.disk import make_private_folder
+from ..common.jobs.model import Result
+from ..common.jobs.supervisor import Supervisor
+from ..common.jobs.workers import Workers
 from ..common.local.server import LocalServer
-from .config import MasterConfig
+from ..common.scheduling.calls import ScheduleCalls
+from ..common.scheduling.scheduler import Scheduler
+from .config import MASTER_ID, MasterConfig
 from .dispatch import Dispatcher
 from .enrolment import Enrolment
+from .event_shipping import EventShipping
 from .fleet import Fleet
 from .minion_calls import MinionCalls
 from .operator_calls import OperatorCalls
-from .store import schema, targets
+from .store import retention, schema, targets
+
+_RETENTION_SECONDS = 5
+_RETENTION_PAUSE_SECONDS = 0.005
+
+
+class _OwnHistory:
+    """Where the results of the master's scheduled runners go."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+
+    async def wait_until_ready(self) -> None:
+        return
+
+    async def deliver(self, result: Result) -> None:
+        await self._dispatcher.store_result(MASTER_ID, result)
 
 
 class Master:
-    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, config: MasterConfig, store: Database, workers: Workers) -> None:
+        self._config = config
+        self._store = store
+        self._fleet = fleet = Fleet(store)
         self._dispatcher = Dispatcher(config, store, fleet)
         minion_calls = MinionCalls(store, fleet, self._dispatcher)
-        self.enrolment = Enrolment(config, store, fleet, minion_calls.before_hello, minion_calls.on_leave)
-        operator_calls = OperatorCalls(store, fleet, self._dispatcher, self.enrolment)
-        self._operators = LocalServer(config.role, config.config_dir, operator_calls.table)
+        self._enrolment = Enrolment(config, store, fleet, minion_calls.before_hello, minion_calls.on_leave)
+        self._supervisor = Supervisor(
+            config, workers, _OwnHistory(self._dispatcher), lambda: self._config.for_workers()
+        )
+        self._scheduler = Scheduler(self._supervisor)
+        self._shipping = EventShipping(store, workers)
+        calls = OperatorCalls(store, fleet, self._dispatcher, self._enrolment).table
+        self._operators = LocalServer(config.role, config.config_dir, {**calls, **ScheduleCalls(self._scheduler).table})
+
+    @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator["Master"]:
+        config, gateway = self._config, self._enrolment.gateway
+        self._store.write_unhurried(targets.master_started)
+        await self._fleet.load()
+        make_private_folder(config.pki_path / "minions")
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(self._shipping.drain)
+            await self._shipping.configure(config)
+            await self._enrolment.take_seeds()
+            await stack.enter_async_context(self._supervisor.opened())
+            stack.callback(gateway.close)
+            gateway.listen(config.interface, config.ret_port)
+            await self._scheduler.open(config.schedule)
+            stack.push_async_callback(self._scheduler.stop)
+            yield self
 
     def services(self) -> list[Coroutine[Any, Any, None]]:
         return [
             self._operators.serve(),
-            self.enrolment.gateway.shake_hands(),
-            self.enrolment.gateway.close_the_silent(),
+            self._enrolment.gateway.shake_hands(),
+            self._enrolment.gateway.close_the_silent(),
             self._dispatcher.name_overdue_outcomes(),
             self._fleet.keep_presence(),
+            self._supervisor.outbox.run(),
+            self._supervisor.tend_spools(),
+            self._scheduler.run(),
+            self._drop_old_history(),
         ]
 
     async def reload(self, config: MasterConfig) -> None:
-        self._dispatcher.config = self.enrolment.config = config
-        await self.enrolment.take_seeds()
+        self._config = self._dispatcher.config = self._enrolment.config = self._supervisor.config = config
+        await self._scheduler.reconfigure(config.schedule)
+        await self._shipping.configure(config)
+        await self._enrolment.take_seeds()
         if config.auto_accept:
-            await self.enrolment.accept_waiting()
+            await self._enrolment.accept_waiting()
+
+    async def _drop_old_history(self) -> None:
+        while True:
+            await asyncio.sleep(_RETENTION_SECONDS)
+            config = self._config
+            with contextlib.suppress(StorageError):
+                while await self._store.write(retention.drop_some, config.keep_jobs_seconds, config.keep_jobs_bytes):
+                    await asyncio.sleep(_RETENTION_PAUSE_SECONDS)
 
 
 @contextlib.asynccontextmanager
@@ -47,14 +108,8 @@ async def open_master(config: MasterConfig) -> AsyncIterator[Master]:
     sys.setswitchinterval(0.001)  # SQLite gives up the GIL at each statement, and must get it back quickly
     store = Database(config.state_path / schema.FILE_NAME, schema.MIGRATIONS)
     try:
-        store.write_unhurried(targets.master_started)
-        fleet = Fleet(store)
-        await fleet.load()
-        master = Master(config, store, fleet)
-        make_private_folder(config.pki_path / "minions")
-        await master.enrolment.take_seeds()
-        with contextlib.closing(master.enrolment.gateway) as gateway:
-            gateway.listen(config.interface, config.ret_port)
-            yield master
+        with contextlib.closing(Workers(f"{__package__}.worker_tasks")) as workers:
+            async with Master(config, store, workers).opened() as master:
+                yield master
     finally:
         await store.close()

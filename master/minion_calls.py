@@ -2,18 +2,28 @@
 
 import asyncio
 import logging
+import re
 
+from ..common import limits
 from ..common.channel.endpoint import handler_table
 from ..common.clock import uptime
+from ..common.codec import check_nesting, unpack_bounded
 from ..common.database import Database, StorageError
-from ..common.errors import ProtocolError
-from ..common.messages import Answer, Deliver, Grains, Hello, Ping, Taken
+from ..common.errors import DeniedError, ProtocolError, UnavailableError, UsageError
+from ..common.messages import Answer, Deliver, Grains, Hello, Ping, SendEvent, Taken
 from .dispatch import RETRY_SECONDS, Dispatcher
 from .fleet import Fleet
 from .network.peer import Peer
-from .store import minions
+from .network.quota import RateLimit
+from .store import events, minions
 
 log = logging.getLogger(__name__)
+
+_MASTERS_TAG = re.compile(
+    r"salt/(auth|beacon|event|job|key|minion|presence|run|wheel)(/|$)|(minion_start|new_job|\d{20})$"
+)
+_LONGEST_TAG = 1000
+_BURST_SECONDS = 10
 
 
 class MinionCalls:
@@ -21,6 +31,7 @@ class MinionCalls:
         self._store = store
         self._fleet = fleet
         self._dispatcher = dispatcher
+        self._rates: dict[str, RateLimit] = {}
         self.before_hello = handler_table({Ping: self._ping, Hello: self._hello})
         self._after_hello = handler_table(
             {
@@ -29,6 +40,7 @@ class MinionCalls:
                 Taken: lambda peer, message: dispatcher.taken(peer, message.jid),
                 Answer: lambda peer, message: dispatcher.answered(peer, message.result),
                 Deliver: self._deliver,
+                SendEvent: self._send_event,
             }
         )
 
@@ -70,4 +82,25 @@ class MinionCalls:
         return self._store.write(minions.set_grains, peer.minion, message.grains)
 
     def _deliver(self, peer: Peer, message: Deliver) -> asyncio.Future[None]:
+        if message.result.job:
+            self._count_event(peer.minion)
         return self._dispatcher.store_result(peer.minion, message.result)
+
+    def _send_event(self, peer: Peer, event: SendEvent) -> asyncio.Future[None]:
+        if not (event.tag.isprintable() and 0 < len(event.tag) <= _LONGEST_TAG and event.token.isprintable()):
+            raise UsageError(f"An event's tag is 1 to {_LONGEST_TAG} printable characters.")
+        if _MASTERS_TAG.match(event.tag):
+            raise DeniedError(f"The tag '{event.tag}' is one of the master's own. Choose another, such as myco/...")
+        if len(event.data) > limits.EVENT_BYTES:
+            raise UsageError(f"An event's data is at most {limits.in_mib(limits.EVENT_BYTES)}.")
+        self._count_event(peer.minion)
+        check_nesting(unpack_bounded(event.data), "The event's data")
+        return self._store.write(events.append_from_minion, peer.minion, event.tag, event.data, event.token)
+
+    def _count_event(self, minion: str) -> None:
+        """Counted by id and not by session, so that reconnecting gains nothing."""
+        rate = self._dispatcher.config.max_event_rate
+        if minion not in self._rates or self._rates[minion].per_second != rate:
+            self._rates[minion] = RateLimit(rate, burst=max(rate * _BURST_SECONDS, 1))
+        if not self._rates[minion].allows():
+            raise UnavailableError(f"This minion is past max_event_rate: {rate:g} events and own jobs a second.")

@@ -7,15 +7,17 @@ from typing import Any
 
 from ..common.channel.keyfiles import fingerprint
 from ..common.database import Database
+from ..common.errors import UsageError
 from ..common.jobs.processes import user_name
 from ..common.local.server import Calls
 from ..common.records import Record, to_plain
 from ..common.targeting.target import Target
+from . import event_log
 from .dispatch import Dispatcher
 from .enrolment import Enrolment
 from .fleet import Fleet
-from .requests import ChangeKeys, ListJobs, ListMinions, Publish, Selection, Watch
-from .store import history, keys
+from .requests import ChangeKeys, FollowEvents, ListJobs, ListMinions, Publish, Selection, Watch
+from .store import events, history, keys, search
 
 
 class OperatorCalls:
@@ -27,6 +29,7 @@ class OperatorCalls:
         self.table: Calls = {
             "publish": (Publish, self._publish),
             "watch": (Watch, self._watch),
+            "events": (FollowEvents, self._follow_events),
             "preview": (Selection, self._preview),
             "minions": (ListMinions, self._list_minions),
             "jobs": (ListJobs, self._list_jobs),
@@ -54,6 +57,15 @@ class OperatorCalls:
                 async for page in pages:
                     yield page
 
+    async def _follow_events(self, request: FollowEvents, uid: int) -> AsyncIterator[Any]:
+        dropped, latest = await self._store.read(events.extent)
+        if request.after is not None and request.after > latest:
+            raise UsageError(f"There is no event {request.after}: the latest is {latest}.")
+        after = latest if request.after is None else request.after
+        yield {"after": after, "has_gap": 0 < after < dropped}
+        async for page in event_log.follow(self._store, after, events.Filter([request.tag]), wait=request.follow):
+            yield page
+
     async def _preview(self, request: Selection, uid: int) -> list[str]:
         nodegroups = self._dispatcher.config.nodegroup_expressions
         return sorted(Target(request.tgt, request.tgt_type, nodegroups, request.delimiter).select(self._fleet))
@@ -72,7 +84,7 @@ class OperatorCalls:
         }
 
     async def _list_jobs(self, request: ListJobs, uid: int) -> list[dict[str, Any]]:
-        return await self._store.read(history.search, request)
+        return await self._store.read(search.search, request)
 
     async def _runner_dirs(self, request: Record, uid: int) -> list[str]:
         config = self._dispatcher.config

@@ -8,6 +8,7 @@ from ..common.jobs.model import Work
 from ..common.jobs.outcomes import Outcome
 from ..common.records import Record
 
+Timestamp = Annotated[float, Meta(ge=-(2**40), le=2**40)]
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 
 
@@ -24,6 +25,12 @@ class Watch(Record):
     follow: bool = True
 
 
+class FollowEvents(Record):
+    tag: str = "*"
+    after: Annotated[int, Meta(ge=0, le=2**62)] | None = None
+    follow: bool = True
+
+
 class Selection(Record):
     tgt: str | list[str] = "*"
     tgt_type: str = "glob"
@@ -35,13 +42,14 @@ class ListMinions(Selection):
 
 
 class ListJobs(Record):
-    function: list[str] = []  # globs, like `minion`
+    function: list[str] = []  # globs, as are the next four
+    target: list[str] = []
     minion: list[str] = []
-    user: str | None = None
+    user: list[str] = []
+    schedule: list[str] = []
     outcome: list[Outcome] = []
-    schedule: str | None = None
-    since: float | None = None
-    until: float | None = None
+    since: Timestamp = 0
+    until: Timestamp = 2**40
     before: str | None = None  # a jid: the last of the page before
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
 

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta
 
 from ..common.config.model import DEFAULT_PORT, DaemonConfig, Fault, Port, Text, about
+from ..common.jobs.model import Job
 from ..common.messages import MINION_ID_RULE, is_minion_id
+from ..common.returners.names import in_order
 
 
 class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
@@ -25,6 +28,16 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     grains_refresh_every: Annotated[float, Meta(ge=0), about("Minutes between readings of the core grains.")] = 0
     module_dirs: Annotated[list[str], about("Folders of your own execution modules.")] = []
     process_count_max: Annotated[int, Meta(ge=-1), about("The most jobs at once. -1 or 0 is no limit.")] = -1
+    return_: Annotated[str | list[str], about("Returners for every job, after its own.")] = msgspec.field(
+        default_factory=list, name="return"
+    )
+
+    @property
+    def own_id(self) -> str:
+        return self.id or ""
+
+    def returners_for(self, job: Job) -> list[str]:
+        return in_order(super().returners_for(job), self.return_)
 
     @property
     def master_key_path(self) -> Path:
@@ -53,5 +66,9 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
 
         yield from super().start_faults()
         yield from grain_file_faults(self)
+        if self.schedule:
+            from ..common.scheduling.checking import schedule_faults
+
+            yield from schedule_faults(self.schedule, f"{__package__}.modules", self.folders(self.module_dirs))
         if self.master is None:
             yield ("master",), "set this to the master's host name or address. It has no default"

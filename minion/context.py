@@ -17,7 +17,7 @@ class MinionContext(Context):
 
     def __init__(self, config: MinionConfig, job: Job | None, read_grains: Callable[[], dict[str, Any]]) -> None:
         super().__init__(job)
-        self.config = config
+        self._config = config
         self.daemon = Caller(config.role, config.config_dir)
         self._read_grains = read_grains
 
@@ -25,9 +25,9 @@ class MinionContext(Context):
     def module_dirs(self) -> list[Path]:
         return self.config.folders(self.config.module_dirs)
 
-    @functools.cached_property
-    def options(self) -> dict[Any, Any]:
-        return self.config.options()
+    @property
+    def config(self) -> MinionConfig:
+        return self._config
 
     @functools.cached_property
     def grains(self) -> dict[str, Any]:

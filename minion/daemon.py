@@ -1,5 +1,7 @@
 """The minion's parts, joined, and what its own jobs and trona-call can ask of it."""
 
+from ..common.scheduling.scheduler import Scheduler
+from ..common.scheduling.calls import ScheduleCalls
 import asyncio
 import contextlib
 import logging
@@ -15,8 +17,8 @@ from ..common.jobs.model import Jid
 from ..common.jobs.supervisor import Supervisor
 from ..common.jobs.workers import Workers
 from ..common.local.server import Calls, LocalServer
-from ..common.messages import Grains, Hello
-from ..common.records import Record, encode
+from ..common.messages import Grains, Hello, SendEvent
+from ..common.records import Record
 from .config import MinionConfig
 from .grains.assembly import minion_id
 from .grains.live import LiveGrains
@@ -40,7 +42,7 @@ class Spooled(Record):
 class Minion:
     def __init__(self, config: MinionConfig, workers: Workers) -> None:
         self._config = config
-        self._packed_config = encode(config)
+        self._packed_config = config.for_workers()
         self._ledger_id = ""
         self._grains = LiveGrains(config, workers)
         self._grains_changed = asyncio.Event()
@@ -48,9 +50,12 @@ class Minion:
         self._link = Link(config, self._hello, lambda session, run: self._intake.on_run(session, run))
         self._supervisor = Supervisor(config, workers, self._link, lambda: [self._packed_config, self._grains.packed])
         self._intake = Intake(self._supervisor, self._grains)
+        self._scheduler = Scheduler(self._supervisor)
         calls: Calls = {
             "refresh_grains": (RefreshGrains, self._refresh_grains),
             "spooled": (Spooled, self._spooled),
+            "send_event": (SendEvent, self._send_event),
+            **ScheduleCalls(self._scheduler).table,
         }
         self._local = LocalServer(config.role, config.config_dir, calls)
 
@@ -59,9 +64,11 @@ class Minion:
         async with self._supervisor.opened():
             self._ledger_id = await self._supervisor.database.write(ledger.identity)
             await self._grains.refresh()
+            await self._scheduler.open(self._config.schedule)
             try:
                 yield self
             finally:
+                await self._scheduler.stop()
                 await self._intake.stop()
 
     def services(self) -> list[Coroutine[Any, Any, None]]:
@@ -69,15 +76,19 @@ class Minion:
             self._link.run(),
             self._local.serve(),
             self._supervisor.outbox.run(),
+            self._supervisor.tend_spools(),
+            self._scheduler.run(),
             self._grains.follow_files(),
             self._grains.refresh_regularly(),
             self._push_grains(),
         ]
 
     async def reload(self, config: MinionConfig) -> None:
-        self._config = self._grains.config = config = msgspec.structs.replace(config, id=self._config.id)
-        self._packed_config = encode(config)
+        config = msgspec.structs.replace(config, id=self._config.id)
+        self._config = self._grains.config = self._supervisor.config = config
+        self._packed_config = config.for_workers()
         self._link.reconfigure(config)
+        await self._scheduler.reconfigure(config.schedule)
         await self._grains.refresh()
 
     def _hello(self) -> Hello:
@@ -104,6 +115,9 @@ class Minion:
             self._grains.reread_files()
         with contextlib.suppress(TronaError, TimeoutError):
             await asyncio.wait_for(self._link.call(Grains(grains=self._grains.packed)), _PUSH_SECONDS)
+
+    async def _send_event(self, request: SendEvent, uid: int) -> None:
+        await self._link.call_patiently(request)
 
     async def _spooled(self, request: Spooled, uid: int) -> None:
         self._supervisor.outbox.add_spooled(request.jid)

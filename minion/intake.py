@@ -30,6 +30,7 @@ class Intake:
     def __init__(self, supervisor: Supervisor, grains: LiveGrains) -> None:
         self._supervisor = supervisor
         self._grains = grains
+        supervisor.over_capacity = self._host_is_full
         self._tasks = Tasks()
         self._deciding: dict[str, MasterSession] = {}  # by jid: the latest session to ask about it
 
@@ -46,7 +47,7 @@ class Intake:
             self._deciding[job.jid] = session
             self._tasks.start(self._decide(session, run))
 
-    def host_is_full(self, job: Job) -> str | None:
+    def _host_is_full(self, job: Job) -> str | None:
         most = self._grains.config.process_count_max
         if 0 < most <= len(self._supervisor.running) and job.fun not in _ALWAYS_ROOM_FOR:
             return f"Not started: the minion is running its process_count_max of {most} jobs."
@@ -73,7 +74,7 @@ class Intake:
         if refusal := self._refusal(job):
             return await supervisor.refuse(job, *refusal)
         while not (reason := supervisor.over_maxrunning(job)):
-            if not (reason := self.host_is_full(job)):
+            if not (reason := self._host_is_full(job)):
                 return await supervisor.start(job, by=deadline)
             if not await wait_for_event(supervisor.slot_freed, deadline - uptime()):
                 break
@@ -92,7 +93,7 @@ class Intake:
         return "declined", "Not started: the target does not match this minion as it is now."
 
     def _context_if_in_daemon(self, job: Job) -> MinionContext | None:
-        if job.fun not in _IN_DAEMON:
+        if job.fun not in _IN_DAEMON or job.maxrunning or self._grains.config.returners_for(job):
             return None
         context = MinionContext(self._grains.config, job, lambda: self._grains.values)
         return None if job.fun.partition(".")[0] in context.functions.user_files else context

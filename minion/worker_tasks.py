@@ -8,8 +8,8 @@ from ..common.codec import pack, unpack
 from ..common.functions.execution import execute
 from ..common.functions.registry import built_in
 from ..common.jobs.model import Job
-from ..common.jobs.running import run_and_spool
-from ..common.records import decode, encode, from_plain
+from ..common.jobs.running import JobTasks
+from ..common.records import decode, encode
 from .config import MinionConfig
 from .context import MinionContext
 
@@ -24,12 +24,6 @@ def warm_up() -> None:
     encode(execute(job, _context(job, [encode(MinionConfig()), pack({})])))
 
 
-def run_job(plain_job: object, setup: list[bytes]) -> Iterator[Any]:
-    job = from_plain(plain_job, Job)
-    context = _context(job, setup)
-    yield from run_and_spool(job, context, context.config)
-
-
 def read_core_grains(minion_id: str) -> Iterator[dict[str, Any]]:
     from .grains.assembly import read_core
 
@@ -42,6 +36,10 @@ def resolve_names(packed_config: bytes) -> Iterator[dict[str, Any]]:
     yield assembly.resolve_names(decode(packed_config, MinionConfig))
 
 
-def _context(job: Job, setup: list[bytes]) -> MinionContext:
+def _context(job: Job | None, setup: list[bytes]) -> MinionContext:
     packed_config, packed_grains = setup
     return MinionContext(decode(packed_config, MinionConfig), job, lambda: unpack(packed_grains))
+
+
+_jobs = JobTasks(_context)
+run_job, return_result, retry_returners = _jobs.run_job, _jobs.return_result, _jobs.retry_returners

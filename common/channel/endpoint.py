@@ -108,7 +108,7 @@ class Endpoint:
         self._flush()
 
     async def drained(self) -> None:
-        while self._session.has_backlog and not self.closed:  # noqa: ASYNC110 - ZeroMQ gives no signal per peer
+        while self._session.has_backlog and not self.closed:  # ZeroMQ gives no signal per peer
             await asyncio.sleep(_BLOCKED_RETRY_SECONDS)
 
     def _receive(self, frame: bytes) -> None:

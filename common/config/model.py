@@ -9,6 +9,10 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
+from ..jobs.model import Job
+from ..records import encode
+from ..returners.names import in_order
+
 LogLevel = Literal["all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Text = Annotated[str, Meta(min_length=1)]
@@ -36,6 +40,10 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
     user: Annotated[Text | None, about("Refuse to start as any other user.")] = None
     default_include: Annotated[Text | None, about("Drop-in files. Default: <role>.d/*.conf.")] = None
     include: Annotated[str | list[str], about("More files or globs, merged after the drop-ins.")] = []
+    schedule: Annotated[dict[str, Any], about("Jobs to run at set times, by name.")] = {}
+    schedule_returner: Annotated[str | list[str], about("Returners for every scheduled job, after its own.")] = []
+    returner_dirs: Annotated[list[str], about("Folders of your own returners.")] = []
+    returner_timeout: Annotated[float, Meta(gt=0, le=3600), about("Seconds that one call of a returner may take.")] = 10
 
     config_dir: str = ""
     extra: dict[Any, Any] = {}  # the operator's own keys, for config.get and returners
@@ -55,6 +63,18 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
     @property
     def state_path(self) -> Path:
         return self.rooted(f"/var/lib/trona/{self.role}")
+
+    @property
+    def own_id(self) -> str:
+        """The `id` in the results of the jobs that run here."""
+        raise NotImplementedError
+
+    def returners_for(self, job: Job) -> list[str]:
+        return in_order(job.ret, self.schedule_returner if job.schedule else None)
+
+    def for_workers(self) -> bytes:
+        """Packed, and without the schedule, which may be long and which a job reads from the daemon."""
+        return encode(msgspec.structs.replace(self, schedule={}))
 
     def rooted(self, path: str) -> Path:
         root = os.path.normpath(os.path.join(self.config_dir, self.root_dir)).rstrip("/") + "/"

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 from ..errors import TronaError
 
 if TYPE_CHECKING:
+    from ..config.model import DaemonConfig
     from ..jobs.model import Job
+    from ..local.caller import Caller
     from .registry import Registry
 
 
@@ -16,6 +18,7 @@ class Context:
     """One run of one job. A function receives it by annotating its first parameter with this type."""
 
     package: str  # holds the built-in modules
+    daemon: "Caller"
 
     def __init__(self, job: "Job | None" = None) -> None:
         self.job = job
@@ -28,9 +31,13 @@ class Context:
         raise NotImplementedError
 
     @property
+    def config(self) -> "DaemonConfig":
+        raise NotImplementedError
+
+    @functools.cached_property
     def options(self) -> dict[Any, Any]:
         """The daemon's config, by key."""
-        raise NotImplementedError
+        return self.config.options()
 
     @property
     def grains(self) -> dict[str, Any]:

@@ -74,7 +74,7 @@ class Function:
         return f"{inspect.getdoc(self.implementation) or ''}\n\nUsage: {self.usage}".strip()
 
     def call(self, context: Context, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        positional, named = self._bind(args, kwargs)
+        positional, named = self.bind(args, kwargs)
         if self.signature.takes_context:
             positional.insert(0, context)
         return self.implementation(*positional, **named)
@@ -100,7 +100,8 @@ class Function:
         named = {match[1]: Word(match[2]) for match in pairs.values()}
         return [Word(word) for index, word in enumerate(words) if index not in pairs], named
 
-    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The arguments, fitted to their parameters. Raises UsageError."""
         signature = self.signature
         slots = signature.positional[: len(args)]
         if len(slots) < len(args):

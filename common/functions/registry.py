@@ -34,10 +34,13 @@ class Registry:
         except TronaError:
             return False
 
+    def module_names(self) -> set[str]:
+        return {*_built_in_modules(self._package), *self.user_files}
+
     def all(self) -> dict[str, Function]:
         """Every function of every module that loads."""
         functions: dict[str, Function] = {}
-        for name in {*_built_in_modules(self._package), *self.user_files}:
+        for name in self.module_names():
             with contextlib.suppress(TronaError):
                 functions |= self.module(name)
         return dict(sorted(functions.items()))
@@ -68,7 +71,7 @@ class Registry:
     @functools.cached_property
     def user_files(self) -> dict[str, Path]:
         """Users' modules by name. The first folder that has a name wins."""
-        return {name: path for folder in reversed(self._user_dirs) for name, path in _modules_in(folder).items()}
+        return {name: path for folder in reversed(self._user_dirs) for name, path in modules_in(folder).items()}
 
 
 @functools.cache
@@ -78,10 +81,10 @@ def built_in(package: str, name: str) -> dict[str, Function]:
 
 @functools.cache
 def _built_in_modules(package: str) -> dict[str, Path]:
-    return _modules_in(Path(importlib.import_module(package).__path__[0]))
+    return modules_in(Path(importlib.import_module(package).__path__[0]))
 
 
-def _modules_in(folder: Path) -> dict[str, Path]:
+def modules_in(folder: Path) -> dict[str, Path]:
     try:
         names = [name for name in os.listdir(folder) if not name.startswith(("_", "."))]
     except OSError:
@@ -91,6 +94,7 @@ def _modules_in(folder: Path) -> dict[str, Path]:
 
 
 def _public_functions(module_name: str, module: ModuleType) -> dict[str, Function]:
+    module = getattr(module, "__functions_from__", module)  # where both daemons offer the same ones
     aliases = getattr(module, "__func_alias__", {})
     named = {
         f"{module_name}.{aliases.get(name) or public_name(name)}": value

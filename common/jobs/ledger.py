@@ -28,7 +28,22 @@ MIGRATIONS = [
         refusal BLOB,  -- if it was not
         closed REAL
     ) WITHOUT ROWID;
-    CREATE INDEX jobs_by_closed ON jobs (closed) WHERE closed IS NOT NULL
+    CREATE INDEX jobs_by_closed ON jobs (closed) WHERE closed IS NOT NULL;
+    CREATE TABLE schedule (
+        name TEXT PRIMARY KEY,
+        timing_hash INTEGER NOT NULL,
+        due REAL,
+        since REAL NOT NULL,
+        paused INTEGER NOT NULL,
+        runs INTEGER NOT NULL DEFAULT 0,
+        skips INTEGER NOT NULL DEFAULT 0,
+        last_jid TEXT,
+        last_run REAL,
+        last_outcome TEXT,
+        last_skip REAL,
+        last_skip_reason TEXT
+    ) WITHOUT ROWID;
+    CREATE TABLE schedule_changes (name TEXT PRIMARY KEY, change BLOB NOT NULL) WITHOUT ROWID
     """
 ]
 

@@ -26,6 +26,9 @@ class Work(Record):
     metadata: Any = None
     maxrunning: Annotated[int, Meta(ge=1)] | None = None
     sudo_user: Name | None = None
+    ret: Annotated[list[Name], Meta(max_length=32)] = []  # returners
+    ret_config: Name = ""
+    ret_kwargs: dict[str, Any] = {}
 
 
 class Job(Work, kw_only=True):
@@ -33,6 +36,8 @@ class Job(Work, kw_only=True):
     user: Name = ""
     nodegroups: dict[str, str] = {}  # those that `tgt` uses
     local: bool = False  # started where it runs, so the master first hears of it with the result
+    schedule: Name | None = None  # the entry that started it
+    return_job: bool = True  # whether the master is to hear of it at all
 
 
 class Result(Record):
@@ -43,6 +48,7 @@ class Result(Record):
     started: Annotated[float, Meta(ge=0, lt=2**35)] | None = None
     duration: Annotated[float, Meta(ge=0, lt=2**35)] | None = None
     job: Job | None = None  # only for a local job
+    returner_errors: Annotated[dict[Name, Annotated[str, Meta(max_length=8000)]], Meta(max_length=100)] = {}
 
 
 def without_return(job: Job, outcome: Outcome, reason: str) -> Result:

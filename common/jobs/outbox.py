@@ -5,6 +5,8 @@ import contextlib
 import logging
 from typing import Protocol
 
+import msgspec
+
 from ..database import Database, StorageError
 from ..errors import TronaError
 from . import ledger
@@ -44,6 +46,11 @@ class Outbox:
 
     def add_unspooled(self, result: Result) -> None:
         self._add(result.jid, result)
+
+    def discard(self, name: str) -> None:
+        """Close a job whose result the master is not to have."""
+        self._held.setdefault(name, None)
+        self._confirm(name)
 
     async def add(self, result: Result) -> None:
         try:
@@ -89,12 +96,17 @@ class Outbox:
                 await asyncio.sleep(_RETRY_SECONDS)
                 self._queue.put_nowait(name)
             else:
-                self._confirmed.append(name)
-                self._any_confirmed.set()
+                self._confirm(name)
+
+    def _confirm(self, name: str) -> None:
+        self._confirmed.append(name)
+        self._any_confirmed.set()
 
     async def _deliver(self, name: str) -> None:
         result = self._held[name] or self._spool.read(name)
         if result is None and name.isdecimal():
             result = self._held[name] = forgotten_result(name)
-        if result:
+        if result and result.job and result.job.ret_kwargs:  # they may hold a password
+            result = msgspec.structs.replace(result, job=msgspec.structs.replace(result.job, ret_kwargs={}))
+        if result and (not result.job or result.job.return_job):
             await self._destination.deliver(result)

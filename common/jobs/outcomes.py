@@ -33,6 +33,8 @@ def whole_result(job: Mapping[str, Any], minion: str, result: Mapping[str, Any])
         "user": job.get("user", ""),
         "sudo_user": job.get("sudo_user"),
         "metadata": job.get("metadata"),
+        "schedule": job.get("schedule"),
+        "returner_errors": result.get("returner_errors", {}),
     }
 
 

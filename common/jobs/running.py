@@ -1,36 +1,74 @@
 """A job, from inside its own process."""
 
+import contextlib
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar
 
-from ..config.model import DaemonConfig
+import msgspec
+
 from ..functions.context import Context
 from ..functions.execution import execute
-from ..records import encode
+from ..records import decode, encode, from_plain
 from .model import Job, Result
-from .spool import Spool
+from .outcomes import Outcome
+from .spool import RETURNER_ERRORS_SUFFIX, Spool
 
 log = logging.getLogger(__name__)
+
+S = TypeVar("S")
 
 _FULL_DISK_RETRY_SECONDS = 1
 
 
-def run_and_spool(job: Job, context: Context, config: DaemonConfig) -> Iterator[bytes | None]:
-    """Yields once, for the supervisor: None if the result is in the spool, else the result itself."""
-    pid = os.getpid()
-    result = execute(job, context)
-    if os.getpid() != pid:  # the function forked, and this copy is not the job
-        return
-    spool = Spool(config.state_path)
-    if _spooled(spool, result):
+class JobTasks(Generic[S]):
+    """The tasks that the supervisor gives to either daemon's workers."""
+
+    def __init__(self, make_context: Callable[[Job | None, S], Context]) -> None:
+        self._make_context = make_context
+
+    def run_job(self, plain_job: object, setup: S) -> Iterator[tuple[Outcome, bytes | None] | None]:
+        """Yields the outcome, with the result itself if it did not fit in the spool. Yields again when the
+        returners are done."""
+        job, pid = from_plain(plain_job, Job), os.getpid()
+        context = self._make_context(job, setup)
+        result = execute(job, context)
+        if os.getpid() != pid:  # the function forked, and this copy is not the job
+            return
+        state_path = context.config.state_path
+        is_spooled = _spooled(Spool(state_path), result)
+        if not is_spooled:
+            log.error("The result of job %s does not fit on the disk. It is kept in memory until it does.", job.jid)
+        yield result.outcome, None if is_spooled else encode(result)
+        if context.config.returners_for(job):
+            _run_returners(job, result, context)
+            yield None
+        while not is_spooled and state_path.exists():
+            time.sleep(_FULL_DISK_RETRY_SECONDS)
+            is_spooled = _spooled(Spool(state_path), result)
+
+    def return_result(self, plain_job: object, packed_result: bytes, setup: S) -> Iterator[None]:
+        """For a job whose own process could not."""
+        job = from_plain(plain_job, Job)
+        _run_returners(job, decode(packed_result, Result), self._make_context(job, setup))
         yield None
-        return
-    log.error("The result of job %s does not fit on the disk. It is kept in memory until it does.", job.jid)
-    yield encode(result)
-    while config.state_path.exists() and not _spooled(spool, result):
-        time.sleep(_FULL_DISK_RETRY_SECONDS)
+
+    def retry_returners(self, setup: S) -> Iterator[bool]:
+        from ..returners.delivery import retry_backlog
+
+        yield retry_backlog(self._make_context(None, setup))
+
+
+def _run_returners(job: Job, result: Result, context: Context) -> None:
+    """Their faults follow the result to the master, as a second copy of it."""
+    from ..returners.delivery import return_result
+
+    if faults := return_result(job, result, context):
+        amended = msgspec.structs.replace(result, returner_errors=faults)
+        with contextlib.suppress(OSError):
+            Spool(context.config.state_path).put(amended, RETURNER_ERRORS_SUFFIX)
 
 
 def _spooled(spool: Spool, result: Result) -> bool:

@@ -13,6 +13,7 @@ from .model import Result
 
 log = logging.getLogger(__name__)
 
+RETURNER_ERRORS_SUFFIX = ".returners"
 _ABANDONED_SECONDS = 3600
 
 

@@ -14,7 +14,8 @@ from typing import Any
 
 from ..config.model import DaemonConfig
 from ..database import Database, StorageError
-from ..records import decode, to_plain
+from ..records import decode, encode, to_plain
+from ..returners.backlog import Backlog
 from ..tasks import Tasks, in_background_thread
 from . import ledger
 from .ledger import Companion, Entry, Verdict
@@ -23,7 +24,7 @@ from .outbox import Destination, Outbox
 from .outcomes import Outcome
 from .processes import ProcessId, boot_id
 from .procfiles import ProcFolder, Running
-from .spool import Spool
+from .spool import RETURNER_ERRORS_SUFFIX, Spool
 from .workers import Worker, WorkerError, Workers
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 TOO_LATE = "Not started: the job reached the minion after its deadline."
 _ADOPTED_POLL_SECONDS = 0.1
 _TERM_GRACE_SECONDS = 10
+_RETURNER_WAIT_SECONDS = 1
+_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5, 20
 
 
 class Supervisor:
@@ -38,6 +41,9 @@ class Supervisor:
         self, config: DaemonConfig, workers: Workers, destination: Destination, job_setup: Callable[[], Any]
     ) -> None:
         """`job_setup` gives what the workers' `run_job` task needs beside the job."""
+        self.config = config
+        self.on_outcome: Callable[[Job, Outcome], None] = lambda job, outcome: None
+        self.over_capacity: Callable[[Job], str | None] = lambda job: None  # why the host has no room for a job
         self.database = Database(config.state_path / ledger.FILE_NAME, ledger.MIGRATIONS)
         self.running: dict[str, Job] = {}
         self.slot_freed = asyncio.Event()
@@ -65,10 +71,31 @@ class Supervisor:
         """Why the job may not start now. Call `start` before the next `await`, and no other can slip in."""
         if job.maxrunning is None:
             return None
-        rivals = [other.jid for other in self.running.values() if other.fun == job.fun]
+        rivals = [
+            other.jid
+            for other in self.running.values()
+            if (other.schedule == job.schedule if job.schedule else other.fun == job.fun)
+        ]
         if len(rivals) < job.maxrunning:
             return None
-        return f"Not started: maxrunning is {job.maxrunning}, and {job.fun} is running as {', '.join(rivals[:5])}."
+        subject = f"'{job.schedule}'" if job.schedule else job.fun
+        return f"Not started: maxrunning is {job.maxrunning}, and {subject} is running as {', '.join(rivals[:5])}."
+
+    def spooled_outcome(self, jid: str) -> Outcome | None:
+        result = self._spool.read(jid)
+        return result.outcome if result else None
+
+    async def tend_spools(self) -> None:
+        """Pick up what other processes have left in the spool, and retry the returners that failed."""
+        backlog, wait = Backlog(self.config.state_path), _RETRY_SECONDS
+        while True:
+            await asyncio.sleep(wait)
+            with contextlib.suppress(OSError, WorkerError):
+                for name in self._spool.names():
+                    if name not in self.running:
+                        self.outbox.add_spooled(name)
+                is_stuck = backlog.names() and not await self._workers.call("retry_returners", self._job_setup())
+                wait = min(2 * wait, _LONGEST_RETRY_SECONDS) if is_stuck else _RETRY_SECONDS
 
     async def start(self, job: Job, *, by: float | None = None, companion: Companion | None = None) -> Verdict:
         """Start the job if it is new and `uptime()` has not reached `by`. If it cannot start, that is its result."""
@@ -98,8 +125,13 @@ class Supervisor:
         except StorageError:
             verdict = await self.database.read(ledger.look_up, job.jid)
         if verdict == "new":
-            log.log(logging.DEBUG if outcome == "declined" else logging.WARNING, "Job %s: %s", job.jid, reason)
-            await self.outbox.add(refusal)
+            log.log(
+                logging.WARNING if outcome in ("failed", "unreachable") else logging.DEBUG,
+                "Job %s: %s",
+                job.jid,
+                reason,
+            )
+            await self._report(job, refusal)
         return verdict
 
     async def _recover(self) -> None:
@@ -118,29 +150,36 @@ class Supervisor:
     async def _watch(self, job: Job, worker: Worker) -> None:
         with contextlib.closing(worker):
             try:
-                unspooled = await worker.receive()
+                outcome, unspooled = await worker.receive()
             except ConnectionError:
                 await self._conclude(job, worker.process, f"Its process {await worker.how_it_ended()}")
                 return
-            self._release(job)
-            if unspooled:
-                self.outbox.add_unspooled(decode(unspooled, Result))
-            else:
-                self.outbox.add_spooled(job.jid)
+            if not self.config.returners_for(job):
+                self._finish(job, outcome, unspooled and decode(unspooled, Result))
+                return
+            # Quick returners are done before the operator sees the result. Slow ones do not hold it up.
+            returners = asyncio.ensure_future(_next_or_end(worker))
+            try:
+                await asyncio.wait([returners], timeout=_RETURNER_WAIT_SECONDS)
+                self._send_returner_errors(job)
+                self._finish(job, outcome, unspooled and decode(unspooled, Result))
+                await returners
+                self._send_returner_errors(job)
+            finally:
+                returners.cancel()
 
     async def _adopt(self, job: Job, process: ProcessId) -> None:
         """Watch a job that an earlier daemon started."""
         if process.is_alive():
             with contextlib.suppress(OSError):
                 self._proc.add(Running(job=job, process=process))
-        while process.is_alive() and not self._spool.has(job.jid):  # noqa: ASYNC110 - it is not our child
+        while process.is_alive() and not self._spool.has(job.jid):  # it is not our child
             await asyncio.sleep(_ADOPTED_POLL_SECONDS)
         await self._conclude(job, process, "Its process died" if process.boot == boot_id() else "The host rebooted")
 
     async def _conclude(self, job: Job, process: ProcessId, cause: str) -> None:
-        if self._spool.has(job.jid):
-            self._release(job)
-            self.outbox.add_spooled(job.jid)
+        if outcome := self.spooled_outcome(job.jid):
+            self._finish(job, outcome)
             return
         cancellation = self._proc.cancellation(job.jid)
         if process.boot == boot_id():
@@ -148,8 +187,40 @@ class Supervisor:
             await _end_tree(process, already_asked=cancellation is not None)
         reason = cancellation or f"{cause} before the function returned. The job was cut short, and is not run again."
         log.warning("Job %s: %s", job.jid, reason)
-        await self.outbox.add(without_return(job, "cancelled" if cancellation else "failed", reason))
+        await self._report(job, without_return(job, "cancelled" if cancellation else "failed", reason))
         self._release(job)
+
+    def _finish(self, job: Job, outcome: Outcome, unspooled: Result | None = None) -> None:
+        """The job's own process has made its result."""
+        self._release(job)
+        self.on_outcome(job, outcome)
+        if not job.return_job:
+            self.outbox.discard(job.jid)
+        elif unspooled:
+            self.outbox.add_unspooled(unspooled)
+        else:
+            self.outbox.add_spooled(job.jid)
+
+    async def _report(self, job: Job, result: Result) -> None:
+        """The result of a job that did not start, or did not finish."""
+        self.on_outcome(job, result.outcome)
+        if job.return_job:
+            await self.outbox.add(result)
+        else:
+            self.outbox.discard(job.jid)
+        if result.retcode and self.config.returners_for(job):
+            self._tasks.start(self._return_failure(job, result))
+
+    async def _return_failure(self, job: Job, result: Result) -> None:
+        try:
+            await self._workers.call("return_result", to_plain(job), encode(result), self._job_setup())
+        except (OSError, WorkerError) as fault:
+            log.error("Job %s: its returners were not called: %s", job.jid, fault)
+        self._send_returner_errors(job)
+
+    def _send_returner_errors(self, job: Job) -> None:
+        if self._spool.has(name := job.jid + RETURNER_ERRORS_SUFFIX):
+            (self.outbox.add_spooled if job.return_job else self.outbox.discard)(name)
 
     def _release(self, job: Job, unused_worker: Worker | None = None) -> None:
         if unused_worker:
@@ -158,6 +229,11 @@ class Supervisor:
         del self.running[job.jid]
         self.slot_freed.set()
         self.slot_freed = asyncio.Event()
+
+
+async def _next_or_end(worker: Worker) -> None:
+    with contextlib.suppress(ConnectionError):
+        await worker.receive()
 
 
 async def _end_tree(process: ProcessId, *, already_asked: bool) -> None:

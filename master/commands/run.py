@@ -17,6 +17,7 @@ def main() -> int:
     add_output_options(parser)
     options = parser.parse(takes_words=True)
     context, printer = RunnerContext(options.config_dir), Printer(options)
+    context.prints_data = not printer.is_for_people
     if options.doc:
         printer.value({name: function.manual for name, function in context.functions.matching(options.words).items()})
         return EXIT_OK
@@ -25,6 +26,8 @@ def main() -> int:
     name, *words = options.words
     try:
         value = context.run(name, words, {}, words=True)
+        if isinstance(value, Iterator) and printer.form == "json":
+            printer.form = "jsonl"  # a stream has no end, so it cannot be one document
         for item in value if isinstance(value, Iterator) else [value]:
             printer.value(unpack(pack(item)))
     except (TronaError, BrokenPipeError):

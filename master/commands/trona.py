@@ -11,6 +11,7 @@ from ...common.commandline import Parser, command, warn
 from ...common.errors import EXIT_INTERRUPTED, EXIT_OK, EXIT_UNREACHABLE, NoMatchError, UsageError
 from ...common.jobs.outcomes import WholeResult, exit_code
 from ...common.output.printer import Printer, add_output_options
+from ...common.returners.options import add_returner_options, returner_choice
 from ..client import Client, PublishedJob
 from .progress import Progress
 
@@ -46,6 +47,7 @@ def _parser() -> Parser:
     add("-s", "--static", action="store_true", help="print when every target has an outcome, sorted by id")
     add("--summary", action="store_true", help="count the outcomes at the end")
     add("-v", "--verbose", "--show-jid", action="store_true", help="print the jid first")
+    add_returner_options(parser)
     add_output_options(parser)
     parser.set_defaults(tgt_type="glob")
     return parser
@@ -106,6 +108,7 @@ def _publish(client: Client, options: argparse.Namespace, printer: Printer) -> P
             delimiter=options.delimiter,
             words=True,
             follow=not options.detach,
+            **returner_choice(options),
         )
     except NoMatchError:
         if printer.form == "json":

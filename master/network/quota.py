@@ -9,13 +9,13 @@ class RateLimit:
     """A token bucket."""
 
     def __init__(self, per_second: float, burst: float) -> None:
-        self._per_second = per_second
+        self.per_second = per_second
         self._burst = self._tokens = burst
         self._checked = time.monotonic()
 
     def allows(self, cost: float = 1) -> bool:
         now = time.monotonic()
-        self._tokens = min(self._burst, self._tokens + (now - self._checked) * self._per_second)
+        self._tokens = min(self._burst, self._tokens + (now - self._checked) * self.per_second)
         self._checked = now
         if self._tokens < cost:
             return False

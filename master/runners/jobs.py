@@ -1,11 +1,18 @@
 """Jobs past and present."""
 
-from datetime import datetime
+import contextlib
+import re
+import time
+from datetime import UTC, datetime
 from typing import Any
 
-from ...common.jobs.outcomes import fun_args
+from ...common.clock import parse_duration
+from ...common.errors import UsageError
+from ...common.jobs.outcomes import Outcome, fun_args
+from ...common.scheduling.moments import parse_moment
 from ..context import RunnerContext
 
+_START_TIME = "%Y, %b %d %H:%M:%S.%f"
 _WITHOUT_RESULT = {
     "queued": "No result yet: the job is held until the minion connects.",
     "sent": "No result yet: the job is sent, and not yet acknowledged.",
@@ -13,9 +20,42 @@ _WITHOUT_RESULT = {
 }
 
 
-def list_jobs(context: RunnerContext, *, before: str | None = None, limit: int = 100) -> dict[str, Any]:
-    """The newest jobs, by jid, with a count of their targets' outcomes."""
-    found = context.client.master.call("jobs", {"before": before, "limit": limit})
+def list_jobs(
+    context: RunnerContext,
+    *,
+    search_function: list[str] | None = None,
+    search_target: list[str] | None = None,
+    minion: list[str] | None = None,
+    user: list[str] | None = None,
+    schedule: list[str] | None = None,
+    outcome: list[Outcome] | None = None,
+    start_time: str | None = None,
+    end_time: str | None = None,
+    before: str | None = None,
+    limit: int = 100,
+) -> dict[str, Any]:
+    """The newest jobs that pass every filter, by jid, with a count of their targets' outcomes.
+
+    search_function, search_target, minion, user, schedule: globs, separated by commas. search_target is
+    matched with the target as it was typed, and minion with the minions that it chose.
+    outcome: some target ended so. With `minion`, that one did.
+    start_time, end_time: such as '2027-01-31 17:00' (UTC), or 2h for two hours ago.
+    before: the last jid of the page before, to get the next `limit` jobs.
+
+    trona-run jobs.list_jobs search_function='cmd.*' outcome=failed start_time=1d
+    """
+    query = {
+        "function": search_function,
+        "target": search_target,
+        "minion": minion,
+        "user": user,
+        "schedule": schedule,
+        "outcome": outcome,
+        "since": start_time and _timestamp(start_time),
+        "until": end_time and _timestamp(end_time),
+        "before": before,
+    }
+    found = context.daemon.call("jobs", {name: value for name, value in query.items() if value} | {"limit": limit})
     return {entry["job"]["jid"]: _describe(entry["job"]) | {"Outcomes": entry["outcomes"]} for entry in found}
 
 
@@ -54,6 +94,18 @@ def active(context: RunnerContext) -> dict[str, Any]:
     return jobs
 
 
+def _timestamp(text: str) -> float:
+    with contextlib.suppress(UsageError):
+        if text[-1].isalpha():
+            return time.time() - parse_duration(text)
+    with contextlib.suppress(ValueError):
+        return datetime.strptime(text, _START_TIME).replace(tzinfo=UTC).timestamp()
+    with contextlib.suppress(UsageError):
+        if (instant := parse_moment(re.sub(r"^(\d{4}), (\w+ \d+)", r"\2 \1", text), UTC).instant) is not None:
+            return instant or 1
+    raise UsageError(f"'{text}' is not a time like '2027-01-31 17:00', or 2h for two hours ago.")
+
+
 def _describe(job: dict[str, Any]) -> dict[str, Any]:
     described = {
         "Function": job["fun"],
@@ -61,7 +113,7 @@ def _describe(job: dict[str, Any]) -> dict[str, Any]:
         "Target": job.get("tgt", ""),
         "Target-type": job.get("tgt_type", "glob"),
         "User": job.get("user", ""),
-        "StartTime": datetime.strptime(job["jid"], "%Y%m%d%H%M%S%f").strftime("%Y, %b %d %H:%M:%S.%f"),
+        "StartTime": datetime.strptime(job["jid"], "%Y%m%d%H%M%S%f").strftime(_START_TIME),
     }
     optional = {
         "Sudo-user": job.get("sudo_user"),

@@ -1,11 +1,31 @@
 """The numbered event log. An event is committed with the change that it reports."""
 
+import fnmatch
+import re
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+from ...common import limits
 from ...common.codec import pack
 from ...common.database import Connection
+from . import counters
+
+DROPPED_COUNTER = "last dropped event"
+_SCAN_ROWS = 5000
+_PAGE_BYTES = 4 * limits.MIB
+
+
+class Filter(NamedTuple):
+    only: Sequence[str] = ()  # globs on the tag; none is all
+    never: Sequence[str] = ()
+
+
+class Page(NamedTuple):
+    events: list[tuple[int, float, str, int | None, str | None, bytes]]  # number, time, tag, job, minion, data
+    jobs: dict[int, bytes]  # those that the events are about
+    scanned_to: int
+    has_more: bool
 
 
 def append(db: Connection, tag: str, data: Mapping[str, Any], job: int | None = None) -> None:
@@ -17,3 +37,39 @@ def append_result(db: Connection, job: int, jid: str, minion: str, packed_result
         "INSERT INTO events (time, tag, job, minion, data) VALUES (?, ?, ?, ?, ?)",
         (time.time(), f"salt/job/{jid}/ret/{minion}", job, minion, packed_result),
     )
+
+
+def append_from_minion(db: Connection, minion: str, tag: str, packed_data: bytes, token: str) -> None:
+    """A second event with the same token is the first one sent again."""
+    db.execute(
+        "INSERT INTO events (time, tag, minion, token, data) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        (time.time(), tag, minion, f"{minion}/{token}", packed_data),
+    )
+
+
+def extent(db: Connection) -> tuple[int, int]:
+    """The highest number that retention has dropped, and the latest."""
+    dropped = counters.get(db, DROPPED_COUNTER) or 0
+    return dropped, max(dropped, db.execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0])
+
+
+def page_after(db: Connection, after: int, wanted: Filter, most: int) -> Page:
+    only, never = (
+        re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
+        for globs in (wanted.only or ["*"], wanted.never)
+    )
+    tags = db.execute("SELECT number, tag FROM events WHERE number > ? ORDER BY number LIMIT ?", (after, _SCAN_ROWS))
+    events, jobs, size, scanned = [], {}, 0, 0
+    for after, tag in tags.fetchall():
+        scanned += 1
+        if only(tag) and not never(tag):
+            row = db.execute(
+                "SELECT number, time, tag, job, minion, data FROM events WHERE number = ?", (after,)
+            ).fetchone()
+            events.append(row)
+            if row[3] is not None and row[3] not in jobs:
+                [jobs[row[3]]] = db.execute("SELECT spec FROM jobs WHERE id = ?", (row[3],)).fetchone()
+                size += len(jobs[row[3]])
+            if (size := size + len(row[5])) > _PAGE_BYTES or len(events) >= most:
+                return Page(events, jobs, after, has_more=True)
+    return Page(events, jobs, after, has_more=scanned == _SCAN_ROWS)

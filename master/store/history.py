@@ -5,9 +5,7 @@ from typing import Any
 from ...common import limits
 from ...common.codec import unpack
 from ...common.database import Connection
-from ...common.errors import TronaError, UsageError
-from ...common.jobs.jid import tick_of
-from ..requests import ListJobs
+from ...common.errors import TronaError
 
 _PAGE_ROWS = 2000
 _PAGE_BYTES = 4 * limits.MIB
@@ -41,31 +39,3 @@ def results_after(db: Connection, job: int, after: int) -> tuple[list[ResultRow]
             rows.close()
             return page, True
     return page, False
-
-
-def search(db: Connection, query: ListJobs) -> list[dict[str, Any]]:
-    """The newest jobs that pass every filter."""
-    first, last = _id_range(db, query)
-    conditions, values = ["id BETWEEN ? AND ?"], list[Any]([first, last])
-    rows = db.execute(
-        f"SELECT id, spec FROM jobs WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?",
-        [*values, query.limit],
-    )
-    return [_summary(db, job, spec) for job, spec in rows.fetchall()]
-
-
-def _id_range(db: Connection, query: ListJobs) -> tuple[int, int]:
-    first, last = int((query.since or 0) * 1e6), int((query.until or 2**40) * 1e6)
-    if query.before:
-        try:
-            tick = tick_of(query.before)
-        except ValueError:
-            raise UsageError(f"'{query.before}' is not a jid.") from None
-        [stored] = db.execute("SELECT min(id) FROM jobs WHERE jid = ?", (query.before,)).fetchone()
-        last = min(last, (stored or tick) - 1)
-    return first, last
-
-
-def _summary(db: Connection, job: int, spec: bytes) -> dict[str, Any]:
-    counts = db.execute("SELECT coalesce(outcome, state), count(*) FROM targets WHERE job = ? GROUP BY 1", (job,))
-    return {"job": unpack(spec), "outcomes": dict(counts)}

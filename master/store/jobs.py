@@ -10,9 +10,10 @@ from ...common.database import Connection
 from ...common.jobs.jid import jid_of, next_tick, tick_of
 from ...common.jobs.model import Job, Result
 from ...common.records import decode, encode
-from . import events, targets
+from . import counters, events, targets
 
 ACKNOWLEDGEMENT_SECONDS = 0.25  # a job taken just before its deadline still has to say so
+_LONGEST_SEARCHABLE = 500
 
 
 class Plan(NamedTuple):
@@ -38,10 +39,10 @@ def publish(db: Connection, draft: Job, token: str, plan: Plan) -> Published | N
     minions = sorted([*plan.send, *plan.hold, *plan.unreachable])
     if not minions:
         return None
-    tick = next_tick(db.execute("SELECT value FROM counters WHERE name = 'jid'").fetchone()[0], local=False)
-    db.execute("UPDATE counters SET value = ? WHERE name = 'jid'", (tick,))
+    tick = next_tick(counters.get(db, "jid") or 0, local=False)
+    counters.raise_to(db, "jid", tick)
     job = msgspec.structs.replace(draft, jid=jid_of(tick))
-    _insert(db, tick, job, "", token, plan.deadline)
+    _insert(db, tick, job, len(minions), token=token, deadline=plan.deadline)
     events.append(db, f"salt/job/{job.jid}/new", {"minions": minions}, tick)
     sending, due = set(plan.send), plan.deadline + ACKNOWLEDGEMENT_SECONDS
     db.executemany(
@@ -60,7 +61,7 @@ def record_local(db: Connection, minion: str, job: Job, result: Result, oldest: 
     if not known:
         if len(encode(job)) > limits.MIB:
             job = msgspec.structs.replace(job, arg=["(over 1 MiB, and not kept)"], kwarg={}, metadata=None)
-        _insert(db, job_id, job, minion, None, None)
+        _insert(db, job_id, job, 1, origin=minion)
         db.execute("INSERT INTO targets (job, minion, state) VALUES (?, ?, 'sent')", (job_id, minion))
     targets.finished(db, job_id, minion, result)
 
@@ -77,22 +78,17 @@ def _free_id(db: Connection, claimed_tick: int, oldest: float) -> int:
     return tick
 
 
-def _insert(db: Connection, job_id: int, job: Job, origin: str, token: str | None, deadline: float | None) -> None:
+def _insert(
+    db: Connection, job_id: int, job: Job, size: int, origin: str = "", token: str | None = None, deadline: float = 0
+) -> None:
+    tgt = job.tgt if isinstance(job.tgt, str) else ",".join(job.tgt)
+    searchable = [text and storable(text) for text in (job.fun, tgt, job.user, job.schedule)]
     db.execute(
-        "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            job_id,
-            job.jid,
-            origin,
-            token,
-            _storable(job.fun),
-            _storable(job.user),
-            None,
-            deadline,
-            encode(job),
-        ),
+        "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (job_id, job.jid, origin, token, *searchable, deadline, size, encode(job)),
     )
 
 
-def _storable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
+def storable(text: str) -> str:
+    """Text for a column that is searched: short, and valid UTF-8."""
+    return text[:_LONGEST_SEARCHABLE].encode(errors="backslashreplace").decode()

@@ -5,7 +5,6 @@ FILE_NAME = "store.sqlite"
 MIGRATIONS = [
     """
     CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
-    INSERT INTO counters VALUES ('jid', 0);
 
     CREATE TABLE keys (
         minion TEXT NOT NULL,
@@ -32,14 +31,17 @@ MIGRATIONS = [
         origin TEXT NOT NULL,  -- the minion that started it, or '' if it was published
         token TEXT,
         fun TEXT NOT NULL,
+        tgt TEXT NOT NULL,
         user TEXT NOT NULL,
         schedule TEXT,
         deadline REAL,
+        size INTEGER NOT NULL,  -- how many targets
         spec BLOB NOT NULL
     );
     CREATE UNIQUE INDEX jobs_by_jid ON jobs (jid, origin);
     CREATE UNIQUE INDEX jobs_by_token ON jobs (token) WHERE token IS NOT NULL;
     CREATE INDEX jobs_by_fun ON jobs (fun);
+    CREATE INDEX jobs_by_tgt ON jobs (tgt);
     CREATE INDEX jobs_by_user ON jobs (user);
     CREATE INDEX jobs_by_schedule ON jobs (schedule) WHERE schedule IS NOT NULL;
 
@@ -55,14 +57,14 @@ MIGRATIONS = [
     CREATE INDEX open_targets ON targets (minion, job) WHERE state <> 'done';
     CREATE INDEX due_targets ON targets (due) WHERE due IS NOT NULL;
     CREATE INDEX targets_by_minion ON targets (minion, job);
-    CREATE INDEX targets_by_outcome ON targets (outcome, job) WHERE outcome <> 'ok';
+    CREATE INDEX targets_by_outcome ON targets (outcome, job) WHERE outcome IS NOT 'ok';
 
     CREATE TABLE events (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         time REAL NOT NULL,
         tag TEXT NOT NULL,
         job INTEGER,
-        minion TEXT,  -- with `job`: this is that target's result, which is stored nowhere else
+        minion TEXT,  -- who sent it; with `job`, it is that target's result, which is stored nowhere else
         token TEXT,
         data BLOB NOT NULL
     );

@@ -63,7 +63,8 @@ def taken(db: Connection, job: int, minion: str) -> None:
 
 
 def finished(db: Connection, job: int, minion: str, result: Result) -> None:
-    """Store a minion's result. One for a job that it was not sent, or that has its result, changes nothing."""
+    """Store a minion's result. One for a job that it was not sent, changes nothing, and a second copy
+    can only add the returners' faults."""
     update = db.execute(
         "UPDATE targets SET state = 'done', outcome = ?, due = NULL"
         " WHERE job = ? AND minion = ? AND state IN ('sent', 'running')",
@@ -71,6 +72,11 @@ def finished(db: Connection, job: int, minion: str, result: Result) -> None:
     )
     if update.rowcount:
         events.append_result(db, job, result.jid, minion, encode(msgspec.structs.replace(result, job=None)))
+    elif result.returner_errors:
+        db.execute(
+            "UPDATE targets SET returner_errors = ? WHERE job = ? AND minion = ?",
+            (pack(result.returner_errors), job, minion),
+        )
 
 
 def name_outcome(db: Connection, job: int, minion: str, outcome: Outcome, reason: str, *, final: bool) -> None:

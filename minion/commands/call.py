@@ -20,6 +20,7 @@ from ...common.local.caller import DaemonAwayError
 from ...common.logs import start_logging
 from ...common.output.printer import Printer, add_output_options
 from ...common.records import to_plain
+from ...common.returners.options import add_returner_options, returner_choice
 from ..config import MinionConfig
 from ..context import MinionContext
 from ..grains import assembly, custom
@@ -41,6 +42,7 @@ def _parser() -> Parser:
         help="debug, info, warning or error",
     )
     parser.add_argument("--id", help="with --local, the minion's id")
+    add_returner_options(parser)
     add_output_options(parser)
     return parser
 
@@ -58,9 +60,13 @@ def main() -> int:
     spool = None if options.local else _open_spool(config)
     module_dirs = [*map(os.path.abspath, options.module_dirs), *config.module_dirs]
     config = msgspec.structs.replace(config, id=options.id or assembly.minion_id(config), module_dirs=module_dirs)
-    job = _job(config, options.words)
+    job = msgspec.structs.replace(_job(config, options.words), **returner_choice(options))
     context = MinionContext(config, job, lambda: _read_grains(config))
     result = run_in_foreground(job, context, config.proc_path)
+    if config.returners_for(job):
+        from ...common.returners.delivery import return_result
+
+        result = msgspec.structs.replace(result, returner_errors=return_result(job, result, context))
     if spool:
         _report(result, spool, context)
     printer = Printer(options)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from ...common.channel import keyfiles
+from ...common.channel.endpoint import ConnectionLostError
 from ...common.errors import DeniedError, TronaError, UnavailableError
 from ...common.jobs.model import Result
 from ...common.messages import Deliver, Hello, Message, Run, Standing
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 _SHORTEST_WAIT_SECONDS = 0.05
 _LONGEST_WAIT_SECONDS = 3.0
 _REFUSED_WAIT_SECONDS = 5.0
+_PATIENCE_SECONDS = 15.0
 _REPEAT_LOG_SECONDS = 600
 
 
@@ -51,6 +53,16 @@ class Link:
         if not (self.is_ready and self._session):
             raise UnavailableError(f"The minion is not connected to its master, {self._config.master}.")
         return await self._session.call(message)
+
+    async def call_patiently(self, message: Message) -> Any:
+        """For a message that is safe to repeat: outlast a restart of the master."""
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        while await wait_for_event(self._ready, give_up - time.monotonic()) and time.monotonic() < give_up:
+            with contextlib.suppress(ConnectionLostError):
+                if self._session:
+                    return await self._session.call(message)
+            await asyncio.sleep(_SHORTEST_WAIT_SECONDS)
+        return await self.call(message)
 
     async def deliver(self, result: Result) -> None:
         await self.call(Deliver(result=result))

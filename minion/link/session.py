@@ -57,6 +57,6 @@ class MasterSession(Endpoint):
                 await self.read_clock(Ping())
 
     async def _close_if_silent(self) -> None:
-        while time.monotonic() - self.connection.last_heard < SILENCE_SECONDS:  # noqa: ASYNC110 - a periodic check
+        while time.monotonic() - self.connection.last_heard < SILENCE_SECONDS:  # a periodic check
             await asyncio.sleep(_WATCH_SECONDS)
         self.close("it has gone silent")

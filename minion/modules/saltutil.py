@@ -8,7 +8,7 @@ from ...common.jobs.procfiles import ProcFolder, Running
 from ..context import MinionContext
 
 _TERM_GRACE_SECONDS = 10
-_SHOWN_FIELDS = ("jid", "fun", "arg", "kwarg", "tgt", "tgt_type", "user", "metadata")
+_SHOWN_FIELDS = ("jid", "fun", "arg", "kwarg", "tgt", "tgt_type", "user", "metadata", "schedule")
 
 
 def running(context: MinionContext) -> list[dict[str, Any]]:

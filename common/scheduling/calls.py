@@ -1,0 +1,87 @@
+"""What the `schedule` functions ask of their daemon."""
+
+from datetime import datetime, tzinfo
+from typing import Any, Literal
+
+from ..errors import UsageError
+from ..local.server import Calls
+from ..records import Record
+from . import state
+from .definitions import Definitions
+from .entry import parse_entry
+from .scheduler import Scheduler
+
+
+class Edit(Record):
+    action: Literal["add", "modify", "delete", "enable", "disable"]
+    name: str  # for the last two, state.EVERY_ENTRY is the whole schedule
+    settings: dict[str, Any] = {}
+    test: bool = False
+
+
+class RunNow(Record):
+    name: str
+    force: bool = False
+
+
+class ScheduleCalls:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self.table: Calls = {
+            "schedule": (Record, self._list),
+            "edit_schedule": (Edit, self._edit),
+            "run_scheduled": (RunNow, self._run_now),
+        }
+
+    async def _list(self, request: Record, uid: int) -> dict[str, Any]:
+        scheduler = self._scheduler
+        tallies = await scheduler.database.write(state.tallies)  # behind the writes that are waiting
+        entries = {
+            name: {"definition": definition, "status": self._status(name, tallies.get(name, state.Tally()))}
+            for name, definition in scheduler.definitions.all().items()
+        }
+        return {"enabled": scheduler.definitions.is_enabled, "entries": entries}
+
+    def _status(self, name: str, tally: state.Tally) -> dict[str, Any]:
+        timetable = self._scheduler.timetable
+        if not (entry := timetable.entries.get(name)):
+            return {"enabled": False, "next_run": None}
+        zone = entry.timing.zone
+        times = {"last_run": _shown(tally.last_run, zone), "last_skip": _shown(tally.last_skip, zone)}
+        planned = {"enabled": entry.spec.enabled, "maxrunning": entry.spec.maxrunning}
+        return planned | {"next_run": _shown(timetable.fire_time(name), zone)} | tally._asdict() | times
+
+    async def _edit(self, request: Edit, uid: int) -> None:
+        scheduler = self._scheduler
+        async with scheduler.turn:
+            edited = _edited(scheduler.definitions, request)
+            if not request.test:
+                await scheduler.database.write(state.save_changes, edited.changes)
+                await scheduler.load(edited)
+
+    async def _run_now(self, request: RunNow, uid: int) -> tuple[str, str | None]:
+        scheduler = self._scheduler
+        async with scheduler.turn:
+            scheduler.definitions.get(request.name)
+            entry = scheduler.timetable.entries.get(request.name)
+            if not entry or not (entry.spec.enabled or request.force):
+                raise UsageError(f"The schedule entry '{request.name}' is disabled. Pass force=True to run it.")
+            return await scheduler.run_now(entry)
+
+
+def _edited(definitions: Definitions, edit: Edit) -> Definitions:
+    if edit.action == "add":
+        if edit.name in definitions.all():
+            raise UsageError(f"The schedule entry '{edit.name}' exists already. Change it with schedule.modify.")
+    elif edit.name != state.EVERY_ENTRY or edit.action in ("modify", "delete"):
+        definitions.get(edit.name)
+    if edit.action in ("enable", "disable"):
+        return definitions.with_enabled(edit.name, edit.action == "enable")
+    if edit.action == "delete":
+        return definitions.with_definition(edit.name, None)
+    parse_entry(edit.name, edit.settings, definitions.configured)
+    return definitions.with_definition(edit.name, edit.settings)
+
+
+def _shown(timestamp: float | None, zone: tzinfo) -> str | None:
+    return None if timestamp is None else datetime.fromtimestamp(timestamp, zone).isoformat(timespec="seconds")

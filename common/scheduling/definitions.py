@@ -1,0 +1,61 @@
+"""A schedule as it stands: the configured entries, with the changes made at run time on top."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from ..codec import pack
+from ..errors import UsageError, suggestion
+from .entry import definitions_in
+from .state import EVERY_ENTRY, Change
+
+
+class Definitions:
+    def __init__(self, configured: Mapping[str, Any], changes: Mapping[str, Change]) -> None:
+        self.configured = configured
+        self._entries = definitions_in(configured)
+        self.changes = {name: live for name, change in changes.items() if (live := self._still_valid(name, change))}
+
+    @property
+    def is_enabled(self) -> bool:
+        changed = self.changes.get(EVERY_ENTRY, Change()).enabled
+        return bool(self.configured.get("enabled", True)) if changed is None else changed
+
+    def all(self) -> dict[str, dict[str, Any]]:
+        merged = {}
+        for name in {**self._entries, **self.changes}:
+            change = self.changes.get(name, Change())
+            if name != EVERY_ENTRY and not change.deleted:
+                switch = {} if change.enabled is None else {"enabled": change.enabled}
+                merged[name] = (change.definition or self._entries[name]) | switch
+        return merged
+
+    def get(self, name: str) -> dict[str, Any]:
+        if name not in (entries := self.all()):
+            raise UsageError(f"There is no schedule entry '{name}'.{suggestion(name, entries)}")
+        return entries[name]
+
+    def with_definition(self, name: str, definition: dict[str, Any] | None) -> "Definitions":
+        """With the entry added or replaced, or deleted if there is no definition."""
+        change = Change(definition=definition, deleted=definition is None, replaces=self._packed(name))
+        return Definitions(self.configured, self.changes | {name: change})
+
+    def with_enabled(self, name: str, enabled: bool) -> "Definitions":
+        change = self.changes.get(name, Change(replaces=self._packed(name)))
+        return Definitions(self.configured, self.changes | {name: msgspec.structs.replace(change, enabled=enabled)})
+
+    def _still_valid(self, name: str, change: Change) -> Change | None:
+        if name == EVERY_ENTRY:
+            return None if change.enabled == self.configured.get("enabled", True) else change
+        configured = self._entries.get(name)
+        if change.replaces != self._packed(name):
+            # An edit of the config wins, but does not switch on what an operator has switched off.
+            change = Change(enabled=False if change.enabled is False else None, replaces=self._packed(name))
+        if configured is None:
+            return change if change.definition else None
+        is_redundant = change.enabled in (None, configured.get("enabled", True))
+        return None if is_redundant and not (change.definition or change.deleted) else change
+
+    def _packed(self, name: str) -> bytes | None:
+        return pack(self._entries[name]) if name in self._entries else None

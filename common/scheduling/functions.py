@@ -1,0 +1,124 @@
+"""The `schedule` functions: a module on a minion, and a runner on the master. Changes last through restarts."""
+
+from typing import Any
+
+from ..errors import TronaError, UsageError, suggestion
+from ..functions.context import Context
+from .entry import parse_entry
+from .state import EVERY_ENTRY
+
+_KINDS_OF_TIME = (("seconds", "minutes", "hours", "days"), ("cron",), ("when",), ("once", "once_fmt"))
+_SALT_NAMES = {"job_args": "args", "job_kwargs": "kwargs"}
+
+
+def list_(context: Context, show_disabled: bool = True, return_yaml: bool = False, show_all: bool = True) -> Any:
+    """Each entry, with its next run, its last outcome, and how many runs were skipped and why."""
+    entries = {
+        name: entry["definition"] | entry["status"]
+        for name, entry in context.daemon.call("schedule")["entries"].items()
+        if (show_disabled or entry["status"]["enabled"]) and (show_all or not name.startswith("__"))
+    }
+    if return_yaml:
+        from ..yamlfile import dump
+
+        return dump({"schedule": entries})
+    return entries
+
+
+def add(context: Context, name: str, test: bool = False, **settings: Any) -> dict[str, Any]:
+    """Add an entry, with the keys that it would have in the config. With test=True, only check it.
+
+    trona '*' schedule.add tidy function=cmd.run args='[/usr/local/bin/tidy]' hours=6 splay=600
+    """
+    return _define(context, "add", name, _renamed(settings), test)
+
+
+def modify(context: Context, name: str, test: bool = False, **settings: Any) -> dict[str, Any]:
+    """Change some keys of an entry. A new time replaces the old one, and None removes a key.
+
+    trona '*' schedule.modify tidy cron='30 2 * * *'
+    """
+    definition = _entry(context, name)["definition"]
+    time_keys = [key for kind in _KINDS_OF_TIME for key in kind]
+    if settings.keys() & time_keys:
+        definition = {key: value for key, value in definition.items() if key not in time_keys}
+    return _define(context, "modify", name, definition | _renamed(settings), test)
+
+
+def delete(context: Context, name: str, test: bool = False) -> dict[str, Any]:
+    """Delete an entry. One from the config comes back only when it is edited there."""
+    return _edit(context, "delete", name, test)
+
+
+def enable(context: Context, test: bool = False) -> dict[str, Any]:
+    """Undo schedule.disable."""
+    return _edit(context, "enable", EVERY_ENTRY, test)
+
+
+def disable(context: Context, test: bool = False) -> dict[str, Any]:
+    """Stop the whole schedule. Jobs that are running carry on."""
+    return _edit(context, "disable", EVERY_ENTRY, test)
+
+
+def enable_job(context: Context, name: str, test: bool = False) -> dict[str, Any]:
+    """Switch one entry on."""
+    _entry(context, name)
+    return _edit(context, "enable", name, test)
+
+
+def disable_job(context: Context, name: str, test: bool = False) -> dict[str, Any]:
+    """Switch one entry off."""
+    _entry(context, name)
+    return _edit(context, "disable", name, test)
+
+
+def is_enabled(context: Context, name: str | None = None) -> bool:
+    """Whether the schedule, or one entry, is on."""
+    return bool((context.daemon.call("schedule") if name is None else _entry(context, name)["status"])["enabled"])
+
+
+def run_job(context: Context, name: str, force: bool = False) -> dict[str, Any]:
+    """Start an entry now, within its maxrunning. Its next run stays as it is. force=True runs a disabled one."""
+    jid, skip_reason = context.daemon.call("run_scheduled", {"name": name, "force": force})
+    return {"result": not skip_reason, "comment": skip_reason or f"Started '{name}' as job {jid}.", "jid": jid}
+
+
+def show_next_fire_time(context: Context, name: str) -> dict[str, Any]:
+    """When an entry runs next, in its time zone. None if it is disabled or has no run left."""
+    return {"result": True, "next_fire_time": _entry(context, name)["status"]["next_run"]}
+
+
+def _entry(context: Context, name: str) -> dict[str, Any]:
+    entries: dict[str, dict[str, Any]] = context.daemon.call("schedule")["entries"]
+    if name not in entries:
+        raise UsageError(f"There is no schedule entry '{name}'.{suggestion(name, entries)}")
+    return entries[name]
+
+
+def _renamed(settings: dict[str, Any]) -> dict[str, Any]:
+    if settings.get("persist") is False:
+        raise UsageError("persist=False is not supported: every change to the schedule lasts.")
+    return {_SALT_NAMES.get(key, key): value for key, value in settings.items()}
+
+
+def _define(context: Context, action: str, name: str, definition: dict[str, Any], test: bool) -> dict[str, Any]:
+    definition = {key: value for key, value in definition.items() if value is not None}
+    try:
+        spec = parse_entry(name, definition, {}).spec
+        context.functions.get(spec.function).bind(spec.arg_list, spec.kwargs)
+    except TronaError as fault:
+        raise UsageError(f"The schedule entry '{name}' is refused: {fault}") from None
+    return _edit(context, action, name, test, definition)
+
+
+def _edit(
+    context: Context, action: str, name: str, test: bool, settings: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    context.daemon.call("edit_schedule", {"action": action, "name": name, "settings": settings or {}, "test": test})
+    done = {"add": "added", "modify": "modified"}.get(action, f"{action}d")
+    subject = f"The schedule entry '{name}'" if name else "The schedule"
+    return {
+        "result": True,
+        "comment": f"{subject} {'would be' if test else 'is'} {done}.",
+        "changes": {name or "schedule": done},
+    }

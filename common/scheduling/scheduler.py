@@ -1,0 +1,134 @@
+"""The scheduler of either daemon: it sleeps until the timetable has something, and hands that to the supervisor."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ..clock import uptime
+from ..database import StorageError
+from ..errors import UsageError
+from ..jobs import ledger
+from ..jobs.jid import jid_of, next_tick
+from ..jobs.model import Job
+from ..jobs.outcomes import Outcome
+from ..jobs.processes import user_name
+from ..jobs.supervisor import Supervisor
+from ..tasks import wait_for_event
+from . import state
+from .definitions import Definitions
+from .entry import Entry, parse_entry
+from .timetable import Action, Timetable
+
+log = logging.getLogger(__name__)
+
+_LONGEST_SLEEP_SECONDS = 5.0  # a sleep notices neither a clock step nor a suspend
+_STEP_SECONDS = 0.5
+
+
+class Scheduler:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self.definitions = Definitions({}, {})
+        self.timetable = Timetable({}, "", 0)
+        self.turn = asyncio.Lock()  # changes and runs take turns, so that cursors are stored in order
+        self.database = supervisor.database
+        self._supervisor = supervisor
+        self._changed = asyncio.Event()
+        self._last_tick = 0
+        self._clock_offset = time.time() - uptime()
+        supervisor.on_outcome = self._note_outcome
+
+    async def open(self, configured: Mapping[str, Any]) -> None:
+        cursors, seed = await self.database.write(state.cursors), await self.database.write(ledger.identity)
+        self.timetable = Timetable(cursors, seed, time.time())
+        await self.load(Definitions(configured, await self.database.write(state.changes)))
+        for name, tally in (await self.database.write(state.tallies)).items():
+            if tally.last_outcome == "running" and tally.last_jid and tally.last_jid not in self._supervisor.running:
+                outcome = self._supervisor.spooled_outcome(tally.last_jid) or "unknown"
+                self.database.write_unhurried(state.note_outcome, name, tally.last_jid, outcome)
+
+    async def reconfigure(self, configured: Mapping[str, Any]) -> None:
+        async with self.turn:
+            await self.load(Definitions(configured, self.definitions.changes))
+
+    async def load(self, definitions: Definitions) -> None:
+        """Call with `turn` held."""
+        entries = {}
+        for name, definition in definitions.all().items():
+            try:
+                switch = {} if definitions.is_enabled else {"enabled": False}
+                entries[name] = parse_entry(name, definition | switch, definitions.configured)
+            except UsageError as fault:
+                log.error("The schedule entry '%s' does not run: %s", name, fault)
+        self.definitions = definitions
+        self.timetable.load(entries, self._now())
+        self._changed.set()
+        self.database.write_unhurried(state.save_changes, definitions.changes)
+        await self._save_cursors()
+
+    async def run(self) -> None:
+        while True:
+            self._changed.clear()
+            next_time = self.timetable.next_time()
+            wait = None if next_time is None and not self.timetable.entries else _LONGEST_SLEEP_SECONDS
+            await wait_for_event(
+                self._changed, wait if next_time is None else min(next_time - time.time(), _LONGEST_SLEEP_SECONDS)
+            )
+            await asyncio.shield(self._take_turn())
+
+    async def stop(self) -> None:
+        """Let the runs that are entering the ledger begin."""
+        await self.turn.acquire()
+
+    async def run_now(self, entry: Entry) -> tuple[str, str | None]:
+        """The jid, and why it was skipped if it was. Call with `turn` held."""
+        return await self._perform(Action(entry, time.time(), self.timetable.cursors[entry.name]))
+
+    async def _take_turn(self) -> None:
+        async with self.turn:
+            offset, now = self._clock_offset, self._now()
+            due = self.timetable.take_due(now)
+            await asyncio.gather(*map(self._perform_in_order, due))
+            if abs(self._clock_offset - offset) > _STEP_SECONDS:
+                await self._save_cursors()
+
+    async def _perform_in_order(self, actions: list[Action]) -> None:
+        for action in actions:
+            await self._perform(action)
+
+    async def _perform(self, action: Action) -> tuple[str, str | None]:
+        name, now = action.entry.name, time.time()
+        self._last_tick = next_tick(self._last_tick, local=True)
+        job = action.entry.job(jid_of(self._last_tick), user_name(os.geteuid()))
+        supervisor = self._supervisor
+        reason = action.skip_reason and f"Not started: {action.skip_reason}."
+        if reason := reason or supervisor.over_maxrunning(job) or supervisor.over_capacity(job):
+            note = partial(state.note_skips, name=name, cursor=action.cursor, count=action.runs, reason=reason, now=now)
+            await supervisor.refuse(job, "skipped", reason, note)
+        else:
+            note = partial(state.note_run, name=name, cursor=action.cursor, jid=job.jid, now=now)
+            await supervisor.start(job, companion=note)
+        return job.jid, reason
+
+    def _now(self) -> float:
+        """The time, after telling the timetable if the clock has been set."""
+        before, now, after = uptime(), time.time(), uptime()
+        if after - before < _STEP_SECONDS / 2:  # or this process was paused between the readings
+            step, self._clock_offset = now - after - self._clock_offset, now - after
+            if abs(step) > _STEP_SECONDS and self.timetable.entries:
+                log.warning("The clock has moved by %+.1f seconds.", step)
+                self.timetable.clock_stepped(step, now)
+        return now
+
+    async def _save_cursors(self) -> None:
+        try:
+            await self.database.write(state.save_cursors, dict(self.timetable.cursors))
+        except StorageError as fault:
+            log.error("The schedule's due times are not saved: %s", fault)
+
+    def _note_outcome(self, job: Job, outcome: Outcome) -> None:
+        if job.schedule and outcome != "skipped":
+            self.database.write_unhurried(state.note_outcome, job.schedule, job.jid, outcome)

@@ -1,0 +1,155 @@
+"""What is due, without I/O: the time goes in, and runs and skips come out.
+
+Every due time of an enabled entry comes out exactly once, as a run or as part of a skip.
+"""
+
+import heapq
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from ..clock import format_time
+from .entry import Entry
+
+# A clock that goes back further was wrong, and is believed now. After a smaller step nothing runs twice.
+CORRECTION_SECONDS = 3 * 3600
+_LONGEST_GRACE_SECONDS = 600
+_MOST_COUNTED = 1000
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Cursor(NamedTuple):
+    """The part of an entry's state that must survive a restart."""
+
+    timing_hash: int
+    due: float | None
+    since: float  # when `due` was worked out
+    paused: bool = False
+
+
+class Action(NamedTuple):
+    entry: Entry
+    due: float
+    cursor: Cursor  # as it stands once this is done
+    skip_reason: str | None = None
+    runs: int = 1  # how many due times a skip stands for
+
+
+class Timetable:
+    def __init__(self, cursors: Mapping[str, Cursor], seed: str, started: float) -> None:
+        self.cursors = dict(cursors)
+        self.entries: dict[str, Entry] = {}
+        self._seed = seed
+        self._started = started
+        self._queue: list[tuple[float, str]] = []
+        self._to_run_now: list[str] = []
+
+    def load(self, entries: Mapping[str, Entry], now: float) -> None:
+        """Take the whole schedule. An entry whose timing has not changed keeps its due time."""
+        fresh = [name for name in entries if name not in self.entries]
+        self.cursors = {
+            name: self._resumed(entry, now, stagger=number * _GOLDEN % 1)
+            for number, (name, entry) in enumerate(entries.items())
+        }
+        self.entries = dict(entries)
+        waiting = [*self._to_run_now, *(name for name in fresh if entries[name].spec.run_on_start)]
+        self._to_run_now = [name for name in waiting if name in entries and entries[name].spec.enabled]
+        self._requeue()
+
+    def clock_stepped(self, seconds: float, now: float) -> None:
+        """An interval is time that passes, whatever the clock says. Other entries follow the clock."""
+        for name, cursor in self.cursors.items():
+            if self.entries[name].timing.period and cursor.due is not None:
+                cursor = cursor._replace(due=cursor.due + seconds, since=cursor.since + seconds)
+            self.cursors[name] = _corrected(self.entries[name], cursor, now)
+        self._started += seconds
+        self._requeue()
+
+    def next_time(self) -> float | None:
+        return -math.inf if self._to_run_now else self._queue[0][0] if self._queue else None
+
+    def fire_time(self, name: str) -> float | None:
+        cursor = self.cursors[name]
+        return None if cursor.paused or cursor.due is None else self._splayed(self.entries[name], cursor.due)
+
+    def take_due(self, now: float) -> list[list[Action]]:
+        """For each entry that is due, what to do, in order."""
+        due: dict[str, list[Action]] = {}
+        while self._queue and self._queue[0][0] <= now:
+            name = heapq.heappop(self._queue)[1]
+            due[name] = list(self._settle(self.entries[name], now))
+            self.cursors[name] = due[name][-1].cursor
+            if (fire_time := self.fire_time(name)) is not None:
+                heapq.heappush(self._queue, (fire_time, name))
+        for name in self._to_run_now:
+            if all(action.skip_reason for action in due.setdefault(name, [])):
+                due[name].append(Action(self.entries[name], now, self.cursors[name], self.entries[name].kept_out(now)))
+        self._to_run_now = []
+        return list(due.values())
+
+    def _settle(self, entry: Entry, now: float) -> Iterator[Action]:
+        """Of the due times that have passed, at most the last one runs."""
+        cursor = self.cursors[entry.name]
+        first = cursor.due
+        assert first is not None
+        last, count = self._last_passed(entry, first, now)
+        following = entry.timing.next_due(last, last)
+        # A restart that happens to cover the due time does not cost a whole period.
+        grace = min(max(((following or last) - last) / 10, 1), _LONGEST_GRACE_SECONDS)
+        is_missed = self._splayed(entry, last) < self._started - grace and not entry.spec.catch_up
+        done = cursor._replace(due=following, since=now)
+        if skipped := count - (not is_missed):
+            was_down = self._splayed(entry, first) < self._started
+            cause = "the daemon was not running" if was_down else "the daemon woke late, or the clock moved forward"
+            runs = "the run" if skipped == 1 else f"{'over ' * (count > _MOST_COUNTED)}{skipped:,} runs, the first"
+            reason = f"it missed {runs} due at {format_time(first)}: {cause}"
+            yield Action(entry, first, done if is_missed else cursor._replace(due=last), reason, skipped)
+        if not is_missed:
+            yield Action(entry, last, done, entry.kept_out(max(last, now - 1)))
+
+    def _last_passed(self, entry: Entry, due: float, now: float) -> tuple[float, int]:
+        timing, count = entry.timing, 1
+        if timing.period and (whole := int((min(now, timing.not_after) - entry.splay[1] - due) // timing.period)) > 0:
+            due, count = due + whole * timing.period, count + whole
+        while (following := timing.next_due(due, due)) is not None and self._splayed(entry, following) <= now:
+            due, count = following, count + 1
+            if count == _MOST_COUNTED + 2 and not timing.period:
+                due = _leap(entry, due, now - entry.splay[1])
+        return due, count
+
+    def _resumed(self, entry: Entry, now: float, stagger: float) -> Cursor:
+        timing, cursor, paused = entry.timing, self.cursors.get(entry.name), not entry.spec.enabled
+        if cursor is None or cursor.timing_hash != entry.timing_hash:
+            # Intervals that are loaded together start at different parts of a second, and not in one burst.
+            start = now + stagger * min(timing.period or 0, 1)
+            return Cursor(entry.timing_hash, timing.first_due(start), now, paused)
+        if cursor.paused and not paused and cursor.due is not None and cursor.due <= now:
+            cursor = cursor._replace(due=timing.next_due(now, cursor.due), since=now)
+        return _corrected(entry, cursor._replace(paused=paused), now)
+
+    def _splayed(self, entry: Entry, due: float) -> float:
+        return due + entry.delay(due, self._seed)
+
+    def _requeue(self) -> None:
+        self._queue = sorted((at, name) for name in self.entries if (at := self.fire_time(name)) is not None)
+
+
+def _corrected(entry: Entry, cursor: Cursor, now: float) -> Cursor:
+    """A cursor that was worked out on a clock that has since been put back."""
+    timing = entry.timing
+    if timing.period:
+        if cursor.due is not None and cursor.since > now + 1:
+            return cursor._replace(due=max(cursor.due - (cursor.since - now), timing.not_before), since=now)
+    elif timing.crons and cursor.since > now + CORRECTION_SECONDS:
+        return cursor._replace(due=timing.first_due(now), since=now)
+    return cursor
+
+
+def _leap(entry: Entry, due: float, limit: float) -> float:
+    """A due time shortly before `limit`, found without visiting all those since `due`."""
+    reach = 1.0
+    while limit - reach > due:
+        if (found := entry.timing.next_due(limit - reach, due)) is not None and found <= limit:
+            return found
+        reach *= 2
+    return due

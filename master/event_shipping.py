@@ -1,0 +1,116 @@
+"""`event_return`: events go to each returner in order and in batches, from a place in the log that is stored."""
+
+import asyncio
+import contextlib
+import logging
+import time
+
+from ..common.database import Database, StorageError
+from ..common.errors import TronaError
+from ..common.jobs.workers import Workers
+from ..common.returners.names import in_order
+from ..common.tasks import Tasks, wait_for_event
+from .config import MasterConfig
+from .store import counters, events
+
+log = logging.getLogger(__name__)
+
+_LARGEST_BATCH = 1000
+_PAUSE_SECONDS = 0.05
+_RETRY_SECONDS = (1, 2, 4, 8, 15)
+_DRAIN_SECONDS = 10
+
+
+class EventShipping:
+    def __init__(self, store: Database, workers: Workers) -> None:
+        self._store = store
+        self._workers = workers
+        self._shippers: dict[str, _Shipper] = {}
+        self._tasks = Tasks()
+
+    async def configure(self, config: MasterConfig) -> None:
+        names = in_order(config.event_return)
+        for name in self._shippers.keys() - names:
+            self._shippers.pop(name).stop()
+        for name in names:
+            if name not in self._shippers:
+                place = await self._store.read(counters.get, _counter(name))
+                if place is None:
+                    _, place = await self._store.read(events.extent)
+                    self._store.write_unhurried(counters.raise_to, _counter(name), place)
+                self._shippers[name] = _Shipper(name, place, config, self._store, self._workers)
+                self._tasks.start(self._shippers[name].run())
+            self._shippers[name].config = config
+
+    async def drain(self) -> None:
+        """Ship what is left. What a returner does not take in time goes at the next start."""
+        if self._shippers:
+            with contextlib.suppress(StorageError):
+                await self._store.write(events.extent)  # behind the writes that are waiting
+        for shipper in self._shippers.values():
+            shipper.stop()
+        await self._tasks.finish(_DRAIN_SECONDS)
+
+
+class _Shipper:
+    def __init__(self, name: str, place: int, config: MasterConfig, store: Database, workers: Workers) -> None:
+        self.config = config
+        self._name = name
+        self._place = place
+        self._store = store
+        self._workers = workers
+        self._stopping = asyncio.Event()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            is_last = self._stopping.is_set()
+            try:
+                wait = await self._ship_a_batch(at_once=is_last)
+                failures = 0
+            except (TronaError, OSError) as fault:
+                if not failures:
+                    log.error("The returner %s has not taken its events, which are kept: %s", self._name, fault)
+                wait, failures = _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)], failures + 1
+            if is_last and wait:
+                return
+            await wait_for_event(self._stopping, wait)
+
+    async def _ship_a_batch(self, *, at_once: bool) -> float:
+        """How long to wait before the next."""
+        config, committed = self.config, self._store.next_commit()
+        wanted = events.Filter(config.event_return_whitelist, config.event_return_blacklist)
+        batch = await self._store.read(
+            events.page_after, self._place, wanted, config.event_return_queue or _LARGEST_BATCH
+        )
+        patience = config.event_return_queue_max_seconds or float("inf")
+        left = batch.events[0][1] + patience - time.time() if batch.events else float("inf")
+        if batch.events and (at_once or batch.has_more or not config.event_return_queue or left <= 0):
+            if fault := await self._workers.call("ship_events", config.for_workers(), self._name, batch):
+                raise TronaError(fault)
+            self._store.write_unhurried(counters.raise_to, _counter(self._name), batch.scanned_to)
+            self._place = batch.scanned_to
+            return 0
+        if not batch.events:
+            self._place = batch.scanned_to
+            if batch.has_more:
+                return 0
+        if not at_once:
+            await _first_of([committed, self._stopping], min(left, 3600))
+        return _PAUSE_SECONDS
+
+
+def _counter(name: str) -> str:
+    return f"shipped to {name}"
+
+
+async def _first_of(signals: list[asyncio.Event], seconds: float) -> None:
+    waits = [asyncio.create_task(signal.wait()) for signal in signals]
+    try:
+        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()

@@ -1,0 +1,32 @@
+"""What the master's workers can be asked to do."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..common import logs
+from ..common.jobs.model import Job
+from ..common.jobs.running import JobTasks
+from ..common.records import decode
+from ..common.returners.calling import Returners
+from .config import MasterConfig
+from .context import RunnerContext
+from .event_shapes import events_in
+
+
+def warm_up() -> None:
+    logs.start_logging("info")
+
+
+def ship_events(packed_config: bytes, returner: str, page: list[Any]) -> Iterator[str | None]:
+    """Yields what went wrong, if anything."""
+    returners = Returners(_context(None, packed_config))
+    yield returners.unknown(returner) or returners.call(returner, "event_return", list(events_in(page)))
+
+
+def _context(job: Job | None, packed_config: bytes) -> RunnerContext:
+    config = decode(packed_config, MasterConfig)
+    return RunnerContext(config.config_dir, job, config)
+
+
+_jobs = JobTasks(_context)
+run_job, return_result, retry_returners = _jobs.run_job, _jobs.return_result, _jobs.retry_returners

@@ -1,0 +1,37 @@
+"""Put events in the master's log."""
+
+import os
+from typing import Any
+
+from ...common import limits
+from ...common.codec import pack_within
+from ...common.errors import UsageError
+from ..context import MinionContext
+
+_DAEMON_RESTART_SECONDS = 5
+
+
+def send(
+    context: MinionContext, tag: str, data: Any = None, with_grains: bool | list[str] = False, **more: Any
+) -> bool:
+    """Send an event, and wait until the master has stored it. The master adds this minion's id.
+
+    KEY=VALUE arguments are added to `data`. with_grains adds all grains, or those listed.
+
+    trona-call event.send myco/deploy/done '{version: "1.4"}' app=shop
+    """
+    data = {} if data is None else data
+    if with_grains:
+        names = context.grains if with_grains is True else with_grains
+        more["grains"] = {name: context.grains.get(name) for name in names}
+    if more and not isinstance(data, dict):
+        raise UsageError("event.send: KEY=VALUE arguments can be added only to data that is a map.")
+    packed = pack_within(data | more if more else data, limits.EVENT_BYTES, "The event's data")
+    event = {"tag": tag, "data": packed, "token": os.urandom(12).hex()}
+    context.daemon.call("send_event", event, patience=_DAEMON_RESTART_SECONDS)
+    return True
+
+
+def fire_master(context: MinionContext, data: Any, tag: str) -> bool:
+    """event.send, with Salt's older order of arguments."""
+    return send(context, tag, data)
