@@ -1,7 +1,5 @@
 """The minion's parts, joined, and what its own jobs and trona-call can ask of it."""
 
-from ..common.scheduling.scheduler import Scheduler
-from ..common.scheduling.calls import ScheduleCalls
 import asyncio
 import contextlib
 import logging
@@ -19,6 +17,8 @@ from ..common.jobs.workers import Workers
 from ..common.local.server import Calls, LocalServer
 from ..common.messages import Grains, Hello, SendEvent
 from ..common.records import Record
+from ..common.scheduling.calls import ScheduleCalls
+from ..common.scheduling.scheduler import Scheduler
 from .config import MinionConfig
 from .grains.assembly import minion_id
 from .grains.live import LiveGrains
