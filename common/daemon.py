@@ -5,6 +5,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import pwd
 import signal
 import socket
 import typing
@@ -19,7 +20,7 @@ from .commandline import Parser
 from .config.loading import json_schema, load
 from .config.model import DaemonConfig, LogLevel
 from .disk import locked_folder, make_private_folder
-from .errors import EXIT_OK, TronaError
+from .errors import EXIT_OK, ConfigError, TronaError
 
 log = logging.getLogger(__name__)
 C = TypeVar("C", bound=DaemonConfig)
@@ -45,6 +46,7 @@ def run_daemon(
     if options.check_config:
         print(*notes, f"The {kind.role} config in {options.config_dir} is valid.", sep="\n")
         return EXIT_OK
+    _check_user(config)
     logs.start_logging(
         options.log_level or config.log_level, config.rooted(config.log_file) if config.log_file else None
     )
@@ -64,6 +66,16 @@ def _parse_options(role: str, description: str) -> argparse.Namespace:
     parser.add_argument("--check-config", action="store_true", help="validate the config and exit")
     parser.add_argument("--config-schema", action="store_true", help="print the config's JSON Schema and exit")
     return parser.parse()
+
+
+def _check_user(config: DaemonConfig) -> None:
+    with contextlib.suppress(KeyError):
+        if config.user is None or pwd.getpwnam(config.user).pw_uid == os.geteuid():
+            return
+    raise ConfigError(
+        f"The {config.role} config in {config.config_dir} sets `user: {config.user}`, and Trona does not switch user. "
+        "Start it as that user (User= in a unit), or remove the setting."
+    )
 
 
 class _Life(Generic[C]):
@@ -97,7 +109,7 @@ class _Life(Generic[C]):
             try:
                 config = await asyncio.to_thread(self._read_config)
                 await daemon.reload(config)
-            except TronaError as error:
+            except (TronaError, OSError) as error:
                 log.error("The config was not reloaded, and the old one stays in force:\n%s", error)
             else:
                 logs.set_level(self._fixed_log_level or config.log_level)

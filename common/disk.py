@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import stat
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +17,10 @@ def make_private_folder(path: Path) -> Path:
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if path.stat().st_mode & 0o077:
+            if _is_shared(path):
+                raise ConfigError(f"{path} must be private, and others may need it. Name a folder inside it instead.")
             path.chmod(0o700)
+        os.close(os.open(path, os.O_RDONLY))  # it may be private to someone else
     except OSError as error:
         raise ConfigError(
             f"Cannot use the folder {path}: {error.strerror}. Run as its owner, or set root_dir to a folder of yours."
@@ -24,8 +28,13 @@ def make_private_folder(path: Path) -> Path:
     return path
 
 
-def write_whole(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = True) -> None:
-    """Replace `path` in one step. If `durable`, the new content survives a power cut."""
+def _is_shared(folder: Path) -> bool:
+    """Whether closing the folder could break the host, as with /tmp, /var/cache or /etc/trona."""
+    return bool(folder.stat().st_mode & stat.S_ISVTX) or (len(folder.resolve().parts) <= 3 and any(folder.iterdir()))
+
+
+def write_whole(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = True, replace: bool = True) -> None:
+    """Write `path` in one step. If `durable`, it survives a power cut. Without `replace`, it must be new."""
     temporary = f"{path.parent}/{TEMPORARY_PREFIX}{os.getpid()}-{path.name}"
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb") as file:
@@ -33,7 +42,11 @@ def write_whole(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = T
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(temporary, path)
+        if replace:
+            os.replace(temporary, path)
+        else:
+            os.link(temporary, path)
+            os.unlink(temporary)
     except OSError:
         with contextlib.suppress(OSError):
             os.unlink(temporary)

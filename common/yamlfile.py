@@ -16,6 +16,7 @@ from .errors import TronaError
 
 _TAG = "tag:yaml.org,2002:"
 _LEADING_ZEROS = re.compile(r"[-+]?0[0-9]+")
+_NO_BREAK_SPACE = re.compile(rb" *([\w.-]+:|-)?\xc2\xa0")
 _RESOLVER = yaml.resolver.Resolver()
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
 _SCALAR_KINDS = ("null", "bool", "int", "float", "binary")
@@ -74,10 +75,19 @@ def load(
 
 def _describe(error: yaml.MarkedYAMLError, data: bytes, name: str) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
-    if re.match(rb" *\t", b"".join(data.splitlines()[line : line + 1])):
+    lines = data.splitlines()
+    if re.match(rb" *\t", b"".join(lines[line : line + 1])):
         return f"{name}:{line + 1}: a tab indents this line. YAML needs spaces."
+    if culprit := _no_break_space(lines[: line + 1], name):
+        return culprit
     opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
     return f"{name}:{line + 1}: {error.problem}{opened}."
+
+
+def _no_break_space(lines: list[bytes], name: str) -> str | None:
+    """Text pasted from a web page looks right and does not parse, often some lines further on."""
+    number = next((n for n, line in enumerate(lines, 1) if _NO_BREAK_SPACE.match(line)), None)
+    return f"{name}:{number}: this line has a no-break space (U+00A0). YAML needs plain spaces." if number else None
 
 
 def dump(value: object, **options: Any) -> str:
@@ -181,6 +191,8 @@ class _Builder:
             key = self._value(key_event, (*path, None))
             if isinstance(key, dict | list):
                 raise self._fault(key_event, "a key must be plain text. Quote text that starts with { or [")
+            if isinstance(key, str) and key.startswith("\xa0"):
+                raise self._fault(key_event, "a no-break space (U+00A0) indents this line. YAML needs plain spaces")
             if key in own:
                 raise self._fault(key_event, f"the key '{key}' appears twice")
             value = self._value(event := self._next(), (*path, key))

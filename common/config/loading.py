@@ -1,7 +1,7 @@
 """Reading a daemon's config files, with every fault reported at once by file, line and key."""
 
-import glob
 import os
+import re
 import typing
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -9,13 +9,21 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 import msgspec.inspect
 
-from .. import yamlfile
 from ..errors import ConfigError, suggestion
-from ..nested import merge
-from ..yamlfile import KeyPath, Place, YamlError
+from ..yamlfile import KeyPath, Place
+from .files import ConfigFiles
 from .model import LOADER_FIELDS, DaemonConfig, Fault
 
 C = TypeVar("C", bound=DaemonConfig)
+_TYPE_WORDS = {
+    "array": "a list",
+    "bool": "true or false",
+    "float": "a number",
+    "int": "a whole number",
+    "null": "nothing",
+    "object": "a map",
+    "str": "text",
+}
 
 
 class Loaded(NamedTuple, Generic[C]):
@@ -26,78 +34,78 @@ class Loaded(NamedTuple, Generic[C]):
 def load(kind: type[C], config_dir: str, *, for_daemon: bool = False) -> Loaded[C]:
     main = Path(config_dir, kind.role)
     if for_daemon and not os.path.isdir(config_dir):
-        raise ConfigError(f"The config folder {config_dir} does not exist.")
-    places: dict[KeyPath, Place] = {}
-    settings = _read_files(main, places)
+        raise ConfigError(f"There is no config folder {config_dir}. Make it, or name another with -c.")
+    files = ConfigFiles(main)
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind) if field.name not in LOADER_FIELDS}
-    extra = {key: value for key, value in settings.items() if key not in fields}
-    faults, notes = _judge_unknown(extra, kind.role, list(fields), places)
+    extra = {key: value for key, value in files.settings.items() if key not in fields}
+    faults, notes = _judge_unknown(extra, kind.role, list(fields), files.places)
     values = {}
     for key, field in fields.items():
-        if settings.get(key) is not None:
+        if key in files.settings:
             try:
-                values[field.name] = _convert(settings[key], field.type, places.get((key,)))
-            except ConfigError as fault:
-                faults.append(((key,), str(fault)))
+                values[field.name] = _convert(files.settings[key], field.type, (key,), files.places)
+            except _BadValueError as bad:
+                faults += bad.args
     config = kind(**values, config_dir=config_dir, extra=extra)
     faulty = {path[:1] for path, _ in faults}
-    faults += [f for f in (*config.faults(), *(config.start_faults() if for_daemon else ())) if f[0][0] not in faulty]
+    further = (*config.faults(), *(config.start_faults() if for_daemon else ()))
+    faults += [(path, problem) for path, problem in further if path[:1] not in faulty]
     if faults:
-        raise ConfigError("\n".join(_describe(fault, places, main) for fault in faults))
-    return Loaded(config, notes)
+        raise ConfigError("\n".join(_describe(fault, files.places, main) for fault in faults))
+    return Loaded(config, files.notes + notes)
 
 
 def json_schema(kind: type[DaemonConfig]) -> dict[str, Any]:
     _, components = msgspec.json.schema_components([kind])
-    schema: dict[str, Any] = components[kind.__name__]
+    schema: dict[str, Any] = components.pop(kind.__name__)
     for name in LOADER_FIELDS:
         del schema["properties"][name]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "$defs": components}
 
 
-def _read_files(main: Path, places: dict[KeyPath, Place]) -> dict[Any, Any]:
-    faults = []
-
-    def read(path: Path) -> dict[Any, Any]:
-        try:
-            # A key with nothing after it is an empty section, and leaves what other files set.
-            return {key: value for key, value in yamlfile.load_map(path, places).items() if value is not None}
-        except YamlError as fault:
-            faults.append(str(fault))
-            return {}
-
-    settings = read(main) if os.path.lexists(main) else {}
-    include = settings.get("include", [])
-    patterns = [settings.get("default_include", f"{main.name}.d/*.conf")]
-    for pattern in patterns + (include if isinstance(include, list) else [include]):
-        for name in sorted(glob.glob(str(pattern), root_dir=main.parent)):
-            settings = merge(settings, read(main.parent / name))
-    if faults:
-        raise ConfigError("\n".join(faults))
-    return settings
+class _BadValueError(Exception):
+    """Each argument is a Fault."""
 
 
-def _convert(value: Any, annotation: Any, place: Place | None) -> Any:
+def _convert(value: Any, annotation: Any, path: KeyPath, places: dict[KeyPath, Place]) -> Any:
     """YAML's guess at a type gives way to the setting's: `id: 0042` is text, and `ret_port: "4507"` a number."""
-    written = place.text if place else None
-    if typing.get_origin(annotation) is typing.Annotated and written is not None and not isinstance(value, str):
-        expected = msgspec.inspect.type_info(typing.get_args(annotation)[0])
-        if any(isinstance(option, msgspec.inspect.StrType) for option in getattr(expected, "types", [expected])):
-            value = written
+    bare = typing.get_args(annotation)[0] if typing.get_origin(annotation) is typing.Annotated else annotation
+    if isinstance(value, dict) and typing.get_origin(bare) is dict and typing.get_args(bare)[0] is str:
+        return _convert_members(value, typing.get_args(bare)[1], path, places)
+    expected = msgspec.inspect.type_info(bare)
+    written = places[path].text if path in places else None
+    options = getattr(expected, "types", [expected])
+    if written and isinstance(value, int | float) and any(isinstance(o, msgspec.inspect.StrType) for o in options):
+        value = written
     try:
         return msgspec.convert(value, annotation, strict=False)
     except msgspec.ValidationError as error:
-        choices = typing.get_args(typing.get_args(annotation)[0])
-        if str(error).startswith("Invalid enum value"):
-            raise ConfigError(f"'{value}' is not one of {', '.join(choices)}") from None
-        raise ConfigError(explain_type_fault(error) + (f" (the value is '{written}')" if written else "")) from None
+        if isinstance(expected, msgspec.inspect.LiteralType):
+            raise _BadValueError((path, f"'{value}' is not one of {', '.join(map(str, expected.values))}")) from None
+        shown = f" (the value is '{written}')" if written else ""
+        raise _BadValueError((path, explain_type_fault(error) + shown)) from None
+
+
+def _convert_members(members: dict[Any, Any], kind: Any, path: KeyPath, places: dict[KeyPath, Place]) -> dict[str, Any]:
+    """One by one, so that a fault has its own key and line."""
+    converted = {}
+    faults: list[Fault] = []
+    for name, member in members.items():
+        try:
+            converted[str(name)] = _convert(member, kind, (*path, name), places)
+        except _BadValueError as bad:
+            faults += bad.args
+    if faults:
+        raise _BadValueError(*faults)
+    return converted
 
 
 def explain_type_fault(error: msgspec.ValidationError) -> str:
     """msgspec's message in YAML's words."""
     text = str(error).replace("Expected", "expected").replace("`$", "`").replace(" | null", "")
-    for name, word in {"object": "map", "array": "list", "str": "text", "bool": "true or false"}.items():
-        text = text.replace(f"`{name}`", word)
+    text = re.sub(
+        r"`([a-z |]+)`", lambda types: " or ".join(_TYPE_WORDS.get(t, t) for t in types[1].split(" | ")), text
+    )
     return text.replace("`", "")
 
 
@@ -114,7 +122,9 @@ def _judge_unknown(
     for key, value in extra.items():
         name, where = str(key), places.get((key,), "config")
         if salt_keys.is_refused(name, value):
-            faults.append(((key,), "this Salt setting restricts access or changes results, and Trona lacks it"))
+            faults.append(
+                ((key,), "Trona lacks this Salt setting, which restricts access or changes results. Remove it")
+            )
         elif salt_keys.is_known(name):
             notes.append(f"{where}: '{name}' is a Salt setting that has no effect here.")
         elif meant := salt_keys.misspelling_of(name, known):

@@ -1,7 +1,6 @@
 """The settings that both daemons have."""
 
 import os
-import pwd
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -92,9 +91,11 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
 
     def faults(self) -> Iterator[Fault]:
         """What is wrong beyond the types."""
-        yield from ()
+        for key in ("root_dir", "pki_dir", "cachedir", "log_file"):
+            path = getattr(self, key) or ""
+            if path.startswith("~") or "\0" in path:  # ~ would differ between the daemon and its commands' users
+                yield (key,), "write the full path, without ~ or control characters"
 
     def start_faults(self) -> Iterator[Fault]:
         """What stops the daemon, but not a command that only reads its config."""
-        if self.user and self.user not in (entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == os.geteuid()):
-            yield ("user",), f"Trona does not switch user. Start it as '{self.user}' (User= in the unit)"
+        yield from ()
