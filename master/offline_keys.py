@@ -29,8 +29,9 @@ def listing(config_dir: str) -> dict[str, Any]:
 
 
 def change(config_dir: str, action: str, keys: list[tuple[str, bytes]]) -> list[str]:
+    user = user_name(os.geteuid())
     with _opened(config_dir) as (_, db), transaction(db):
-        return [minion for minion, _ in key_store.change(db, action, keys, user_name(os.geteuid()))]
+        return [minion for minion, _ in key_store.change(db, action, keys, user)]
 
 
 @contextlib.contextmanager
@@ -40,15 +41,35 @@ def _opened(config_dir: str) -> Iterator[tuple[MasterConfig, Connection]]:
         raise UnavailableError(
             f"No master is running with the config folder {config_dir}, and it holds no master config."
         )
-    if (owner := make_private_folder(config.state_path).stat().st_uid) != os.geteuid():
-        raise DeniedError(
-            f"The master is not running. Start it, or run this as {user_name(owner)}, who owns its store."
-        )
     try:
         with (
-            locked_folder(config.state_path, patience=1),
+            _as_owner(config),
+            locked_folder(make_private_folder(config.state_path), patience=1),
             contextlib.closing(connect(config.state_path / schema.FILE_NAME, schema.MIGRATIONS)) as db,
         ):
             yield config, db
     except FolderBusyError:
-        raise UnavailableError("The master is starting or stopping. Try again in a moment.") from None
+        raise UnavailableError(
+            f"A master holds {config.state_path}. It is starting or stopping, or its config folder is not {config_dir}."
+        ) from None
+
+
+@contextlib.contextmanager
+def _as_owner(config: MasterConfig) -> Iterator[None]:
+    """Root acts as the master's user, or it would leave files that the master cannot read."""
+    folder = next((path for path in (config.state_path, config.pki_path) if path.exists()), None)
+    if folder is None or (owner := folder.stat()).st_uid == os.geteuid():
+        yield
+        return
+    if os.geteuid() != 0:
+        raise DeniedError(f"Only root and {user_name(owner.st_uid)}, who owns {folder}, may do this. Use sudo.")
+    if not config.state_path.exists():
+        os.chown(make_private_folder(config.state_path), owner.st_uid, owner.st_gid)
+    group = os.getegid()
+    os.setegid(owner.st_gid)
+    os.seteuid(owner.st_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(group)

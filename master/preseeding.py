@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from ..common.channel.keyfiles import read_public
-from ..common.disk import finished_files
+from ..common.disk import finished_files, make_private_folder
 from ..common.errors import ConfigError
 from ..common.messages import MINION_ID_RULE, is_minion_id
 
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 class Seeds:
     def __init__(self, pki_path: Path) -> None:
-        self.folder = pki_path / "minions"
+        self.folder = make_private_folder(pki_path / "minions")
         self._complaints: set[str] = set()
 
     def read(self) -> dict[Path, tuple[str, bytes]]:

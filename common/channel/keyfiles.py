@@ -1,6 +1,7 @@
 """X25519 keys on disk, in the PEM files that OpenSSL reads (RFC 8410)."""
 
 import base64
+import contextlib
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -24,7 +25,8 @@ def own_key(folder: Path, name: str) -> X25519PrivateKey:
     """The key in `<name>.pem`, made on first use."""
     path = make_private_folder(folder) / f"{name}.pem"
     if not path.exists():
-        return generate(folder, name)
+        with contextlib.suppress(FileExistsError):  # the daemon and a command may both be first
+            return generate(folder, name)
     key = X25519PrivateKey.from_private_bytes(_read(path, "PRIVATE"))
     if path.stat().st_mode & 0o077:
         path.chmod(0o600)
@@ -32,9 +34,10 @@ def own_key(folder: Path, name: str) -> X25519PrivateKey:
 
 
 def generate(folder: Path, name: str) -> X25519PrivateKey:
+    """Raises FileExistsError rather than replace a private key."""
     key = X25519PrivateKey.generate()
+    write_whole(folder / f"{name}.pem", _pem(key.private_bytes_raw(), "PRIVATE"), replace=False)
     write_public(folder / f"{name}.pub", key.public_key().public_bytes_raw())
-    write_whole(folder / f"{name}.pem", _pem(key.private_bytes_raw(), "PRIVATE"))
     return key
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import fnmatch
+import re
 import sys
 from typing import Any, NamedTuple
 
@@ -32,6 +33,7 @@ _STATE_WORDS = {
     "pen": "pending",
     "rej": "rejected",
 }
+_FINGERPRINT = re.compile(r"[0-9a-f]{2}(:[0-9a-f]{2}){31}", re.IGNORECASE)
 _DONE = {"accept": "accepted", "reject": "rejected", "delete": "deleted"}
 
 
@@ -43,7 +45,7 @@ class _Key(NamedTuple):
 
 
 def _parser() -> Parser:
-    parser = Parser("trona-key", "Manage minions' keys. IDS is a glob, or several separated by commas.")
+    parser = Parser("trona-key", "Manage minions' keys. IDS is a glob or a fingerprint, or several with commas.")
     action = parser.add_mutually_exclusive_group().add_argument
     action("-L", "--list-all", action="store_true", help="list all keys (the default)")
     action("-l", "--list", metavar="STATE", help="list the accepted, unaccepted, rejected or denied keys")
@@ -105,7 +107,22 @@ def _states_named(word: str) -> list[str]:
 
 
 def _matching(keys: list[_Key], patterns: str) -> list[_Key]:
-    return [key for key in keys if any(fnmatch.fnmatchcase(key.minion, part.strip()) for part in patterns.split(","))]
+    """A fingerprint picks one of several keys under an id."""
+    by_pattern = {
+        pattern: {key for key in keys if _matches(key, pattern)} for pattern in map(str.strip, patterns.split(","))
+    }
+    found = {key for matched in by_pattern.values() for key in matched}
+    for pattern, matched in by_pattern.items():
+        if found and pattern and not matched:
+            warn(f"No key matches '{pattern}'.")
+    return [key for key in keys if key in found]
+
+
+def _matches(key: _Key, pattern: str) -> bool:
+    # Never by id as well: a minion chooses its id, and could take another's fingerprint for it.
+    if _FINGERPRINT.fullmatch(pattern):
+        return key.fingerprint == pattern.lower()
+    return fnmatch.fnmatchcase(key.minion, pattern)
 
 
 def _change(verb: str, keys: list[_Key], options: argparse.Namespace, printer: Printer) -> int:
@@ -180,11 +197,11 @@ def _generate(name: str, folder_name: str) -> int:
     folder = Path(folder_name)
     if not name or "/" in name:
         raise UsageError("--gen-keys takes a name. Give the folder with --gen-keys-dir.")
-    if (folder / f"{name}.pem").exists():
-        raise TronaError(f"{folder / name}.pem exists already, and was left as it is.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    key = keyfiles.generate(folder, name)
-    print(
-        f"Wrote {folder / name}.pem and {folder / name}.pub: {keyfiles.fingerprint(key.public_key().public_bytes_raw())}"
-    )
+    try:
+        public = keyfiles.generate(folder, name).public_key().public_bytes_raw()
+    except FileExistsError:
+        raise TronaError(f"{folder / name}.pem exists already, and was left as it is.") from None
+    (folder / f"{name}.pub").chmod(0o644)  # root copies it to a master that runs as another user
+    print(f"Wrote {folder / name}.pem and {folder / name}.pub: {keyfiles.fingerprint(public)}")
     return EXIT_OK

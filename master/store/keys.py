@@ -53,7 +53,7 @@ def preseed(db: Connection, seeds: Iterable[tuple[str, bytes]]) -> list[tuple[st
 def change(db: Connection, action: str, keys: list[tuple[str, bytes]], user: str) -> list[tuple[str, bytes]]:
     """The keys that were changed. One that is no longer there is left out."""
     if action == "accept" and len(dict(keys)) < len(keys):
-        raise UsageError("Several keys match under one id. Delete them with -d, and accept the one that comes back.")
+        raise UsageError("Several keys match under one id. Name one by its fingerprint, which -f shows.")
     changed = []
     for minion, key in keys:
         known = dict(db.execute("SELECT key, state FROM keys WHERE minion = ?", (minion,)))
