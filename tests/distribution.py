@@ -27,5 +27,5 @@ def dependency_wheels(python_version):
 
 def readme_commands(heading):
     """The shell blocks under one of the README's headings."""
-    section = (ROOT / "README.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    section = (ROOT / "README.md").read_text().split(f"# {heading}\n")[1].split("\n## ")[0]
     return re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
