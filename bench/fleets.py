@@ -18,7 +18,7 @@ from . import BenchError
 
 Settings = Mapping[str, Any]
 
-_PATIENCE_SECONDS = 300
+_PATIENCE_SECONDS = 120
 _POLL_SECONDS = 0.02
 _SETTLE_SECONDS = 2
 
@@ -107,13 +107,14 @@ class Fleet:
         return Timed(*json.loads(line))
 
     def wait_until_answering(self) -> None:
-        """Ping the minions that have not answered yet, until there are none."""
+        """Ping one silent minion until it answers, and only then the others: repeated pings of all can swamp Salt."""
         silent, give_up = list(self.minions), time.monotonic() + _PATIENCE_SECONDS
-        while True:
-            answer = self.cmd(silent, "test.ping", tgt_type="list", timeout=1, **self._impatient).answer
-            if isinstance(answer, dict) and not (silent := [name for name in silent if answer.get(name) is not True]):
-                return
-            self._pause(give_up, f"{self.product}'s minions {', '.join(silent)} to answer (last: {answer})")
+        while silent:
+            if self._answering(silent[:1]):
+                others = silent[1:]
+                silent = sorted(set(others) - self._answering(others)) if others else []
+            else:
+                self._pause(give_up, f"{self.product}'s minions {', '.join(silent)} to answer")
 
     def restart_master(self) -> float:
         """Stop the master cleanly. Gives the seconds from its new start until every minion has answered."""
@@ -138,6 +139,10 @@ class Fleet:
             with contextlib.suppress(psutil.NoSuchProcess):
                 total += process.memory_full_info().pss
         return total
+
+    def _answering(self, names: list[str]) -> set[str]:
+        answer = self.cmd(names, "test.ping", tgt_type="list", timeout=1, **self._impatient).answer
+        return {name for name in names if isinstance(answer, dict) and answer.get(name) is True}
 
     def _wait_for_port(self) -> None:
         give_up = time.monotonic() + _PATIENCE_SECONDS
