@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import TronaError
+from ..secrets import Secrets
 
 if TYPE_CHECKING:
     from ..config.model import DaemonConfig
     from ..jobs.model import Job
     from ..local.caller import Caller
+    from ..trees.tree import Trees
     from .registry import Registry
 
 
@@ -24,6 +26,7 @@ class Context:
         self.job = job
         self.retcode = 0
         self.cache: dict[str, Any] = {}  # lasts for the job
+        self.secrets = Secrets()  # masked in the result
         self._nested_calls = 0
 
     @property
@@ -42,6 +45,16 @@ class Context:
     @property
     def grains(self) -> dict[str, Any]:
         return {}
+
+    @property
+    def pillar(self) -> dict[Any, Any]:
+        """Fetched on first use, so read it only when it is needed."""
+        return {}
+
+    @property
+    def files(self) -> "Trees":
+        """What `salt://` names."""
+        raise TronaError("There are no file_roots here.")
 
     @functools.cached_property
     def functions(self) -> "Registry":
