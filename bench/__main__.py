@@ -1,6 +1,7 @@
 """python -m bench [NAME] [options]"""
 
 import argparse
+import contextlib
 import importlib
 import os
 import pkgutil
@@ -60,9 +61,11 @@ def _measure(benchmark: ModuleType, options: argparse.Namespace) -> dict[str, li
     environments = {name: install_salt(options.salt_env) if name == "salt" else install_trona() for name in products}
     figures: dict[str, list[table.Figure]] = {name: [] for name in products}
     for name, environment in environments.items():
-        for figure in benchmark.measure(Trial(name, environment, sorted(set(options.minions)), options.rounds)):
-            print(f"{name}: {figure.label}: {figure}", file=sys.stderr)
-            figures[name].append(figure)
+        trial = Trial(name, environment, sorted(set(options.minions)), options.rounds)
+        with contextlib.closing(benchmark.measure(trial)) as measured:  # Ctrl-C between two figures ends the fleet too
+            for figure in measured:
+                print(f"{name}: {figure.label}: {figure}", file=sys.stderr)
+                figures[name].append(figure)
     return figures
 
 

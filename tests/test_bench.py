@@ -1,0 +1,62 @@
+"""The benchmark command, on Trona alone: Salt takes minutes to install."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+ROOT = Path(__file__).parent.parent
+BRIEFLY = ["--only", "trona", "--minions", "2", "--rounds", "1"]
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}
+
+    @contextlib.contextmanager
+    def start(*arguments):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-m", "bench", *arguments], cwd=ROOT, env=env, **pipes) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
+
+    return start
+
+
+def test_jobs_prints_a_figure_in_every_row(bench):
+    with bench(*BRIEFLY) as process:
+        table, progress = process.communicate()
+    assert process.returncode == 0, progress
+    rows = [line for line in table.splitlines() if line.startswith("|")][2:]
+    assert len(rows) == 12
+    assert all(re.search(r"2 minions +\| +[\d.,]+ (ms|MB|s) \|", row) for row in rows), table
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_no_process_and_no_file(bench, how):
+    with bench(*BRIEFLY) as process:
+        assert any(line.startswith("trona: ") for line in process.stderr)
+        started = psutil.Process(process.pid).children(recursive=True)
+        master = next(child for child in started if child.name() == "trona-master")
+        folder = Path(master.cmdline()[-1]).parent
+        process.send_signal(how)
+        assert process.wait() == 130
+    assert not folder.exists()
+    for child in started:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            assert child.status() == psutil.STATUS_ZOMBIE
+
+
+def test_an_environment_without_salt_is_named(bench, tmp_path):
+    with bench("--only", "salt", "--salt-env", tmp_path) as process:
+        _, errors = process.communicate()
+    assert process.returncode == 1
+    assert errors.startswith(f"{tmp_path} has no working Salt")
