@@ -51,6 +51,11 @@ def _parse(known: Mapping[str, ModuleType]) -> argparse.Namespace:
         metavar="DIR",
         help="a virtual environment that has Salt ($TRONA_BENCH_SALT_ENV, else one is installed)",
     )
+    for name, benchmark in known.items():
+        if hasattr(benchmark, "COUNTS"):
+            group = parser.add_argument_group(name)
+            for flag, (default, about) in benchmark.COUNTS.items():
+                group.add_argument(flag, type=_count, default=default, metavar="N", help=f"{about} ({default})")
     return parser.parse_args()
 
 
@@ -61,7 +66,7 @@ def _measure(benchmark: ModuleType, options: argparse.Namespace) -> dict[str, li
     environments = {name: install_salt(options.salt_env) if name == "salt" else install_trona() for name in products}
     figures: dict[str, list[table.Figure]] = {name: [] for name in products}
     for name, environment in environments.items():
-        trial = Trial(name, environment, sorted(set(options.minions)), options.rounds)
+        trial = Trial(name, environment, sorted(set(options.minions)), options.rounds, options)
         with contextlib.closing(benchmark.measure(trial)) as measured:  # Ctrl-C between two figures ends the fleet too
             for figure in measured:
                 print(f"{name}: {figure.label}: {figure}", file=sys.stderr)
@@ -83,12 +88,14 @@ def main() -> int | str:
     for number in (signal.SIGTERM, signal.SIGHUP):  # these clean up as Ctrl-C does
         signal.signal(number, signal.default_int_handler)
     try:
-        print(table.render(_measure(known[options.name], options)), host, sep="\n\n")
+        figures = _measure(known[options.name], options)
     except BenchError as error:
         return str(error)
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
-    return 0
+    print(table.render(figures), host, sep="\n\n")
+    broken = [f"{figure.label}: {figure}" for figure in figures.get("trona", ()) if figure.is_over]
+    return "\n".join(["Trona broke a promise.", *broken]) if broken else 0
 
 
 if __name__ == "__main__":

@@ -5,12 +5,20 @@ from typing import NamedTuple
 
 
 class Figure(NamedTuple):
-    """Less is better. `target` is the least that Salt's value, divided by Trona's, should be."""
+    """Less is better. `target` is the least that Salt's value, divided by Trona's, should be.
+
+    `most` is a promise: the command fails if Trona's value is above it.
+    """
 
     label: str
     value: float
     unit: str
     target: float | None = None
+    most: float | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.most is not None and self.value > self.most
 
     def __str__(self) -> str:
         decimals = 0 if isinstance(self.value, int) or self.value >= 100 else 1 if self.value >= 10 else 2
@@ -31,6 +39,8 @@ def render(figures: Mapping[str, Sequence[Figure]]) -> str:
 
 def _row(label: str, trona: Figure | None, salt: Figure | None) -> list[str]:
     cells = [label, str(trona or ""), str(salt or "")]
+    if trona and trona.most is not None:
+        return [*cells, "", f"at most {trona.most:g}, {'missed' if trona.is_over else 'met'}"]
     if not (trona and salt and trona.value):
         return [*cells, "", ""]
     ratio = salt.value / trona.value

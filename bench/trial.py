@@ -1,5 +1,6 @@
 """One product's turn at a benchmark."""
 
+import argparse
 import contextlib
 import statistics
 import tempfile
@@ -21,6 +22,7 @@ class Trial:
     environment: Path
     sizes: list[int]  # of the fleets to try, smallest first
     rounds: int
+    options: argparse.Namespace  # holds the benchmark's own COUNTS
 
     @contextlib.contextmanager
     def fleet(
