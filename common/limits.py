@@ -12,6 +12,7 @@ EVENT_BYTES = MIB
 NESTING = 100
 MESSAGE_ITEMS = 200_000  # members of lists and maps in a message that a daemon decodes
 YAML_ALIAS_NODES = 1_000_000
+COMPILED_TEMPLATE_BYTES = 64 * MIB
 MATCH_SECONDS = 0.5
 
 

@@ -4,6 +4,7 @@ Values are built straight from the parser's events. That gives each key's line, 
 and alias bombs before they cost anything.
 """
 
+import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -35,8 +36,17 @@ class Place(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+Locate = Callable[[int], Place]  # where a line of the text being read was written
+
+
 class YamlError(TronaError):
     pass
+
+
+class LineError(YamlError):
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(f"{place}: {problem}.")
+        self.place = place
 
 
 def load_file(path: Path, places: dict[KeyPath, Place] | None = None) -> Any:
@@ -63,31 +73,22 @@ def load(
 
     `places` is filled with the place of every key. `read_plain` replaces the typing of unquoted scalars.
     """
-    data = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-    try:
-        return _Builder(data, name, places, read_plain).document()
-    except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1
-        raise YamlError(f"{name}:{line}: {error.reason}. Save the file as UTF-8 text.") from None
-    except yaml.MarkedYAMLError as error:
-        raise YamlError(_describe(error, data, name)) from None
+    return Builder(source, lambda line: Place(name, line), places, read_plain).document()
 
 
-def _describe(error: yaml.MarkedYAMLError, data: bytes, name: str) -> str:
+def _describe(error: yaml.MarkedYAMLError, data: bytes, locate: Locate) -> YamlError:
     line = error.problem_mark.line if error.problem_mark else 0
     lines = data.splitlines()
     if re.match(rb" *\t", b"".join(lines[line : line + 1])):
-        return f"{name}:{line + 1}: a tab indents this line. YAML needs spaces."
-    if culprit := _no_break_space(lines[: line + 1], name):
-        return culprit
-    opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-    return f"{name}:{line + 1}: {error.problem}{opened}."
-
-
-def _no_break_space(lines: list[bytes], name: str) -> str | None:
-    """Text pasted from a web page looks right and does not parse, often some lines further on."""
-    number = next((n for n, line in enumerate(lines, 1) if _NO_BREAK_SPACE.match(line)), None)
-    return f"{name}:{number}: this line has a no-break space (U+00A0). YAML needs plain spaces." if number else None
+        return LineError(locate(line + 1), "a tab indents this line. YAML needs spaces")
+    # Text pasted from a web page looks right and does not parse, often some lines further on.
+    if pasted := next((n for n, text in enumerate(lines[: line + 1], 1) if _NO_BREAK_SPACE.match(text)), None):
+        return LineError(locate(pasted), "this line has a no-break space (U+00A0). YAML needs plain spaces")
+    place, opened = locate(line + 1), ""
+    if error.context_mark:
+        start = locate(error.context_mark.line + 1)
+        opened = f" ({error.context} from {f'line {start.line}' if start.file == place.file else start})"
+    return LineError(place, f"{error.problem}{opened}")
 
 
 def dump(value: object, **options: Any) -> str:
@@ -106,32 +107,57 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-class _Builder:
+@functools.lru_cache(4096)
+def typed(text: str) -> Any:
+    """An unquoted scalar by the rules of YAML 1.1, without dates or octal numbers."""
+    kind = _RESOLVER.resolve(yaml.ScalarNode, text, (True, False)).removeprefix(_TAG)
+    return _construct(kind, text) if kind in _SCALAR_KINDS else text
+
+
+def _construct(kind: str, text: str) -> Any:
+    if kind == "int" and _LEADING_ZEROS.fullmatch(text):
+        return int(text)
+    return getattr(_CONSTRUCTOR, f"construct_yaml_{kind}")(yaml.ScalarNode(_TAG + kind, text))
+
+
+class Builder:
+    """Reads one document. A dialect overrides `value`, `plain` or `repeated`."""
+
     def __init__(
         self,
-        data: bytes,
-        name: str,
-        places: dict[KeyPath, Place] | None,
-        read_plain: Callable[[str], Any] | None,
+        source: str | bytes,
+        locate: Locate,
+        places: dict[KeyPath, Place] | None = None,
+        read_plain: Callable[[str], Any] | None = None,
     ) -> None:
+        self._data = source.encode(errors="surrogateescape") if isinstance(source, str) else source
         self._read_plain = read_plain
-        self._next: Any = yaml.CBaseLoader(data).get_event
-        self._name = name
+        self._next: Any = yaml.CBaseLoader(self._data).get_event
+        self._locate = locate
         self._places = places
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._nodes = 0
         self._aliased_nodes = 0
 
     def document(self) -> Any:
+        try:
+            return self._only_document()
+        except yaml.reader.ReaderError as error:
+            place = self._locate(self._data.count(b"\n", 0, error.position) + 1)
+            raise LineError(place, f"{error.reason}. Save the file as UTF-8 text") from None
+        except yaml.MarkedYAMLError as error:
+            raise _describe(error, self._data, self._locate) from None
+
+    def _only_document(self) -> Any:
         values: list[Any] = []
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
-            if isinstance(event, yaml.DocumentStartEvent) and (value := self._value(self._next(), ())) is not None:
+            if isinstance(event, yaml.DocumentStartEvent) and (value := self.value(self._next(), ())) is not None:
                 if values:
                     raise self._fault(event, "a second document starts here; only one is read")
                 values.append(value)
         return values[0] if values else None
 
-    def _value(self, event: Any, path: KeyPath) -> Any:
+    def value(self, event: Any, path: KeyPath) -> Any:
         kind = type(event)
         if kind is yaml.AliasEvent:
             return self._alias(event)
@@ -161,49 +187,54 @@ class _Builder:
 
     def _scalar(self, event: Any) -> Any:
         text = event.value
-        if self._read_plain and event.implicit[0]:
-            return self._read_plain(text)
-        tag = event.tag or _RESOLVER.resolve(yaml.ScalarNode, text, event.implicit)
-        kind = tag.removeprefix(_TAG)
-        if kind not in _SCALAR_KINDS:
-            if event.tag and kind not in ("str", "python/unicode", "timestamp", "!"):
-                raise self._fault(event, f"the tag {tag} is not supported. Quote text that starts with !")
-            return int(text) if event.implicit[0] and _LEADING_ZEROS.fullmatch(text) else text
-        if kind in ("int", "float") and ":" in text:
-            return text
         try:
-            if kind == "int" and _LEADING_ZEROS.fullmatch(text):
-                return int(text)
-            return getattr(_CONSTRUCTOR, f"construct_yaml_{kind}")(yaml.ScalarNode(tag, text, event.start_mark))
-        except (ValueError, LookupError):
-            raise self._fault(event, f"{text[:40]!r} is not a valid {kind}") from None
+            if not event.tag or event.tag == "!":
+                return (self._read_plain or self.plain)(text) if event.implicit[0] else text
+            kind = event.tag.removeprefix(_TAG)
+            if kind in _SCALAR_KINDS:
+                return _construct(kind, text)
+        except (ValueError, LookupError, yaml.constructor.ConstructorError):
+            raise self._fault(
+                event, f"{text[:40]!r} is not a valid {event.tag or 'number'}".replace(_TAG, "")
+            ) from None
+        if kind not in ("str", "python/unicode", "timestamp"):
+            raise self._fault(event, f"the tag {event.tag} is not supported. Quote text that starts with !")
+        return text
+
+    def plain(self, text: str) -> Any:
+        """The value of a scalar that has no quotes and no tag."""
+        if _LEADING_ZEROS.fullmatch(text):
+            return int(text)
+        return text if ":" in text else typed(text)
+
+    def repeated(self, key_event: Any, key: Any, first: Any, second: Any) -> Any:
+        """The value of a key that a map has twice."""
+        raise self._fault(key_event, f"the key '{key}' appears twice")
 
     def _sequence(self, path: KeyPath) -> list[Any]:
         members: list[Any] = []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
-            members.append(self._value(event, (*path, len(members))))
+            members.append(self.value(event, (*path, len(members))))
         return members
 
     def _mapping(self, path: KeyPath) -> dict[Any, Any]:
         own: dict[Any, Any] = {}
         inherited: dict[Any, Any] = {}
         while type(key_event := self._next()) is not yaml.MappingEndEvent:
-            key = self._value(key_event, (*path, None))
+            key = self.value(key_event, (*path, None))
             if isinstance(key, dict | list):
                 raise self._fault(key_event, "a key must be plain text. Quote text that starts with { or [")
             if isinstance(key, str) and key.startswith("\xa0"):
                 raise self._fault(key_event, "a no-break space (U+00A0) indents this line. YAML needs plain spaces")
-            if key in own:
-                raise self._fault(key_event, f"the key '{key}' appears twice")
-            value = self._value(event := self._next(), (*path, key))
+            value = self.value(event := self._next(), (*path, key))
             if key == "<<":
                 inherited = self._inherited(value, event) | inherited
                 continue
-            own[key] = value
+            own[key] = self.repeated(key_event, key, own[key], value) if key in own else value
             if self._places is not None:
-                text = getattr(event, "value", None)
-                self._places[*path, key] = Place(self._name, key_event.start_mark.line + 1, text)
-        return inherited | own if inherited else own
+                file, line, _ = self._locate(key_event.start_mark.line + 1)
+                self._places[*path, key] = Place(file, line, getattr(event, "value", None))
+        return {key: value for key, value in inherited.items() if key not in own} | own if inherited else own
 
     def _inherited(self, parents: Any, event: Any) -> dict[Any, Any]:
         parents = parents if isinstance(parents, list) else [parents]
@@ -212,4 +243,4 @@ class _Builder:
         return {key: value for parent in reversed(parents) for key, value in parent.items()}
 
     def _fault(self, event: Any, problem: str) -> YamlError:
-        return YamlError(f"{self._name}:{event.start_mark.line + 1}: {problem}.")
+        return LineError(self._locate(event.start_mark.line + 1), problem)

@@ -3,6 +3,7 @@ import contextlib
 import hypothesis
 import pytest
 from fleet import Fleet
+from templates import Site
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -25,6 +26,12 @@ def fleet(tmp_path):
     """A fleet of the test's own, with nothing started yet."""
     with contextlib.closing(Fleet(tmp_path)) as fleet:
         yield fleet
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A place to render templates in this process."""
+    return Site(tmp_path)
 
 
 @pytest.fixture(scope="session")

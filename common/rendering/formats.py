@@ -1,0 +1,72 @@
+"""YAML, yamlex and JSON, read and written as Salt does."""
+
+import collections
+import json
+from typing import Any
+
+import yaml
+
+from .. import yamlfile
+from ..merging import AggregateList, AggregateMap, aggregate
+from ..yamlfile import KeyPath, Place
+from .source import RenderError, Text
+
+
+class _Yaml(yamlfile.Builder):
+    """Unlike in a config file, `12:30` is a number in base 60 and `089` is text."""
+
+    plain = staticmethod(yamlfile.typed)
+
+
+class _Yamlex(_Yaml):
+    """A repeated key is merged, unless it is tagged `!reset`."""
+
+    def value(self, event: Any, path: KeyPath) -> Any:
+        tag = getattr(event, "tag", None)
+        if tag not in ("!aggregate", "!reset"):
+            return super().value(event, path)
+        event.tag, event.implicit = None, (not getattr(event, "style", None), False)
+        value = super().value(event, path)
+        event.tag = tag
+        if tag == "!reset" or path[-1:] == (None,):  # the path of a key ends in None
+            return value
+        if isinstance(value, dict):
+            return AggregateMap(value)
+        return AggregateList(value if isinstance(value, list) else [] if value is None else [value])
+
+    def repeated(self, key_event: Any, key: Any, first: Any, second: Any) -> Any:
+        return second if getattr(key_event, "tag", None) == "!reset" else aggregate(first, second)
+
+
+def load(form: str, source: Text, places: dict[KeyPath, Place] | None = None) -> Any:
+    """`form` is yaml, yamlex or json."""
+    try:
+        if form == "json":
+            return json.loads(source.text)
+        return (_Yaml if form == "yaml" else _Yamlex)(source.text, source.place, places).document()
+    except json.JSONDecodeError as error:
+        place = source.place(error.lineno)
+        raise RenderError(place.file, f"{place}: this is not JSON: {error.msg}.") from None
+    except yamlfile.LineError as error:
+        raise RenderError(error.place.file, str(error)) from None
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Keys are sorted, except those of an `odict`."""
+
+
+_Dumper.add_representer(collections.OrderedDict, lambda dumper, data: dumper.represent_dict(list(data.items())))
+_Dumper.add_multi_representer(dict, _Dumper.represent_dict)
+_Dumper.add_multi_representer(list, _Dumper.represent_list)
+_Dumper.add_multi_representer(str, lambda dumper, data: dumper.represent_str(str(data)))
+_Dumper.add_multi_representer(object, lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "NULL"))
+
+
+def dump_yaml(value: Any, **options: Any) -> str:
+    options = {"allow_unicode": True, "default_flow_style": None, **options}
+    text: str = yaml.dump(value, Dumper=_Dumper, **options)
+    return text.strip().removesuffix("\n...")
+
+
+def double_quoted(text: str, *, allow_unicode: bool = True) -> str:
+    return dump_yaml(text, default_style='"', width=2**31 - 1, allow_unicode=allow_unicode)

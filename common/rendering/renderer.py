@@ -1,0 +1,136 @@
+"""The one renderer for states, pillar and file templates."""
+
+import functools
+import re
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from ..errors import TronaError, suggestion
+from ..functions.context import Context
+from ..trees.tree import Tree
+from ..yamlfile import KeyPath, Place
+from . import formats, printing
+from .source import RenderError, Text, decode
+from .variables import Lazy, of_file, of_job, of_sls
+
+if TYPE_CHECKING:
+    from .jinja import Library
+
+__all__ = ["RenderError", "Renderer"]
+
+DEFAULT_PIPELINE = "jinja|yaml"
+_FORMATS = ("yaml", "yamlex", "json")
+_STEPS = ("jinja", "py", "gpg", *_FORMATS)
+_PIPELINE_LINE = re.compile(r"#!(?!/)(.*)")
+_JINJA_SYNTAX = re.compile(r"\{[{%#]|#jinja2:")
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class Renderer:
+    """For one job and one environment. Every fault is a RenderError, whose `__cause__` is what a template raised."""
+
+    def __init__(self, context: Context, tree: Tree) -> None:
+        self._context = context
+        self._tree = tree
+
+    def data(
+        self,
+        name: str,
+        source: bytes,
+        variables: Mapping[str, Any] = _NOTHING,
+        *,
+        sls: str = "",
+        places: dict[KeyPath, Place] | None = None,
+        default: str | None = None,
+    ) -> Any:
+        """Render through the pipeline on the `#!` line, or else `default`, or else the setting `renderer`.
+
+        An empty document gives {}, and a pipeline that ends in `jinja` gives text. `places` is filled, for YAML,
+        with the file and line as written of every key. That needs no second render, and adds a third to the parsing.
+        """
+        text = decode(name, source)
+        line = _PIPELINE_LINE.match(text)
+        pipeline = line[1] if line else default or self._context.options.get("renderer") or DEFAULT_PIPELINE
+        names = self._names(name, of_sls(name, sls) | {"context": None, **variables})
+        value: Any = Text(name, text)
+        for step in _steps(name, pipeline):
+            value = self._apply(step, name, value, names, places)
+        return value.text if isinstance(value, Text) else value
+
+    def text(self, name: str, source: bytes, variables: Mapping[str, Any] = _NOTHING, *, engine: str = "jinja") -> str:
+        """Render a file template. Encode the result with errors="surrogateescape": a binary file passes unchanged."""
+        if engine not in ("jinja", "py"):
+            raise RenderError(name, f"{name}: there is no template engine '{engine}'. Use jinja or py.")
+        try:
+            text = Text(name, decode(name, source))
+        except RenderError:
+            raw = source.decode(errors="surrogateescape")
+            if engine == "py" or ("\0" not in raw and _JINJA_SYNTAX.search(raw) and raw[:8].isprintable()):
+                raise
+            return raw
+        if engine == "jinja":
+            return self._jinja(text, self._names(name, variables), "jinja_env", printing.as_text).text
+        from . import python
+
+        output = python.run(text, self._names(name, {"context": dict(variables), **variables}))
+        if not isinstance(output, str | bytes):
+            raise RenderError(name, f"{name}: run() must return text, not {type(output).__name__}.")
+        return output if isinstance(output, str) else output.decode(errors="surrogateescape")
+
+    def _names(self, name: str, variables: Mapping[str, Any]) -> dict[str, Any]:
+        path = Lazy(lambda: str(self._tree.local_path(name)) if self._tree.has(name) else name)
+        return {**of_job(self._context, self._tree.saltenv), **of_file(name), "tplpath": path, **variables}
+
+    def _apply(
+        self, step: str, name: str, value: Any, names: dict[str, Any], places: dict[KeyPath, Place] | None
+    ) -> Any:
+        """Text passes from step to step as Text, and data as it is."""
+        if step == "gpg":
+            return self._decrypt(name, value)
+        if isinstance(value, str):
+            value = Text(name, value)
+        if not isinstance(value, Text):
+            raise RenderError(name, f"{name}:1: {step} needs text, but the step before it gives data.")
+        if step == "jinja":
+            return self._jinja(value, names, "jinja_sls_env" if names["sls"] else "jinja_env", printing.as_yaml)
+        if step == "py":
+            from . import python
+
+            return python.run(value, names)
+        if step == "json" and (line := _PIPELINE_LINE.match(value.text)):
+            value.text = value.text[line.end() :]
+        return (formats.load(step, value, places) if value.text.strip() else None) or {}
+
+    def _jinja(self, source: Text, names: dict[str, Any], setting: str, finalize: Callable[[Any], Any]) -> Text:
+        options = self._context.options.get(setting) or {}
+        if not options and not _JINJA_SYNTAX.search(source.text):
+            return source
+        return self._library.render(source, names, options, finalize)
+
+    @functools.cached_property
+    def _library(self) -> "Library":
+        from .compiled import CompiledTemplates
+        from .jinja import Library
+
+        return Library(self._tree, CompiledTemplates(self._context.config.cache_path / "templates"))
+
+    def _decrypt(self, name: str, value: Any) -> Any:
+        from .gpg import decrypt_all
+
+        try:
+            return decrypt_all(self._context, value.text if isinstance(value, Text) else value)
+        except TronaError as error:
+            raise RenderError(name, f"{name}: {error}") from None
+
+
+def _steps(name: str, pipeline: str) -> list[str]:
+    """`jinja|yaml`, or its older spelling `yaml_jinja`."""
+    steps = [step.strip() for step in pipeline.split("|")]
+    if len(steps) == 1 and steps[0].endswith("_jinja"):
+        steps = steps[0].split("_")[::-1]
+    for step in steps:
+        if step not in _STEPS:
+            hint = suggestion(step, _STEPS) or f" There are {', '.join(_STEPS)}."
+            raise RenderError(name, f"{name}:1: there is no renderer '{step}'.{hint}")
+    return steps

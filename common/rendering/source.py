@@ -1,0 +1,68 @@
+"""Text on its way through a pipeline, and where each of its lines was written."""
+
+import functools
+from collections.abc import Sequence
+
+from ..errors import TronaError
+from ..yamlfile import Place
+
+# A file, a line, and whether the text was copied from there. If not, an expression on that line made all of it.
+Origin = tuple[str, int, bool]
+
+
+class RenderError(TronaError):
+    """`file` is the one at fault, which may be an import of the one that was asked for."""
+
+    def __init__(self, file: str, message: str) -> None:
+        super().__init__(message)
+        self.file = file
+
+
+class Text:
+    def __init__(self, name: str, text: str, pieces: Sequence[tuple[str, Origin]] = ()) -> None:
+        """Without `pieces`, the text is the file as written."""
+        self.name = name
+        self.text = text
+        self._pieces = pieces
+
+    def place(self, line: int) -> Place:
+        if not self._pieces:
+            return Place(self.name, line)
+        return Place(*self._origins[min(line, len(self._origins)) - 1])
+
+    @functools.cached_property
+    def _origins(self) -> list[tuple[str, int]]:
+        """A line comes from where its first visible character does."""
+        origins = [(self.name, 1)]
+        is_blank = True
+        for text, (file, line, is_copied) in self._pieces:
+            for offset, part in enumerate(text.split("\n")):
+                origin = (file, line + offset if is_copied else line)
+                if offset:
+                    origins.append(origin)
+                    is_blank = True
+                if is_blank and part.strip():
+                    origins[-1], is_blank = origin, False
+        return origins
+
+
+def decode(name: str, source: bytes) -> str:
+    """The text without a byte-order mark, and with Unix line ends."""
+    try:
+        text = source.decode()
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise RenderError(name, f"{name}:{line}: this line is not UTF-8. Save the file as UTF-8 text.") from None
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def describe(error: BaseException, trail: Sequence[Place], name: str) -> RenderError:
+    """A fault in the user's code. `trail` runs from the outermost template to the line that raised it."""
+    places = list(dict.fromkeys(reversed(trail)))
+    if isinstance(error, RenderError):
+        file, message = error.file, str(error)
+    else:
+        place = places.pop(0) if places else Place(name, 1)
+        problem = str(error) if isinstance(error, TronaError) else f"{type(error).__name__}: {error}"
+        file, message = place.file, f"{place}: {problem}"
+    return RenderError(file, message + "".join(f"\n  from {place}" for place in places))

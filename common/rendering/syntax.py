@@ -1,0 +1,62 @@
+"""Salt's tags, and what Trona adds to a template's code. Editing this file retires the compiled templates."""
+
+from jinja2 import compiler, ext, nodes
+from jinja2.parser import Parser
+
+_FORMS = ("yaml", "json", "text")
+
+
+class DataTags(ext.Extension):
+    """`import_yaml FILE as NAME`, `load_yaml as NAME ... endload`, their twins for JSON and text, and `profile`."""
+
+    tags = {"profile", *(f"{verb}_{form}" for verb in ("import", "load") for form in _FORMS)}
+
+    def parse(self, parser: Parser) -> list[nodes.Node]:
+        tag = parser.stream.current
+        verb, _, form = tag.value.partition("_")
+        if verb == "import":
+            imported = parser.parse_import()
+            value = _filtered(nodes.Name(imported.target, "load"), f"load_{form}")
+            return [imported, nodes.Assign(nodes.Name(imported.target, "store"), value).set_lineno(tag.lineno)]
+        next(parser.stream)
+        parser.stream.expect("name:as")
+        if verb == "profile":
+            parser.parse_expression()
+            return parser.parse_statements(("name:endprofile",), drop_needle=True)
+        target = parser.parse_assign_target()
+        body = parser.parse_statements(("name:endload",), drop_needle=True)
+        return [nodes.AssignBlock(target, _filtered(None, f"load_{form}"), body).set_lineno(tag.lineno)]
+
+
+def _filtered(value: nodes.Expr | None, name: str) -> nodes.Filter:
+    return nodes.Filter(value, name, [], [], None, None)
+
+
+class Generator(compiler.CodeGenerator):
+    """Before each piece of output, the code notes its origin, so that a later fault can name the line as written."""
+
+    def visit_Output(self, node: nodes.Output, frame: compiler.Frame) -> None:
+        for child in node.nodes:
+            self._note_origin(child, frame)
+            super().visit_Output(nodes.Output([child], lineno=child.lineno), frame)
+
+    def visit_FilterBlock(self, node: nodes.FilterBlock, frame: compiler.Frame) -> None:
+        self._note_origin(node, frame)
+        super().visit_FilterBlock(node, frame)
+
+    def visit_CallBlock(self, node: nodes.CallBlock, frame: compiler.Frame) -> None:
+        self._note_origin(node, frame)
+        super().visit_CallBlock(node, frame)
+
+    def _note_origin(self, node: nodes.Node, frame: compiler.Frame) -> None:
+        if frame.buffer is None:
+            self.writeline(f"environment.origin = {(self.name, node.lineno, isinstance(node, nodes.TemplateData))!r}")
+
+    def _output_child_to_const(self, node: nodes.Expr, frame: compiler.Frame, finalize: object) -> str:
+        # Jinja would run `{{ 16 | random_str }}` while compiling, and the result would be kept with the code.
+        if not isinstance(node, nodes.TemplateData):
+            raise nodes.Impossible
+        return str(node.data)
+
+
+EXTENSIONS = (ext.ExprStmtExtension, ext.LoopControlExtension, DataTags)
