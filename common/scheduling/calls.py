@@ -51,13 +51,16 @@ class ScheduleCalls:
         planned = {"enabled": entry.spec.enabled, "maxrunning": entry.spec.maxrunning}
         return planned | {"next_run": _shown(timetable.fire_time(name), zone)} | tally._asdict() | times
 
-    async def _edit(self, request: Edit, uid: int) -> None:
+    async def _edit(self, request: Edit, uid: int) -> bool:
+        """Whether the entry now has no run left."""
         scheduler = self._scheduler
         async with scheduler.turn:
             edited = _edited(scheduler.definitions, request)
             if not request.test:
                 await scheduler.database.write(state.save_changes, edited.changes)
                 await scheduler.load(edited)
+            cursor = None if request.test else scheduler.timetable.cursors.get(request.name)
+            return cursor is not None and cursor.due is None
 
     async def _run_now(self, request: RunNow, uid: int) -> tuple[str, str | None]:
         scheduler = self._scheduler

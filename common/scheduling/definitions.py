@@ -38,7 +38,9 @@ class Definitions:
 
     def with_definition(self, name: str, definition: dict[str, Any] | None) -> "Definitions":
         """With the entry added or replaced, or deleted if there is no definition."""
-        change = Change(definition=definition, deleted=definition is None, replaces=self._packed(name))
+        was_switched_off = self.changes.get(name, Change()).enabled is False
+        enabled = False if was_switched_off and definition and definition.get("enabled") is False else None
+        change = Change(enabled=enabled, definition=definition, deleted=definition is None, replaces=self._packed(name))
         return Definitions(self.configured, self.changes | {name: change})
 
     def with_enabled(self, name: str, enabled: bool) -> "Definitions":

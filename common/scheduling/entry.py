@@ -6,24 +6,31 @@ import re
 import zlib
 from collections.abc import Mapping
 from datetime import tzinfo
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
 from ..codec import pack
 from ..config.loading import explain_type_fault
-from ..errors import UsageError, suggestion
+from ..errors import ProtocolError, UsageError, suggestion
 from ..jobs.model import Job, Name
+from ..records import decode, encode
 from ..returners.names import in_order
+from .cron import parse_cron
 from .moments import Moment, parse_moment
-from .timing import Timing, Window, parse_cron, zone_named
+from .timing import Timing, Window, zone_named
 
 Amount = Annotated[float, Meta(ge=0, le=10**9)]
 
 # In `schedule:` itself, these are defaults for every entry and not the names of entries.
 SHARED_KEYS = ("enabled", "splay", "skip_during_range", "timezone")
 _SHORTEST_PERIOD = 0.1
+_LATEST = 2.5e11  # near the year 9900: later due times overflow the calendar
+_SALT_SPELLINGS = {"func": "function", "fun": "function"}
+_SALT_ONLY = ("skip_function", "skip_explicit", "run_explicit", "run_after_skip_range", "dry_run")
+# What Salt adds to the _schedule.conf that it saves, for work that Trona does in other ways.
+_SALT_OWN_ENTRIES = ("__mine_interval", "__master_alive", "__master_failback", "__update_grains")
 _UNIT_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
 _TIMING_KEYS = (*_UNIT_SECONDS, "cron", "when", "once", "once_fmt", "after", "until", "timezone")
 
@@ -57,11 +64,11 @@ class Spec(msgspec.Struct, kw_only=True):
     skip_during_range: _Range | None = None
     after: str | None = None
     until: str | None = None
-    run_on_start: bool = False
+    run_on_start: bool | None = None  # unset, an interval runs at once only when it is new
     catch_up: bool = False
     enabled: bool = True
-    maxrunning: Annotated[int, Meta(ge=1)] = 1
-    return_job: bool = True
+    maxrunning: Annotated[int, Meta(ge=1, le=10**6)] = 1
+    return_job: bool | Literal["nocache"] = True
     metadata: Any = None
     returner: str | list[str] = []
     return_config: str = ""
@@ -70,6 +77,7 @@ class Spec(msgspec.Struct, kw_only=True):
     jid_include: bool = True
     name: Any = None
     persist: bool = True
+    run: bool = True
 
     @property
     def arg_list(self) -> list[Any]:
@@ -84,9 +92,9 @@ class Entry(NamedTuple):
     splay: tuple[float, float]
     timing_hash: int  # while it stays the same, so does the due time
 
-    def delay(self, due: float, seed: str) -> float:
-        """The splay of one run: random, but the same whenever it is asked, so a restart does not move it."""
-        return random.Random(f"{seed} {self.name} {round(due)}").uniform(*self.splay) if self.splay[1] else 0
+    def delay(self, seed: str) -> float:
+        """Its splay on one host. All runs share it, so they keep their order and spacing however long it is."""
+        return random.Random(f"{seed} {self.name}").uniform(*self.splay) if self.splay[1] else 0
 
     def kept_out(self, now: float) -> str | None:
         return next((window.reason for window in self.windows if not window.allows(now, self.timing.zone)), None)
@@ -105,13 +113,17 @@ class Entry(NamedTuple):
             ret_config=spec.return_config,
             ret_kwargs=spec.return_kwargs,
             schedule=self.name,
-            return_job=spec.return_job,
+            return_job=spec.return_job is True,
             local=True,
         )
 
 
 def definitions_in(schedule: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: definition for name, definition in schedule.items() if name not in SHARED_KEYS}
+    return {
+        name: definition
+        for name, definition in schedule.items()
+        if name not in SHARED_KEYS and not name.startswith(_SALT_OWN_ENTRIES)
+    }
 
 
 def parse_entry(name: str, definition: Any, schedule: Mapping[str, Any]) -> Entry:
@@ -121,19 +133,28 @@ def parse_entry(name: str, definition: Any, schedule: Mapping[str, Any]) -> Entr
     if not isinstance(definition, dict):
         raise UsageError("an entry is a map, with `function` and a time such as `minutes: 10`.")
     shared = {key: schedule[key] for key in SHARED_KEYS if key != "enabled" and schedule.get(key) is not None}
-    spec = _spec(shared | {str(k): v for k, v in definition.items() if v is not None and not str(k).startswith("_")})
+    own = {_SALT_SPELLINGS.get(key, str(key)): value for key, value in definition.items() if value is not None}
+    spec = _spec(shared | {key: value for key, value in own.items() if not key.startswith("_")})
     zone = zone_named(spec.timezone)
     after, until = (parse_moment(text, zone) if text else None for text in (spec.after, spec.until))
     splay = (spec.splay.start, spec.splay.end) if isinstance(spec.splay, _Splay) else (0, spec.splay)
     if splay[0] > splay[1]:
         raise UsageError("splay's start is later than its end.")
     timing_hash = zlib.crc32(pack([getattr(spec, key) for key in _TIMING_KEYS]))
-    return Entry(name, spec, _timing(spec, zone, after, until), _windows(spec, zone, after, until), splay, timing_hash)
+    entry = Entry(name, spec, _timing(spec, zone, after, until), _windows(spec, zone, after, until), splay, timing_hash)
+    try:
+        decode(encode(entry.job("0" * 20, "")), Job)
+    except ProtocolError as fault:
+        raise UsageError(f"it makes a {fault}.") from None
+    return entry
 
 
 def _spec(settings: dict[str, Any]) -> Spec:
     for key in settings.keys() - Spec.__struct_fields__:
-        raise UsageError(f"there is no key '{key}'.{suggestion(key, Spec.__struct_fields__)}")
+        if key not in _SALT_ONLY:
+            raise UsageError(f"there is no key '{key}'.{suggestion(key, Spec.__struct_fields__)}")
+        if settings[key]:
+            raise UsageError(f"Trona lacks Salt's key '{key}'. Remove it.")
     try:
         spec = msgspec.convert(settings, Spec, strict=False)
     except msgspec.ValidationError as error:
@@ -159,11 +180,13 @@ def _timing(spec: Spec, zone: tzinfo, after: Moment | None, until: Moment | None
             raise UsageError(f"once needs a date, and '{spec.once}' has none.")
     crons = [parse_cron(spec.cron)] if spec.cron else [each.as_cron() for each in moments if each.instant is None]
     not_before = after.instant if after and after.instant is not None else -math.inf
-    not_after = until.instant if until and until.instant is not None else math.inf
-    if not_before > not_after:
-        raise UsageError("`until` is earlier than `after`.")
+    ends = until.instant if until and until.instant is not None else math.inf
+    if not_before >= ends:
+        raise UsageError("`until` must be later than `after`.")
     instants = [each.instant for each in moments if each.instant is not None]
-    return Timing(zone, period or None, crons, instants, not_before, not_after)
+    if max([not_before, *instants]) > _LATEST:
+        raise UsageError("its date is too far ahead. To keep it from running, set `enabled: false`.")
+    return Timing(zone, period or None, crons, instants, not_before, ends)
 
 
 def _windows(spec: Spec, zone: tzinfo, after: Moment | None, until: Moment | None) -> list[Window]:
@@ -176,7 +199,7 @@ def _windows(spec: Spec, zone: tzinfo, after: Moment | None, until: Moment | Non
     for key, bounds in {"range": spec.range, "skip_during_range": spec.skip_during_range}.items():
         if bounds:
             start, end = parse_moment(bounds.start, zone), parse_moment(bounds.end, zone)
-            if start.kind != end.kind or (start.kind == "date" and start.position > end.position):
+            if start.kind != end.kind or start.position == end.position or (start.instant or 0) > (end.instant or 0):
                 raise UsageError(f"{key} must run forward from one {start.kind} to another.")
             inside = (key == "range") != bounds.invert
             reason = f"it is {'outside' if inside else 'inside'} its {key}, {start.text} to {end.text}"

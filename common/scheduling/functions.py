@@ -1,21 +1,25 @@
 """The `schedule` functions: a module on a minion, and a runner on the master. Changes last through restarts."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, Literal
 
 from ..errors import TronaError, UsageError, suggestion
 from ..functions.context import Context
+from ..local.caller import NotRunningError
 from .entry import parse_entry
 from .state import EVERY_ENTRY
 
-_KINDS_OF_TIME = (("seconds", "minutes", "hours", "days"), ("cron",), ("when",), ("once", "once_fmt"))
+_TIME_KEYS = ("seconds", "minutes", "hours", "days", "cron", "when", "once")
 _SALT_NAMES = {"job_args": "args", "job_kwargs": "kwargs"}
+
+Persist = Literal[True]  # Salt's persist=False is refused, since every change lasts
 
 
 def list_(context: Context, show_disabled: bool = True, return_yaml: bool = False, show_all: bool = True) -> Any:
     """Each entry, with its next run, its last outcome, and how many runs were skipped and why."""
     entries = {
         name: entry["definition"] | entry["status"]
-        for name, entry in context.daemon.call("schedule")["entries"].items()
+        for name, entry in _ask(context, "schedule")["entries"].items()
         if (show_disabled or entry["status"]["enabled"]) and (show_all or not name.startswith("__"))
     }
     if return_yaml:
@@ -25,7 +29,7 @@ def list_(context: Context, show_disabled: bool = True, return_yaml: bool = Fals
     return entries
 
 
-def add(context: Context, name: str, test: bool = False, **settings: Any) -> dict[str, Any]:
+def add(context: Context, name: str, test: bool = False, persist: Persist = True, **settings: Any) -> dict[str, Any]:
     """Add an entry, with the keys that it would have in the config. With test=True, only check it.
 
     trona '*' schedule.add tidy function=cmd.run args='[/usr/local/bin/tidy]' hours=6 splay=600
@@ -33,40 +37,39 @@ def add(context: Context, name: str, test: bool = False, **settings: Any) -> dic
     return _define(context, "add", name, _renamed(settings), test)
 
 
-def modify(context: Context, name: str, test: bool = False, **settings: Any) -> dict[str, Any]:
+def modify(context: Context, name: str, test: bool = False, persist: Persist = True, **settings: Any) -> dict[str, Any]:
     """Change some keys of an entry. A new time replaces the old one, and None removes a key.
 
     trona '*' schedule.modify tidy cron='30 2 * * *'
     """
     definition = _entry(context, name)["definition"]
-    time_keys = [key for kind in _KINDS_OF_TIME for key in kind]
-    if settings.keys() & time_keys:
-        definition = {key: value for key, value in definition.items() if key not in time_keys}
+    if any(settings.get(key) is not None for key in _TIME_KEYS):
+        definition = {key: value for key, value in definition.items() if key not in (*_TIME_KEYS, "once_fmt")}
     return _define(context, "modify", name, definition | _renamed(settings), test)
 
 
-def delete(context: Context, name: str, test: bool = False) -> dict[str, Any]:
+def delete(context: Context, name: str, test: bool = False, persist: Persist = True) -> dict[str, Any]:
     """Delete an entry. One from the config comes back only when it is edited there."""
     return _edit(context, "delete", name, test)
 
 
-def enable(context: Context, test: bool = False) -> dict[str, Any]:
+def enable(context: Context, test: bool = False, persist: Persist = True) -> dict[str, Any]:
     """Undo schedule.disable."""
     return _edit(context, "enable", EVERY_ENTRY, test)
 
 
-def disable(context: Context, test: bool = False) -> dict[str, Any]:
+def disable(context: Context, test: bool = False, persist: Persist = True) -> dict[str, Any]:
     """Stop the whole schedule. Jobs that are running carry on."""
     return _edit(context, "disable", EVERY_ENTRY, test)
 
 
-def enable_job(context: Context, name: str, test: bool = False) -> dict[str, Any]:
+def enable_job(context: Context, name: str, test: bool = False, persist: Persist = True) -> dict[str, Any]:
     """Switch one entry on."""
     _entry(context, name)
     return _edit(context, "enable", name, test)
 
 
-def disable_job(context: Context, name: str, test: bool = False) -> dict[str, Any]:
+def disable_job(context: Context, name: str, test: bool = False, persist: Persist = True) -> dict[str, Any]:
     """Switch one entry off."""
     _entry(context, name)
     return _edit(context, "disable", name, test)
@@ -74,30 +77,38 @@ def disable_job(context: Context, name: str, test: bool = False) -> dict[str, An
 
 def is_enabled(context: Context, name: str | None = None) -> bool:
     """Whether the schedule, or one entry, is on."""
-    return bool((context.daemon.call("schedule") if name is None else _entry(context, name)["status"])["enabled"])
+    return bool((_ask(context, "schedule") if name is None else _entry(context, name)["status"])["enabled"])
 
 
 def run_job(context: Context, name: str, force: bool = False) -> dict[str, Any]:
     """Start an entry now, within its maxrunning. Its next run stays as it is. force=True runs a disabled one."""
-    jid, skip_reason = context.daemon.call("run_scheduled", {"name": name, "force": force})
+    jid, skip_reason = _ask(context, "run_scheduled", {"name": name, "force": force})
     return {"result": not skip_reason, "comment": skip_reason or f"Started '{name}' as job {jid}.", "jid": jid}
 
 
-def show_next_fire_time(context: Context, name: str) -> dict[str, Any]:
+def show_next_fire_time(context: Context, name: str, time_fmt: str | None = None) -> dict[str, Any]:
     """When an entry runs next, in its time zone. None if it is disabled or has no run left."""
-    return {"result": True, "next_fire_time": _entry(context, name)["status"]["next_run"]}
+    shown = _entry(context, name)["status"]["next_run"]
+    if shown and time_fmt:
+        shown = datetime.fromisoformat(shown).strftime(time_fmt)
+    return {"result": True, "next_fire_time": shown}
+
+
+def _ask(context: Context, call: str, body: object = None) -> Any:
+    try:
+        return context.daemon.call(call, body)
+    except NotRunningError as fault:
+        raise NotRunningError(f"The schedule can be read or changed only while its daemon runs. {fault}") from None
 
 
 def _entry(context: Context, name: str) -> dict[str, Any]:
-    entries: dict[str, dict[str, Any]] = context.daemon.call("schedule")["entries"]
+    entries: dict[str, dict[str, Any]] = _ask(context, "schedule")["entries"]
     if name not in entries:
         raise UsageError(f"There is no schedule entry '{name}'.{suggestion(name, entries)}")
     return entries[name]
 
 
 def _renamed(settings: dict[str, Any]) -> dict[str, Any]:
-    if settings.get("persist") is False:
-        raise UsageError("persist=False is not supported: every change to the schedule lasts.")
     return {_SALT_NAMES.get(key, key): value for key, value in settings.items()}
 
 
@@ -114,11 +125,12 @@ def _define(context: Context, action: str, name: str, definition: dict[str, Any]
 def _edit(
     context: Context, action: str, name: str, test: bool, settings: dict[str, Any] | None = None
 ) -> dict[str, Any]:
-    context.daemon.call("edit_schedule", {"action": action, "name": name, "settings": settings or {}, "test": test})
+    edit = {"action": action, "name": name, "settings": settings or {}, "test": test}
+    note = " It has no run ahead of it." if _ask(context, "edit_schedule", edit) and settings else ""
     done = {"add": "added", "modify": "modified"}.get(action, f"{action}d")
     subject = f"The schedule entry '{name}'" if name else "The schedule"
     return {
         "result": True,
-        "comment": f"{subject} {'would be' if test else 'is'} {done}.",
+        "comment": f"{subject} {'would be' if test else 'is'} {done}.{note}",
         "changes": {name or "schedule": done},
     }

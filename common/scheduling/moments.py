@@ -6,11 +6,12 @@ from datetime import date, datetime, time, tzinfo
 from typing import NamedTuple
 
 from ..errors import UsageError
+from .cron import Cron
 
 _DAY_SECONDS = 86400
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _TIME = re.compile(r"(?:^|[ ,]+(?:at +)?)(\d{1,2})(?:(?::(\d\d)(?::(\d\d))?) *([ap]m)?| *([ap]m))$")
-_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y")
+_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%m/%d/%Y", "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y")
 
 
 class Moment(NamedTuple):
@@ -37,9 +38,9 @@ class Moment(NamedTuple):
         local = datetime.fromtimestamp(timestamp, zone)
         return _seconds(0 if self.weekday is None else local.weekday(), local.time())
 
-    def as_cron(self) -> str:
+    def as_cron(self) -> Cron:
         at = self.time_of_day
-        return f"{at.second} {at.minute} {at.hour} * * {'*' if self.weekday is None else self.weekday + 1}"
+        return Cron(f"{at.minute} {at.hour} * * {'*' if self.weekday is None else self.weekday + 1}", [at.second])
 
 
 def parse_moment(text: str, zone: tzinfo, time_format: str | None = None) -> Moment:

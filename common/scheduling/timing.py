@@ -8,17 +8,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
-from cronsim import CronSim, CronSimError
-
 from ..errors import UsageError, suggestion
+from .cron import Cron
 from .moments import Moment
-
-_MACROS = {"hourly": "0 * * * *", "daily": "0 0 * * *", "midnight": "0 0 * * *", "weekly": "0 0 * * 0"}
-_MACROS |= {"monthly": "0 0 1 * *", "yearly": "0 0 1 1 *", "annually": "0 0 1 1 *"}
 
 
 class Window(NamedTuple):
-    """From `start` to `end`, both included. A daily or weekly one may wrap, as 22:00 to 06:00 does."""
+    """From `start` to `end`, which is left out. A daily or weekly one may wrap, as 22:00 to 06:00 does."""
 
     start: Moment | None
     end: Moment | None
@@ -30,16 +26,16 @@ class Window(NamedTuple):
         assert dial
         at = dial.position_of(timestamp, zone)
         start, end = self.start.position if self.start else -math.inf, self.end.position if self.end else math.inf
-        return (start <= at <= end if start <= end else not end < at < start) == self.run_inside
+        return (start <= at < end if start <= end else not end <= at < start) == self.run_inside
 
 
 class Timing(NamedTuple):
     zone: tzinfo
     period: float | None = None
-    crons: Sequence[str] = ()  # six fields, seconds first
+    crons: Sequence[Cron] = ()
     instants: Sequence[float] = ()
     not_before: float = -math.inf
-    not_after: float = math.inf
+    ends: float = math.inf
 
     def first_due(self, now: float) -> float | None:
         return self.next_due(now, now)
@@ -47,31 +43,18 @@ class Timing(NamedTuple):
     def next_due(self, after: float, previous: float) -> float | None:
         """The first due time later than `after`. An interval counts from `previous`, so it does not drift."""
         if self.period:
-            periods = max(math.floor((after - previous) / self.period + 1e-6) + 1, 1)
-            due = max(previous + periods * self.period, self.not_before)
-        else:
-            after = max(after, self.not_before - 1e-3)
-            dues = [*(instant for instant in self.instants if instant > after), *self._next_crons(after)]
-            due = min(dues, default=math.inf)
-        return due if due <= self.not_after and due != math.inf else None
+            periods = max(math.floor((after - previous + 1e-5) / self.period) + 1, 1)
+            return self.within_dates(round(previous + periods * self.period, 6))
+        after = max(after, self.not_before - 1e-3)
+        dues = [
+            *(at for at in self.instants if at > after),
+            *(cron.next_after(after, self.zone) for cron in self.crons),
+        ]
+        return self.within_dates(min(dues, default=math.inf))
 
-    def _next_crons(self, after: float) -> list[float]:
-        start = datetime.fromtimestamp(math.floor(after), self.zone)
-        # In the hour that summer time repeats, cronsim can answer with its first pass, which is over.
-        passes = ((moment.timestamp() for moment in CronSim(cron, start)) for cron in self.crons)
-        return [next((due for due in dues if due > after), math.inf) for dues in passes]
-
-
-def parse_cron(text: str) -> str:
-    fields = _MACROS.get(text.strip().lower().removeprefix("@"), text).split()
-    if len(fields) not in (5, 6):
-        raise UsageError(f"'{text}' is not a cron line of five fields: minute, hour, day, month and weekday.")
-    expression = " ".join([fields[5] if len(fields) == 6 else "0", *fields[:5]])  # Salt puts seconds last
-    try:
-        CronSim(expression, datetime.now(UTC))
-    except CronSimError as error:
-        raise UsageError(f"'{text}' is not a cron line: {str(error).lower()}.") from None
-    return expression
+    def within_dates(self, due: float) -> float | None:
+        """`due`, put off until the entry begins. None once the entry has ended."""
+        return max(due, self.not_before) if due < self.ends else None
 
 
 def zone_named(name: str | None) -> tzinfo:
