@@ -8,6 +8,8 @@ from ..common.jobs.model import Work
 from ..common.jobs.outcomes import Outcome
 from ..common.records import Record
 
+MOST_LISTED = 10_000
+
 Timestamp = Annotated[float, Meta(ge=-(2**40), le=2**40)]
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 
@@ -51,7 +53,7 @@ class ListJobs(Record):
     since: Timestamp = 0
     until: Timestamp = 2**40
     before: str | None = None  # a jid: the last of the page before
-    limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
+    limit: Annotated[int, Meta(ge=1, le=MOST_LISTED)] = 100
 
 
 class ChangeKeys(Record):

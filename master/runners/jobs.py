@@ -11,6 +11,7 @@ from ...common.errors import UsageError
 from ...common.jobs.outcomes import Outcome, fun_args
 from ...common.scheduling.moments import parse_moment
 from ..context import RunnerContext
+from ..requests import MOST_LISTED
 
 _START_TIME = "%Y, %b %d %H:%M:%S.%f"
 _WITHOUT_RESULT = {
@@ -41,9 +42,12 @@ def list_jobs(
     outcome: some target ended so. With `minion`, that one did.
     start_time, end_time: such as '2027-01-31 17:00' (UTC), or 2h for two hours ago.
     before: the last jid of the page before, to get the next `limit` jobs.
+    Jobs that minions started in the same microsecond share a jid, and are listed as JID@MINION.
 
     trona-run jobs.list_jobs search_function='cmd.*' outcome=failed start_time=1d
     """
+    if not 1 <= limit <= MOST_LISTED:
+        raise UsageError(f"limit is from 1 to {MOST_LISTED:,}. For more, ask again with before=JID.")
     query = {
         "function": search_function,
         "target": search_target,
@@ -56,7 +60,7 @@ def list_jobs(
         "before": before,
     }
     found = context.daemon.call("jobs", {name: value for name, value in query.items() if value} | {"limit": limit})
-    return {entry["job"]["jid"]: _describe(entry["job"]) | {"Outcomes": entry["outcomes"]} for entry in found}
+    return {entry["name"]: _describe(entry["job"]) | {"Outcomes": entry["outcomes"]} for entry in found}
 
 
 def lookup_jid(context: RunnerContext, jid: str) -> dict[str, Any]:

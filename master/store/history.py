@@ -6,6 +6,7 @@ from ...common import limits
 from ...common.codec import unpack
 from ...common.database import Connection
 from ...common.errors import TronaError
+from .jobs import storable
 
 _PAGE_ROWS = 2000
 _PAGE_BYTES = 4 * limits.MIB
@@ -14,11 +15,19 @@ _PAGE_BYTES = 4 * limits.MIB
 ResultRow = tuple[int, str, bytes, bytes | None]
 
 
+def named(db: Connection, name: str) -> list[int]:
+    """The ids of the jobs that `JID` or `JID@MINION` names. Minions' own jobs may share a jid."""
+    jid, _, origin = storable(name).partition("@")
+    return [job for (job,) in db.execute("SELECT id FROM jobs WHERE jid = ? AND ? IN ('', origin)", (jid, origin))]
+
+
 def headers(db: Connection, jid: str) -> list[tuple[int, dict[str, Any]]]:
-    """Each job with this jid, by id, with the state of its targets. Minions' own jobs may share a jid."""
-    rows = db.execute("SELECT id, spec FROM jobs WHERE jid = ?", (jid,)).fetchall() if jid.isascii() else []
+    """Each job with this jid, by id, with the state of its targets."""
+    rows = [db.execute("SELECT id, spec FROM jobs WHERE id = ?", (job,)).fetchone() for job in named(db, jid)]
     if not rows:
-        raise TronaError(f"There is no job {jid}. It never existed, or is older than keep_jobs_seconds.")
+        raise TronaError(
+            f"There is no job {jid}. It never existed, or keep_jobs_seconds or keep_jobs_bytes dropped it."
+        )
     select = (
         "SELECT minion, CASE state WHEN 'done' THEN state ELSE coalesce(outcome, state) END FROM targets WHERE job = ?"
     )

@@ -1,5 +1,6 @@
 """Jobs entering the store: those that an operator publishes, and those that a minion reports."""
 
+import random
 import time
 from typing import NamedTuple
 
@@ -61,7 +62,7 @@ def record_local(db: Connection, minion: str, job: Job, result: Result, oldest: 
     if not known:
         if len(encode(job)) > limits.MIB:
             job = msgspec.structs.replace(job, arg=["(over 1 MiB, and not kept)"], kwarg={}, metadata=None)
-        _insert(db, job_id, job, 1, origin=minion)
+        _insert(db, job_id, job, 1, origin=minion, outcome=result.outcome)
         db.execute("INSERT INTO targets (job, minion, state) VALUES (?, ?, 'sent')", (job_id, minion))
     targets.finished(db, job_id, minion, result)
 
@@ -73,20 +74,36 @@ def minions_of(db: Connection, job: int) -> list[str]:
 def _free_id(db: Connection, claimed_tick: int, oldest: float) -> int:
     """A minion's wrong clock must not put its job in the future, or so far back that it expires at once."""
     tick = claimed_tick if oldest < claimed_tick / 1e6 < time.time() else next_tick(0, local=True)
+    reach = 1
     while db.execute("SELECT 1 FROM jobs WHERE id = ?", (tick,)).fetchone():
-        tick += 2
+        # One cron line on a large fleet fills every tick of some milliseconds, so the steps must grow.
+        tick, reach = tick + 2 * random.randint(1, reach), 2 * reach
     return tick
 
 
 def _insert(
-    db: Connection, job_id: int, job: Job, size: int, origin: str = "", token: str | None = None, deadline: float = 0
+    db: Connection,
+    job_id: int,
+    job: Job,
+    size: int,
+    *,
+    origin: str = "",
+    outcome: str = "",
+    token: str | None = None,
+    deadline: float = 0,
 ) -> None:
     tgt = job.tgt if isinstance(job.tgt, str) else ",".join(job.tgt)
-    searchable = [text and storable(text) for text in (job.fun, tgt, job.user, job.schedule)]
+    kind = _kind(db, [origin, *map(storable, (job.fun, tgt, job.user, job.schedule or "")), outcome])
     db.execute(
-        "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (job_id, job.jid, origin, token, *searchable, deadline, size, encode(job)),
+        "INSERT INTO jobs (id, jid, origin, token, kind, deadline, size, spec) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (job_id, job.jid, origin, token, kind, deadline, size, encode(job)),
     )
+
+
+def _kind(db: Connection, values: list[str]) -> int:
+    columns, row = "(minion, fun, tgt, user, schedule, outcome)", "(?, ?, ?, ?, ?, ?)"
+    known = db.execute(f"SELECT id FROM kinds WHERE {columns} = {row}", values).fetchall()
+    return int((known or db.execute(f"INSERT INTO kinds {columns} VALUES {row} RETURNING id", values).fetchall())[0][0])
 
 
 def storable(text: str) -> str:

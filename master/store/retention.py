@@ -1,6 +1,9 @@
 """Dropping old history, a little at a time, so that no commit is long."""
 
+import heapq
 import time
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from ...common import limits
 from ...common.database import Connection
@@ -13,47 +16,70 @@ _SPARE_PAGES = 256
 _VACUUM_PAGES = 1000
 
 
+class _Old(NamedTuple):
+    """A job, or else an event that belongs to none."""
+
+    time: float
+    rows: int
+    job: int | None
+    event: int | None
+
+
 def drop_some(db: Connection, keep_seconds: float, keep_bytes: int) -> bool:
     """One step. Whether there is more to do."""
     now = time.time()
     expired = now - keep_seconds if keep_seconds else 0
     size = _bytes_in_use(db)
     excess = size - keep_bytes if keep_bytes else 0
-    rows = 0
-    for when, job, number, weight in _oldest(db, now - _FRESH_SECONDS if excess > 0 else expired, expired):
-        freed = size - _bytes_in_use(db) if rows else 0
-        if rows >= _STEP_ROWS or freed > _STEP_BYTES or (when >= expired and freed >= excess):
+    dropped = 0
+    for old in _oldest(db, min(now - _FRESH_SECONDS, now if excess > 0 else expired), expired):
+        freed = size - _bytes_in_use(db)
+        if freed > _STEP_BYTES or (old.time >= expired and freed >= excess):
             break
-        _drop(db, job, number)
-        rows += weight
+        _drop(db, old)
+        dropped += 1
     if (spare := _pragma(db, "freelist_count")) > _SPARE_PAGES:
         for _ in range(min(spare, _VACUUM_PAGES)):
             db.execute("PRAGMA incremental_vacuum(1)")
-    return rows > 0 or spare > _SPARE_PAGES + _VACUUM_PAGES
+    return dropped > 0 or spare > _SPARE_PAGES + _VACUUM_PAGES
 
 
-def _oldest(db: Connection, before: float, expired: float) -> list[tuple[float, int | None, int | None, int]]:
-    """Jobs and lone events, oldest first. A job stays while a result may yet come, unless it is past its age."""
-    jobs = db.execute(
-        "SELECT id / 1e6, id, NULL, size FROM jobs WHERE id < :before * 1e6"
-        " AND (SELECT time FROM events WHERE job = id ORDER BY number DESC LIMIT 1) < :before"
-        " AND NOT EXISTS (SELECT 1 FROM targets WHERE job = id AND state <> 'done'"
-        "  AND (outcome IS NULL OR id >= :expired * 1e6)) ORDER BY id LIMIT :rows",
-        {"before": before, "expired": expired, "rows": _STEP_ROWS},
-    ).fetchall()
-    lone = db.execute(
-        "SELECT time, NULL, number, 1 FROM events WHERE job IS NULL ORDER BY number LIMIT ?", (_STEP_ROWS,)
+def _oldest(db: Connection, before: float, expired: float) -> list[_Old]:
+    """One step's worth, oldest first."""
+    step, rows = [], 0
+    for old in heapq.merge(_ended_jobs(db, before, expired), _lone_events(db, before), key=lambda old: old.time):
+        step.append(old)
+        if (rows := rows + old.rows) >= _STEP_ROWS:
+            break
+    return step
+
+
+def _ended_jobs(db: Connection, before: float, expired: float) -> Iterator[_Old]:
+    """A job stays while it is queued or running. A minion's silence holds it only until it is past its age."""
+    waits = "SELECT 1 FROM targets INDEXED BY targets_by_outcome WHERE job = id AND outcome IS NOT 'ok' AND outcome"
+    select = (
+        f"SELECT id / 1e6, size, id, NULL FROM jobs WHERE id < :before * 1e6 AND NOT EXISTS ({waits} IS NULL)"
+        f" AND (id < :expired * 1e6 OR NOT EXISTS ({waits} = 'unknown' AND state <> 'done'))"
+        " AND (SELECT time FROM events WHERE job = id ORDER BY number DESC LIMIT 1) < :before ORDER BY id"
     )
-    return sorted([*jobs, *(event for event in lone if event[0] < before)], key=lambda entry: entry[0])
+    return map(_Old._make, db.execute(select, {"before": before, "expired": expired}))
 
 
-def _drop(db: Connection, job: int | None, number: int | None) -> None:
-    if job is None:
+def _lone_events(db: Connection, before: float) -> Iterator[_Old]:
+    select = "SELECT time, 1, NULL, number FROM events WHERE job IS NULL ORDER BY number LIMIT ?"
+    return (old for old in map(_Old._make, db.execute(select, (_STEP_ROWS,))) if old.time < before)
+
+
+def _drop(db: Connection, old: _Old) -> None:
+    number = old.event
+    if old.job is None:
         db.execute("DELETE FROM events WHERE number = ?", (number,))
     else:
-        [number] = db.execute("SELECT max(number) FROM events WHERE job = ?", (job,)).fetchone()
-        for table, column in (("events", "job"), ("targets", "job"), ("jobs", "id")):
-            db.execute(f"DELETE FROM {table} WHERE {column} = ?", (job,))
+        [number] = db.execute("SELECT max(number) FROM events WHERE job = ?", (old.job,)).fetchone()
+        db.execute("DELETE FROM events WHERE job = ?", (old.job,))
+        db.execute("DELETE FROM targets WHERE job = ?", (old.job,))
+        [kind] = db.execute("DELETE FROM jobs WHERE id = ? RETURNING kind", (old.job,)).fetchall()
+        db.execute("DELETE FROM kinds WHERE id = ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE kind = kinds.id)", kind)
     counters.raise_to(db, events.DROPPED_COUNTER, number or 0)
 
 

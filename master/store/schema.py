@@ -25,25 +25,31 @@ MIGRATIONS = [
     ) WITHOUT ROWID;
     CREATE TABLE grains (minion TEXT PRIMARY KEY, grains BLOB NOT NULL);
 
-    CREATE TABLE jobs (
-        id INTEGER PRIMARY KEY,  -- when it began, in microseconds, so that ids sort and expire by time
-        jid TEXT NOT NULL,
-        origin TEXT NOT NULL,  -- the minion that started it, or '' if it was published
-        token TEXT,
+    CREATE TABLE kinds (  -- each combination of what jobs are searched by, once
+        id INTEGER PRIMARY KEY,
+        minion TEXT NOT NULL,  -- with `outcome`, '' for published jobs, whose targets have their own
         fun TEXT NOT NULL,
         tgt TEXT NOT NULL,
         user TEXT NOT NULL,
-        schedule TEXT,
+        schedule TEXT NOT NULL,
+        outcome TEXT NOT NULL,
+        UNIQUE (minion, fun, tgt, user, schedule, outcome)
+    );
+
+    CREATE TABLE jobs (
+        id INTEGER PRIMARY KEY,  -- when it began, in microseconds, so ids sort and expire by time; even if published
+        jid TEXT NOT NULL,
+        origin TEXT NOT NULL,  -- the minion that started it, or '' if it was published
+        token TEXT,
+        kind INTEGER NOT NULL,
         deadline REAL,
         size INTEGER NOT NULL,  -- how many targets
         spec BLOB NOT NULL
     );
     CREATE UNIQUE INDEX jobs_by_jid ON jobs (jid, origin);
     CREATE UNIQUE INDEX jobs_by_token ON jobs (token) WHERE token IS NOT NULL;
-    CREATE INDEX jobs_by_fun ON jobs (fun);
-    CREATE INDEX jobs_by_tgt ON jobs (tgt);
-    CREATE INDEX jobs_by_user ON jobs (user);
-    CREATE INDEX jobs_by_schedule ON jobs (schedule) WHERE schedule IS NOT NULL;
+    CREATE INDEX jobs_by_kind ON jobs (kind);
+    CREATE INDEX published_jobs ON jobs (id, kind) WHERE origin = '';
 
     CREATE TABLE targets (
         job INTEGER NOT NULL,
@@ -56,7 +62,7 @@ MIGRATIONS = [
     ) WITHOUT ROWID;
     CREATE INDEX open_targets ON targets (minion, job) WHERE state <> 'done';
     CREATE INDEX due_targets ON targets (due) WHERE due IS NOT NULL;
-    CREATE INDEX targets_by_minion ON targets (minion, job);
+    CREATE INDEX targets_by_minion ON targets (minion, job) WHERE job % 2 = 0;
     CREATE INDEX targets_by_outcome ON targets (outcome, job) WHERE outcome IS NOT 'ok';
 
     CREATE TABLE events (

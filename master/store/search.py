@@ -1,12 +1,14 @@
 """Finding jobs in a long history.
 
-Each filter has an index that ends in the job's id. The most selective one is walked from the newest job
-down, and the others are checked on the way, so the time follows the page and not the history.
+A million jobs are of few kinds. Filters are matched with the kinds, all at once, and an index then gives each
+kind's newest jobs. So filters that are common alone and rare together cost no more than others. Only the
+minions and outcomes of published jobs are not in their kinds, and are looked for in their targets.
 """
 
-import fnmatch
+import json
 import re
-from typing import Any, NamedTuple, get_args
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
 
 from ...common.codec import unpack
 from ...common.database import Connection
@@ -14,115 +16,139 @@ from ...common.errors import UsageError
 from ...common.jobs.jid import tick_of
 from ...common.jobs.outcomes import Outcome
 from ..requests import ListJobs
+from . import history
 from .jobs import storable
 
-_ENOUGH_TO_COUNT = 30_000
-_NOT_OK = "outcome IS NOT 'ok'"  # must be spelt as in the partial index
+_MOST_GLOBS = 100
+_RECENT_JOBS = 2000
+_FEW_TARGETS = 10_000
+_FEW_MINIONS = 100
+# These two must be spelt as in their partial indexes.
+_BY_OUTCOME = "targets INDEXED BY targets_by_outcome WHERE outcome IS NOT 'ok'"
+_BY_MINION = "targets INDEXED BY targets_by_minion WHERE job % 2 = 0"
 
 
-class _Filter(NamedTuple):
-    table: str
-    column: str
-    values: list[str]
+class _Statements:
+    """Runs the SQL of one search. A user's text enters it only as a parameter."""
 
-    @property
-    def source(self) -> str:
-        return f"{self.table} INDEXED BY {self.table}_by_{self.column}"
+    def __init__(self, db: Connection, first: int, last: int, limit: int) -> None:
+        self._db = db
+        self._parameters: dict[str, Any] = {"first": first, "last": last, "limit": limit}
 
-    @property
-    def id_column(self) -> str:
-        return "id" if self.table == "jobs" else "job"
+    def column(self, select: str) -> list[Any]:
+        return [row[0] for row in self._db.execute(select, self._parameters)]
 
-    def seek(self) -> str:
-        """The rows for one value, within a range of ids."""
-        partial = f" AND {_NOT_OK}" if self.column == "outcome" else ""
-        return f"{self.source} WHERE {self.column} = :value{partial} AND {self.id_column} BETWEEN :first AND :last"
+    def newest(self, job: str, source: str) -> list[int]:
+        return self.column(
+            f"SELECT {job} FROM {source} AND {job} BETWEEN :first AND :last ORDER BY 1 DESC LIMIT :limit"
+        )
+
+    def parameter(self, value: str) -> str:
+        name = f"value{len(self._parameters)}"
+        self._parameters[name] = value
+        return f":{name}"
+
+    def one_of(self, values: Sequence[str]) -> str:
+        return f"IN (SELECT value FROM json_each({self.parameter(json.dumps(values))}))"
+
+    def matching(self, globs_by_column: Mapping[str, Sequence[str]]) -> str:
+        return " AND ".join([self._globbed(name, globs) for name, globs in globs_by_column.items() if globs] or ["1"])
+
+    def _globbed(self, column: str, globs: Sequence[str]) -> str:
+        """A glob also matches its own text, which finds a job whose target was typed as web[12]."""
+        globs = [storable(glob) for glob in globs]
+        if len(wild := [glob for glob in globs if re.search(r"[*?[]", glob)]) > _MOST_GLOBS:
+            raise UsageError(f"A filter takes at most {_MOST_GLOBS} globs with wildcards.")
+        same = f"= {self.parameter(globs[0])}" if len(globs) == 1 else self.one_of(globs)
+        tests = [f"{column} GLOB {self.parameter(glob.replace('[!', '[^'))}" for glob in wild]
+        return f"({column} <> '' AND ({' OR '.join([*tests, f'{column} {same}'])}))"
 
 
 def search(db: Connection, query: ListJobs) -> list[dict[str, Any]]:
     """The newest jobs that pass every filter, each with a count of its outcomes."""
-    first, last = _id_range(db, query)
-    filters = _filters(db, query)
-    indexed = [each for each in filters if "ok" not in each.values or each.column != "outcome"]
-    lead = min(indexed, key=lambda each: _count(db, each, first, last) if len(indexed) > 1 else 0, default=None)
-    return [_summary(db, job) for job in _walk(db, lead, filters, first, last, query.limit)]
+    sql = _Statements(db, *_id_range(db, query), query.limit)
+    of_job = sql.matching({"fun": query.function, "tgt": query.target, "user": query.user, "schedule": query.schedule})
+    if query.minion or query.outcome:
+        of_target = sql.matching({"minion": query.minion, "outcome": query.outcome})
+        found = _of_kinds(sql, f"{of_job} AND {of_target}", query.limit) + _published(sql, of_job, query)
+    else:
+        found = _of_kinds(sql, of_job, query.limit)
+    return [_summary(db, job) for job in sorted(found, reverse=True)[: query.limit]]
 
 
-def _walk(db: Connection, lead: _Filter | None, filters: list[_Filter], first: int, last: int, limit: int) -> list[int]:
-    if not all(each.values for each in filters):
-        return []
-    table, job = (lead.table, f"{lead.table}.{lead.id_column}") if lead else ("jobs", "jobs.id")
-    source = lead.seek() if lead else "jobs WHERE id BETWEEN :first AND :last"
-    parameters: dict[str, Any] = {"last": last, "limit": limit}
-    checks = {"jobs": "", "targets": ""}
-    for each in filters:
-        if each is not lead:
-            names = [f"{each.column}{number}" for number in range(len(each.values))]
-            parameters |= zip(names, each.values, strict=True)
-            checks[each.table] += f" AND +{each.column} IN ({', '.join(f':{name}' for name in names)})"
-    other, key = ("targets", "job") if table == "jobs" else ("jobs", "id")
-    joined = checks[other] and f" AND EXISTS (SELECT 1 FROM {other} WHERE {other}.{key} = {job}{checks[other]})"
-    select = f"SELECT DISTINCT {job} FROM {source}{checks[table]}{joined} ORDER BY 1 DESC LIMIT :limit"
-    found: list[int] = []
-    for value in lead.values if lead else [""]:
-        parameters |= {"value": value, "first": found[-1] + 1 if len(found) == limit else first}
-        if rows := db.execute(select, parameters).fetchall():
-            found = sorted({*found, *(row[0] for row in rows)}, reverse=True)[:limit]
-    return found
-
-
-def _filters(db: Connection, query: ListJobs) -> list[_Filter]:
-    globs = [
-        _Filter("jobs", "fun", query.function),
-        _Filter("jobs", "tgt", query.target),
-        _Filter("jobs", "user", query.user),
-        _Filter("jobs", "schedule", query.schedule),
-        _Filter("targets", "minion", query.minion),
-    ]
-    filters = [each._replace(values=_matching_values(db, each)) for each in globs if each.values]
-    return filters + ([_Filter("targets", "outcome", list(query.outcome))] if query.outcome else [])
-
-
-def _matching_values(db: Connection, globs: _Filter) -> list[str]:
-    """The stored values that the globs match, found by hopping from one distinct value to the next."""
-    column, values = globs.column, dict[str, None]()
-    hop = (
-        f"WITH RECURSIVE hops(value) AS (SELECT min({column}) FROM {globs.source} WHERE {column} >= :prefix UNION ALL"
-        f" SELECT (SELECT min({column}) FROM {globs.source} WHERE {column} > value) FROM hops"
-        " WHERE substr(value, 1, length(:prefix)) = :prefix) SELECT value FROM hops WHERE value IS NOT NULL"
+def _of_kinds(sql: _Statements, test: str, limit: int) -> list[int]:
+    """A broad filter matches many kinds, but then the latest jobs fill the page."""
+    recent = (
+        f"SELECT id, kind FROM jobs WHERE id BETWEEN :first AND :last ORDER BY id DESC LIMIT {_RECENT_JOBS + limit}"
     )
-    for glob in map(storable, globs.values):
-        prefix = re.split(r"[*?[]", glob)[0]
-        stored = [] if prefix == glob else [value for (value,) in db.execute(hop, {"prefix": prefix})]
-        values |= dict.fromkeys([glob, *fnmatch.filter(stored, glob)])
-    return list(values)
+    found = sql.newest("id", f"({recent}) WHERE EXISTS (SELECT 1 FROM kinds WHERE kinds.id = kind AND {test})")
+    if len(found) == limit:
+        return found
+    return sql.newest("id", f"jobs INDEXED BY jobs_by_kind WHERE kind IN (SELECT id FROM kinds WHERE {test})")
 
 
-def _count(db: Connection, candidate: _Filter, first: int, last: int) -> int:
-    total, count = 0, f"SELECT count(*) FROM (SELECT 1 FROM {candidate.seek()} LIMIT :limit)"
-    for value in candidate.values:
-        parameters = {"value": value, "first": first, "last": last, "limit": _ENOUGH_TO_COUNT - total}
-        if (total := total + db.execute(count, parameters).fetchone()[0]) >= _ENOUGH_TO_COUNT:
-            break
-    return total
+def _published(sql: _Statements, of_job: str, query: ListJobs) -> list[int]:
+    """From the targets that pass a filter if those are few, and otherwise job by job."""
+    kinds = f"(SELECT id FROM kinds WHERE minion = '' AND {of_job})"
+    minions = _minions(sql, query.minion)
+    if (query.minion and not minions) or not sql.column(f"SELECT 1 FROM {kinds} LIMIT 1"):
+        return []
+    tests, sources = [], []
+    if minions:
+        tests.append(f"+minion {sql.one_of(minions)}")
+        sources.append(f"{_BY_MINION} AND minion {sql.one_of(minions)}")
+    if query.outcome:
+        tests.append(f"+outcome {sql.one_of(query.outcome)}")
+        sources += [] if "ok" in query.outcome else [f"{_BY_OUTCOME} AND outcome {sql.one_of(query.outcome)}"]
+    for source in sources:
+        if not sql.column(f"SELECT 1 FROM {source} AND job BETWEEN :first AND :last LIMIT 1 OFFSET {_FEW_TARGETS}"):
+            jobs = f"SELECT job FROM {source} AND {' AND '.join(tests)} AND job BETWEEN :first AND :last"
+            return sql.newest("id", f"jobs NOT INDEXED WHERE id IN ({jobs}) AND origin = '' AND kind IN {kinds}")
+    has_target = f"EXISTS (SELECT 1 FROM {_within_job(sql, minions, query.outcome)} AND job = id)"
+    return sql.newest("id", f"jobs INDEXED BY published_jobs WHERE origin = '' AND +kind IN {kinds} AND {has_target}")
+
+
+def _within_job(sql: _Statements, minions: list[str], outcomes: Sequence[str]) -> str:
+    """The targets that pass, found without reading all those of a wide job."""
+    source = "targets WHERE 1" if not outcomes or "ok" in outcomes else _BY_OUTCOME
+    if outcomes:
+        source += f" AND outcome {sql.one_of(outcomes)}"
+    if len(minions) > _FEW_MINIONS:
+        span = f"minion BETWEEN {sql.parameter(minions[0])} AND {sql.parameter(minions[-1])}"
+        return f"{source} AND {span} AND +minion {sql.one_of(minions)}"
+    return f"{source} AND minion {sql.one_of(minions)}" if minions else source
+
+
+def _minions(sql: _Statements, globs: Sequence[str]) -> list[str]:
+    """The targets of published jobs that the globs match, in order, found by hopping from one name to the next."""
+    if not globs:
+        return []
+    return sql.column(
+        "WITH RECURSIVE hops(name) AS (SELECT '' UNION ALL"
+        f" SELECT (SELECT min(minion) FROM {_BY_MINION} AND minion > name) FROM hops WHERE name IS NOT NULL)"
+        f" SELECT name FROM hops WHERE {sql.matching({'name': globs})}"
+    )
 
 
 def _id_range(db: Connection, query: ListJobs) -> tuple[int, int]:
-    first, last = int(query.since * 1e6), int(query.until * 1e6)
+    first, last = round(query.since * 1e6), round(query.until * 1e6)
     if query.before:
         try:
-            tick = tick_of(query.before)
+            tick = tick_of(query.before.partition("@")[0])
         except ValueError:
             raise UsageError(f"'{query.before}' is not a jid.") from None
-        [stored] = db.execute("SELECT min(id) FROM jobs WHERE jid = ?", (query.before,)).fetchone()
-        last = min(last, (stored or tick) - 1)
+        last = min(last, min(history.named(db, query.before), default=tick) - 1)
     return first, last
 
 
 def _summary(db: Connection, job: int) -> dict[str, Any]:
-    spec, size = db.execute("SELECT spec, size FROM jobs WHERE id = ?", (job,)).fetchone()
-    count = f"SELECT count(*) FROM targets INDEXED BY targets_by_outcome WHERE outcome IS ? AND job = ? AND {_NOT_OK}"
+    name, spec, size = db.execute(
+        "SELECT CASE WHEN EXISTS (SELECT 1 FROM jobs AS twin WHERE twin.jid = jobs.jid AND twin.id <> jobs.id)"
+        " THEN jid || '@' || origin ELSE jid END, spec, size FROM jobs WHERE id = ?",
+        (job,),
+    ).fetchone()
     others = [outcome for outcome in (*get_args(Outcome), None) if outcome != "ok"]
-    counts = {outcome or "awaited": db.execute(count, (outcome, job)).fetchone()[0] for outcome in others}
-    counts = {"ok": size - sum(counts.values())} | counts
-    return {"job": unpack(spec), "outcomes": {outcome: number for outcome, number in counts.items() if number}}
+    count = f"(SELECT count(*) FROM {_BY_OUTCOME} AND outcome IS ? AND job = {job})"
+    numbers = db.execute(f"SELECT {', '.join([count] * len(others))}", others).fetchone()
+    counts = {"ok": size - sum(numbers)} | {outcome or "awaited": n for outcome, n in zip(others, numbers, strict=True)}
+    return {"name": name, "job": unpack(spec), "outcomes": {outcome: n for outcome, n in counts.items() if n}}

@@ -1,0 +1,195 @@
+"""Searching the history, and dropping its oldest part."""
+
+import contextlib
+import fnmatch
+import random
+import time
+
+import pytest
+from fleet import wait_until
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from trona.common import database
+from trona.common.codec import pack
+from trona.common.jobs.jid import jid_of
+from trona.common.jobs.model import Job, Result
+from trona.master.requests import ListJobs
+from trona.master.store import events, history, jobs, retention, schema, search, targets
+
+MINIONS = ["web1", "web2", "db1", "it's"]
+DAY = 86400
+
+
+@contextlib.contextmanager
+def store(folder):
+    with contextlib.closing(database.connect(folder / "store", schema.MIGRATIONS)) as db, database.transaction(db):
+        yield db
+
+
+@pytest.fixture
+def db(tmp_path):
+    with store(tmp_path) as db:
+        yield db
+
+
+def publish(db, outcomes, value="", **fields):
+    """`outcomes` is by minion. None leaves that one running."""
+    draft = Job(**{"jid": jid_of(0), "fun": "test.ping"} | fields)
+    job = jobs.publish(db, draft, str(random.random()), jobs.Plan(list(outcomes), [], {}, time.time()))
+    for minion, outcome in outcomes.items():
+        targets.taken(db, job.id, minion)
+        if outcome:
+            targets.finished(db, job.id, minion, Result(jid=job.job.jid, outcome=outcome, value=pack(value)))
+    return job
+
+
+def record(db, minion, tick, outcome="ok", **fields):
+    job = Job(**{"jid": jid_of(tick | 1), "fun": "test.ping", "tgt": minion, "local": True} | fields)
+    jobs.record_local(db, minion, job, Result(jid=job.jid, outcome=outcome, value=pack(minion)), oldest=0)
+    return job
+
+
+def names(db, **query):
+    return [found["name"] for found in search.search(db, ListJobs(**query))]
+
+
+def paged(db, **query):
+    found = []
+    while page := names(db, **query, before=found[-1] if found else None):
+        found += page
+    return found
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """A store, and its jobs from the newest down, each with its outcomes by minion."""
+    chance, kept = random.Random(1), []
+    with store(tmp_path_factory.mktemp("mixed")) as db:
+        for _ in range(150):
+            fields = {"fun": chance.choice(["cmd.run", "cmd.shell", "test.ping"]), "user": chance.choice(["al", "bo"])}
+            outcomes = {minion: chance.choice(["ok", "failed", "skipped"]) for minion in chance.sample(MINIONS, 2)}
+            if chance.random() < 0.5:
+                outcomes |= {chance.choice(MINIONS): None}
+                job = publish(db, outcomes, tgt=chance.choice(["*", "web[12]", "db1"]), **fields).job
+            else:
+                minion, outcome = outcomes.popitem()
+                tick, outcomes = time.time_ns() // 1000 - 2, {minion: outcome}
+                job = record(db, minion, tick, outcome, schedule=chance.choice([None, "tidy"]), **fields)
+            kept.insert(0, (job, outcomes))
+        yield db, kept
+
+
+def some(*values):
+    return st.lists(st.sampled_from(values), max_size=2)
+
+
+@settings(max_examples=300)
+@given(
+    st.fixed_dictionaries(
+        {"limit": st.sampled_from([3, 20, 1000])},
+        optional={
+            "function": some("cmd.*", "test.ping", "*l", "none"),
+            "target": some("web[12]", "*", "d?1"),
+            "user": some("al", "[!a]*"),
+            "schedule": some("tidy", "*"),
+            "minion": some("web*", "*1", "it's", "*", "x*"),
+            "outcome": some("ok", "failed", "skipped", "cancelled"),
+        },
+    ),
+    st.fixed_dictionaries(
+        {name: st.sampled_from([0, 10**4]) for name in ("_RECENT_JOBS", "_FEW_TARGETS", "_FEW_MINIONS")}
+    ),
+)
+def test_every_way_of_searching_pages_through_the_jobs_that_pass(mixed, query, thresholds):
+    def passes(key, text):
+        globs = query.get(key)
+        return not globs or (text and any(text == glob or fnmatch.fnmatchcase(text, glob) for glob in globs))
+
+    db, kept = mixed
+    expected = [
+        job.jid
+        for job, outcomes in kept
+        if all(map(passes, ("function", "target", "user", "schedule"), (job.fun, job.tgt, job.user, job.schedule)))
+        and any(passes("minion", minion) and passes("outcome", outcome) for minion, outcome in outcomes.items())
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in thresholds.items():
+            patch.setattr(search, name, value)
+        assert paged(db, **query) == expected
+
+
+def test_jobs_that_share_a_jid_are_each_listed_and_found(db):
+    tick = int(time.time() - 60) * 10**6
+    expected = {f"{record(db, f'm{number}', tick + number % 5 * 2).jid}@m{number}" for number in range(300)}
+    found = paged(db, limit=7)
+    assert (len(found), set(found)) == (300, expected)
+    jid, _, minion = found[0].partition("@")
+    assert [header["targets"] for _, header in history.headers(db, found[0])] == [{minion: "done"}]
+    assert len(history.headers(db, jid)) == 60
+
+
+def drop_all_due(db, monkeypatch, *, days_later, keep_seconds=0, keep_bytes=0):
+    """Gives the number of steps."""
+    later, steps = time.time() + days_later * DAY, 0
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: later)
+        while retention.drop_some(db, keep_seconds, keep_bytes):
+            steps += 1
+    return steps
+
+
+@pytest.mark.parametrize("limit", [{"keep_seconds": DAY}, {"keep_bytes": 1}])
+def test_retention_spares_queued_and_running_jobs_and_works_in_steps(db, monkeypatch, limit):
+    running = publish(db, {"web1": "ok", "web2": None})
+    queued = jobs.publish(db, running.job, "queued", jobs.Plan([], ["db1"], {}, time.time() + 9 * DAY))
+    for number in range(1200):
+        record(db, "web1", time.time_ns() // 1000 - 10**6, schedule=f"entry{number % 9}")
+        events.append(db, "myco/news", {})
+    assert drop_all_due(db, monkeypatch, days_later=0, **limit) == 0
+    assert drop_all_due(db, monkeypatch, days_later=2, **limit) >= 4
+    assert names(db) == [queued.job.jid, running.job.jid]
+    assert len(history.results_after(db, running.id, 0)[0]) == 1
+    assert [db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in ("kinds", "events")] == [1, 3]
+
+
+def test_a_silent_minions_job_goes_by_age_and_not_by_size(db, monkeypatch):
+    job = publish(db, {"web1": None})
+    targets.name_outcome(db, job.id, "web1", "unknown", "contact was lost", final=False)
+    drop_all_due(db, monkeypatch, days_later=2, keep_seconds=3 * DAY, keep_bytes=1)
+    assert names(db) == [job.job.jid]
+    drop_all_due(db, monkeypatch, days_later=4, keep_seconds=3 * DAY)
+    assert names(db) == []
+
+
+def test_retention_by_size_drops_the_oldest_and_shrinks_the_file(db, monkeypatch):
+    jids = [publish(db, {"web1": "ok"}, value="x" * 100_000).job.jid for _ in range(100)]
+    drop_all_due(db, monkeypatch, days_later=1, keep_bytes=3_000_000)
+    kept = names(db)
+    assert 25 <= len(kept) < 30 and kept == jids[::-1][: len(kept)]
+    assert db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0] < 4.1e6
+
+
+def test_the_runners_find_and_show_a_job_until_it_is_too_old(fleet):
+    fleet.start("web1", "web2")
+    ping = fleet.client.publish("web*", "test.ping")
+    mixed = fleet.client.publish("*", "cmd.run", ["exit 3"], metadata={"ticket": 7})
+    list(ping.results()), list(mixed.results())
+
+    listed = fleet.runner("jobs.list_jobs", "search_function=cmd.*", "outcome=failed", "minion=web2", "start_time=1h")
+    assert {jid: job["Outcomes"] for jid, job in listed.items()} == {mixed.jid: {"failed": 2}}
+    assert list(fleet.runner("jobs.list_jobs", "limit=1", f"before={mixed.jid}", "search_target=web*")) == [ping.jid]
+    assert list(fleet.runner("jobs.list_jobs", f"start_time={listed[mixed.jid]['StartTime']}")) == [mixed.jid]
+    assert fleet.runner("jobs.list_jobs", "end_time=2001, Mar 16 19:00") == {}
+    assert fleet.runner("jobs.lookup_jid", ping.jid) == {"web1": True, "web2": True}
+    assert fleet.runner("jobs.exit_success", mixed.jid) == {"web1": False, "web2": False}
+    printed = fleet.runner("jobs.print_job", mixed.jid)[mixed.jid]
+    assert (printed["Metadata"], printed["Result"]["web1"]["retcode"]) == ({"ticket": 7}, 3)
+    for word in ("limit=0", "before=soon", "start_time=teatime", "outcome=fine"):
+        refusal = fleet.command("trona-run", "jobs.list_jobs", word, check=64)
+        assert "malformed" not in refusal.stdout + refusal.stderr
+
+    fleet.master.reload(keep_jobs_seconds=1)
+    wait_until(lambda: not fleet.client.master.call("jobs"))
+    for function in ("lookup_jid", "print_job", "exit_success"):
+        refusal = fleet.command("trona-run", f"jobs.{function}", ping.jid, check=1)
+        assert f"There is no job {ping.jid}" in refusal.stdout + refusal.stderr
