@@ -43,6 +43,7 @@ class Intake:
         elif uptime() < session.own_time(run.expires) and (context := self._context_if_in_daemon(job)):
             refusal = self._refusal(job)
             session.notify(Answer(result=without_return(job, *refusal) if refusal else execute(job, context)))
+            del context.functions  # it refers back to the context, and that cycle would keep the job's arguments
         else:
             self._deciding[job.jid] = session
             self._tasks.start(self._decide(session, run))

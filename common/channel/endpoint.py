@@ -96,7 +96,10 @@ class Endpoint:
         number = next(self._numbers)
         reply = self._replies[number] = self._loop.create_future()
         self.send_packed(pack([_Kind.REQUEST, number, message_name(type(message)), to_plain(message)]))
-        return await reply
+        try:
+            return await reply
+        finally:
+            del reply  # a fault's traceback holds this frame, and that cycle would keep the message
 
     def send_packed(self, message: bytes) -> None:
         if self.closed:
@@ -121,6 +124,7 @@ class Endpoint:
 
     def _closed(self, reason: str) -> None:
         self.tasks.cancel()
+        self._session.drop_messages()  # this object is in a cycle, which may not be collected for a long time
         for number in list(self._replies):
             self._settle(number, ConnectionLostError(f"The connection was lost: {reason}."))
         self.on_close(reason)

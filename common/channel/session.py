@@ -93,6 +93,12 @@ class Session:
                 return None
         raise ProtocolError("a frame is out of place")
 
+    def drop_messages(self) -> None:
+        """Free what is half sent or half received, once the connection has ended."""
+        self._small.clear()
+        self._large.clear()
+        self._incoming = io.BytesIO()
+
     def accept_offer(self) -> None:
         self._grant(WINDOW_PARTS)
 

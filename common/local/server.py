@@ -86,6 +86,7 @@ class LocalServer:
         task, descriptor = asyncio.current_task(), connection.fileno()
         assert task
         self._loop.add_reader(descriptor, task.cancel)
+        del task  # its cancellation's traceback holds this frame, and that cycle would keep the last answer
         try:
             async with contextlib.aclosing(answers):
                 async for answer in answers:
