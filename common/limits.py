@@ -8,6 +8,8 @@ JOB_BYTES = 16 * MIB
 MESSAGE_BYTES = RESULT_BYTES + JOB_BYTES + MIB
 GRAINS_BYTES = MIB
 EVENT_BYTES = MIB
+PILLAR_BYTES = 32 * MIB
+MINE_BYTES = 16 * MIB  # of one minion
 
 NESTING = 100
 MESSAGE_ITEMS = 200_000  # members of lists and maps in a message that a daemon decodes

@@ -1,13 +1,17 @@
 """What a master and a minion say to each other. No message names its sender: the session does."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from .jobs.model import Job, Name, Result
 from .records import Record
 
 PING_SECONDS = 10.0
 SILENCE_SECONDS = 25.0
+READ_BYTES = 1024 * 1024
+READ_PARTS = 500
 
 MINION_ID_RULE = "1 to 255 printable characters, with no space, slash, comma or *?[] and no leading dot or dash"
 
@@ -61,10 +65,12 @@ class Hello(Message):
     grains: bytes
     version: Name
     ledger: Name  # a new value means that the minion has forgotten which jobs it took
+    names_resolved: bool = False  # DNS has answered, so the name grains are final
 
 
 class Grains(Message):
     grains: bytes
+    names_resolved: bool = False
 
 
 class Taken(Message):
@@ -91,3 +97,55 @@ class SendEvent(Message):
     tag: str
     data: bytes  # packed
     token: Name
+
+
+class ListEnvironments(Message):
+    """The answer has `environments`, and `nodegroups` for top files."""
+
+
+class GetManifest(Message):
+    """The answer is what has changed since the manifest with the id `known`."""
+
+    saltenv: Name
+    known: Name = ""
+
+
+BlobName = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+Offset = Annotated[int, Meta(ge=0, le=2**50)]
+
+
+class ReadBlobs(Message):
+    """Pieces of content, each a name, an offset and a size: READ_BYTES at most in all."""
+
+    parts: Annotated[list[tuple[BlobName, Offset, Offset]], Meta(max_length=READ_PARTS)]
+
+
+class GetPillar(Message):
+    """The answer has the packed `data`, and the packed `secrets` in it."""
+
+    pillarenv: Name | None = None
+    is_default: bool = False  # this is the pillar that targets match
+
+
+class MineEntry(Record):
+    value: bytes  # packed
+    allow_tgt: Annotated[str, Meta(max_length=10_000)] | None = None
+    allow_tgt_type: Name = "glob"
+
+
+class MineSend(Message):
+    entries: Annotated[dict[Name, MineEntry], Meta(max_length=1000)]
+    replace_all: bool = False
+
+
+MineNames = Annotated[list[Name], Meta(max_length=100)] | None  # None is all
+
+
+class MineDelete(Message):
+    names: MineNames
+
+
+class MineGet(Message):
+    tgt: Annotated[str, Meta(max_length=200_000)] | Annotated[list[Name], Meta(max_length=20_000)]
+    tgt_type: Name = "glob"
+    names: MineNames = None

@@ -5,8 +5,8 @@ import concurrent.futures
 import contextlib
 import logging
 import threading
-from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, Generic, TypeVar
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -63,3 +63,23 @@ async def in_background_thread(blocking: Callable[[], T]) -> T:
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(outcome)
+
+
+class Fresh(Generic[T]):
+    """Shares work among callers, each of whom gets the value of a run that began after it asked."""
+
+    def __init__(self, work: Callable[[], Awaitable[T]]) -> None:
+        self._work = work
+        self._turn = asyncio.Lock()
+        self._next: asyncio.Task[T] | None = None
+
+    async def get(self) -> T:
+        if not self._next:
+            self._next = asyncio.create_task(self._run())
+            self._next.add_done_callback(lambda task: task.cancelled() or task.exception())  # its callers may have left
+        return await asyncio.shield(self._next)
+
+    async def _run(self) -> T:
+        async with self._turn:
+            self._next = None
+            return await self._work()

@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -12,7 +12,7 @@ from ..common.functions.context import Context
 from ..common.functions.registry import Registry
 from ..common.returners.names import BUILT_IN, in_order
 from ..common.scheduling.checking import schedule_faults
-from ..common.targeting.target import Target, nodegroup_expression
+from ..common.targeting.target import Target
 
 MASTER_ID = ".master"  # no minion can have it
 
@@ -28,8 +28,8 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     auto_accept: Annotated[bool, about("Accept every new key. Anyone who can reach the port can then enrol.")] = False
     max_pending_keys: Annotated[int, Meta(ge=0), about("The most keys to hold as pending or denied.")] = 10_000
     timeout: Annotated[float, Meta(gt=0, le=10**8), about("Seconds that a target has to take a job.")] = 5
-    nodegroups: Annotated[dict[str, str | list[Any]], about("Named compound targets, for -N and N@.")] = {}
     runner_dirs: Annotated[list[str], about("Folders of your own runner modules.")] = []
+    pillar_timeout: Annotated[float, Meta(gt=0, le=3600), about("Seconds that one render of a pillar may take.")] = 30
     keep_jobs_seconds: Annotated[float, Meta(ge=0), about("How long to keep jobs and events. 0 is for ever.")] = (
         30 * 86400
     )
@@ -53,10 +53,6 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
         known = Registry(BUILT_IN, self.folders(self.returner_dirs), Context()).module_names()
         for name in set(in_order(self.event_return)) - known:
             yield ("event_return",), f"there is no returner '{name}'.{suggestion(name, known)}"
-
-    @property
-    def nodegroup_expressions(self) -> dict[str, str]:
-        return {name: nodegroup_expression(definition) for name, definition in self.nodegroups.items()}
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()

@@ -15,6 +15,7 @@ from ..common.local.server import LocalServer
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
 from .config import MASTER_ID, MasterConfig
+from .content import Content
 from .dispatch import Dispatcher
 from .enrolment import Enrolment
 from .event_shipping import EventShipping
@@ -45,15 +46,16 @@ class Master:
         self._config = config
         self._store = store
         self._fleet = fleet = Fleet(store)
-        self._dispatcher = Dispatcher(config, store, fleet)
-        minion_calls = MinionCalls(store, fleet, self._dispatcher)
+        self._content = content = Content(config, store, fleet, workers)
+        self._dispatcher = Dispatcher(config, store, fleet, content)
+        minion_calls = MinionCalls(store, fleet, self._dispatcher, content)
         self._enrolment = Enrolment(config, store, fleet, minion_calls.before_hello, minion_calls.on_leave)
         self._supervisor = Supervisor(
             config, workers, _OwnHistory(self._dispatcher), lambda: self._config.for_workers()
         )
         self._scheduler = Scheduler(self._supervisor)
         self._shipping = EventShipping(store, workers)
-        calls = OperatorCalls(store, fleet, self._dispatcher, self._enrolment).table
+        calls = OperatorCalls(store, fleet, self._dispatcher, self._enrolment, content).table
         self._operators = LocalServer(config.role, config.config_dir, {**calls, **ScheduleCalls(self._scheduler).table})
 
     @contextlib.asynccontextmanager
@@ -61,6 +63,7 @@ class Master:
         config, gateway = self._config, self._enrolment.gateway
         self._store.write_unhurried(targets.master_started)
         await self._fleet.load()
+        await self._content.pinning.load()
         make_private_folder(config.pki_path / "minions")
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(self._shipping.drain)
@@ -88,6 +91,7 @@ class Master:
 
     async def reload(self, config: MasterConfig) -> None:
         self._config = self._dispatcher.config = self._enrolment.config = self._supervisor.config = config
+        self._content.configure(config)
         await self._scheduler.reconfigure(config.schedule)
         await self._shipping.configure(config)
         await self._enrolment.take_seeds()

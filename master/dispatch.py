@@ -10,6 +10,7 @@ from functools import partial
 import msgspec
 
 from ..common import limits
+from ..common.channel import keyfiles
 from ..common.channel.endpoint import pack_notice
 from ..common.clock import uptime
 from ..common.codec import check_nesting, pack_within
@@ -18,13 +19,15 @@ from ..common.errors import NoMatchError, ProtocolError, TronaError, UsageError
 from ..common.jobs.jid import tick_of
 from ..common.jobs.model import Job, Result, Work
 from ..common.messages import MINION_ID_RULE, Run, is_minion_id
-from ..common.records import to_plain
+from ..common.records import encode, to_plain
 from ..common.targeting.target import Target
 from ..common.tasks import wait_for_event
 from .config import MasterConfig
+from .content import Content
 from .fleet import Fleet
 from .network.peer import Peer
 from .requests import Publish
+from .sealing import Sealer
 from .store import history, jobs, targets
 from .store.history import ResultRow
 from .store.jobs import Plan, Published
@@ -37,8 +40,11 @@ _UNSET_JID = "0" * 20
 
 
 class Dispatcher:
-    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet) -> None:
+    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet, content: Content) -> None:
         self.config = config
+        self._content = content
+        self._sealer = Sealer(keyfiles.own_key(config.pki_path, "master"))
+        self._revealed: dict[int, dict[str, bytes]] = {}  # by job and minion, while somebody watches
         self._store = store
         self._fleet = fleet
         self._watchers: dict[int, set[asyncio.Event]] = {}
@@ -53,9 +59,11 @@ class Dispatcher:
             pack_within(to_plain(draft), limits.JOB_BYTES, "The job")
         except TronaError as fault:
             raise UsageError(str(fault)) from None
-        plan = self._plan(target, request)
-        stored = self._store.write(jobs.publish, draft, request.token, plan)
-        stored.add_done_callback(partial(self._send_published, plan))  # even if the client has left by then
+        await self._content.prepare_for(target)
+        plan, masked = self._plan(target, request), draft.masked()
+        sealed = None if masked is draft else self._sealer.seal(draft)
+        stored = self._store.write(jobs.publish, masked, request.token, plan, sealed)
+        stored.add_done_callback(partial(self._send_published, draft, plan))  # even if the client has left by then
         if not (published := await asyncio.shield(stored)):
             raise NoMatchError(f"No accepted minion matches the {request.tgt_type} target '{request.tgt}'.")
         return published
@@ -70,7 +78,12 @@ class Dispatcher:
                 page, has_more = await self._store.read(history.results_after, job, after)
                 if page:
                     after = page[-1][0]
-                    yield page
+                    revealed = self._revealed.get(job)
+                    yield (
+                        [(n, minion, revealed.get(minion, data), e) for n, minion, data, e in page]
+                        if revealed
+                        else page
+                    )
                 if not has_more:
                     if not follow:
                         return
@@ -79,6 +92,7 @@ class Dispatcher:
             self._watchers[job].discard(changed)
             if not self._watchers[job]:
                 del self._watchers[job]
+                self._revealed.pop(job, None)
 
     async def send_open_jobs(self, peer: Peer) -> None:
         """Send a minion that has connected every job for which it still owes a result."""
@@ -92,7 +106,14 @@ class Dispatcher:
             if not page:
                 return
             for entry in page:
-                _send(entry.job, entry.deadline, [peer])
+                clear = self._sealer.unseal(entry.sealed) if entry.sealed else entry.job
+                # Without its secret arguments a job must not start, but the minion may still owe its result.
+                is_whole = clear is not None and (entry.sealed or clear.masked() is clear)
+                _send(
+                    msgspec.structs.replace(clear or entry.job, jid=entry.job.jid),
+                    entry.deadline if is_whole else 0,
+                    [peer],
+                )
             after = page[-1].id
             await peer.drained()
 
@@ -109,6 +130,11 @@ class Dispatcher:
             tick = tick_of(result.jid)
         except ValueError:
             raise ProtocolError("a jid is not a time") from None
+        if result.revealed:
+            if tick in self._watchers:
+                shown = msgspec.structs.replace(result, value=result.revealed, revealed=b"")
+                self._revealed.setdefault(tick, {})[minion] = encode(shown)
+            result = msgspec.structs.replace(result, revealed=b"")
         if job := result.job:
             if job.jid != result.jid or not tick % 2:
                 raise ProtocolError("a minion's own job has a jid of the master's")
@@ -158,10 +184,14 @@ class Dispatcher:
                 plan.unreachable[minion] = "Not sent: the minion is not enrolled (no accepted key has this id)."
         return plan
 
-    def _send_published(self, plan: Plan, stored: asyncio.Future[Published | None]) -> None:
+    def _send_published(self, draft: Job, plan: Plan, stored: asyncio.Future[Published | None]) -> None:
         if not stored.exception() and (published := stored.result()) and published.is_new:
             online = self._fleet.online
-            _send(published.job, plan.deadline, [online[minion] for minion in plan.send if minion in online])
+            _send(
+                msgspec.structs.replace(draft, jid=published.job.jid),
+                plan.deadline,
+                [online[minion] for minion in plan.send if minion in online],
+            )
             self._expect(plan.deadline + jobs.ACKNOWLEDGEMENT_SECONDS)
 
     def _expect(self, due: float) -> None:

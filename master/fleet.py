@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from typing import Any
 
 from ..common.database import Database
@@ -19,21 +19,13 @@ log = logging.getLogger(__name__)
 _LAST_SEEN_SECONDS = 300
 
 
-class Fleet:
-    """The population that the master's targets choose among."""
+class _Indexed:
+    """The accepted minions as a population for targets, with one index in the place of grains."""
 
-    def __init__(self, store: Database) -> None:
-        self.keys: dict[str, bytes] = {}
-        self.contacts: dict[str, Contact] = {}
-        self.online: dict[str, Peer] = {}
-        self.grains = GrainIndex()
-        self._store = store
-
-    async def load(self) -> None:
-        self.keys = await self._store.read(keys.accepted)
-        self.contacts = await self._store.read(minions.contacts)
-        for minion, packed in (await self._store.read(minions.all_grains)).items():
-            self.grains.set(minion, packed)
+    def __init__(self, accepted: dict[str, bytes], grains: GrainIndex) -> None:
+        self.keys = accepted
+        self.grains = grains
+        self.pillars = self
 
     @property
     def ids(self) -> Set[str]:
@@ -42,8 +34,24 @@ class Fleet:
     def by_grain(self, name: str) -> Iterable[tuple[Any, Set[str]]]:
         return self.grains.by_grain(name)
 
-    def grain_names(self) -> Iterable[str]:
-        return self.grains.names()
+    def grain_names(self, like: str) -> Iterable[str]:
+        return self.grains.names(like)
+
+
+class Fleet(_Indexed):
+    def __init__(self, store: Database) -> None:
+        super().__init__({}, GrainIndex())
+        self.pillars = _Indexed(self.keys, GrainIndex(trusted=True))  # each minion's last render
+        self.on_forget: list[Callable[[str], None]] = []
+        self.contacts: dict[str, Contact] = {}
+        self.online: dict[str, Peer] = {}
+        self._store = store
+
+    async def load(self) -> None:
+        self.keys |= await self._store.read(keys.accepted)
+        self.contacts = await self._store.read(minions.contacts)
+        for minion, packed in (await self._store.read(minions.all_grains)).items():
+            self.grains.set(minion, packed)
 
     def is_expected(self, minion: str) -> bool:
         """Whether the minion was online when the master last stopped, and has time left to come back."""
@@ -62,6 +70,9 @@ class Fleet:
         self.keys.pop(minion, None)
         self.contacts.pop(minion, None)
         self.grains.remove(minion)
+        self.pillars.grains.remove(minion)
+        for forget in self.on_forget:
+            forget(minion)
 
     async def keep_presence(self) -> None:
         try:

@@ -29,7 +29,9 @@ class _Column:
 
 
 class GrainIndex:
-    def __init__(self) -> None:
+    def __init__(self, *, trusted: bool = False) -> None:
+        """A `trusted` index holds what the master has made itself, such as pillar."""
+        self._trusted = trusted
         self.packed: dict[str, bytes] = {}
         self._names: dict[str, int] = {}  # with how many minions have each
         self._columns: dict[str, _Column] = {}
@@ -38,7 +40,7 @@ class GrainIndex:
         """Whether anything changed. Raises TronaError for what are not grains."""
         if self.packed.get(minion) == packed:
             return False
-        grains = _checked(packed)
+        grains = unpack(packed) if self._trusted else _checked(packed)
         self.remove(minion)
         self.packed[minion] = packed
         for name, value in grains.items():
@@ -55,8 +57,9 @@ class GrainIndex:
             if name in self._columns:
                 self._columns[name].remove(minion, pack(value))
 
-    def names(self) -> Iterable[str]:
-        return self._names
+    def names(self, like: str) -> Iterable[str]:
+        folded = like.lower()
+        return [name for name in self._names if str(name).lower() == folded]
 
     def by_grain(self, name: str) -> Iterable[tuple[Any, Set[str]]]:
         column = self._columns[name] = self._columns.pop(name) if name in self._columns else self._build(name)

@@ -11,6 +11,7 @@ from ..common.codec import check_nesting, unpack_bounded
 from ..common.database import Database, StorageError
 from ..common.errors import DeniedError, ProtocolError, UnavailableError, UsageError
 from ..common.messages import Answer, Deliver, Grains, Hello, Ping, SendEvent, Taken
+from .content import Content
 from .dispatch import RETRY_SECONDS, Dispatcher
 from .fleet import Fleet
 from .network.peer import Peer
@@ -27,7 +28,8 @@ _BURST_SECONDS = 10
 
 
 class MinionCalls:
-    def __init__(self, store: Database, fleet: Fleet, dispatcher: Dispatcher) -> None:
+    def __init__(self, store: Database, fleet: Fleet, dispatcher: Dispatcher, content: Content) -> None:
+        self._pinning = content.pinning
         self._store = store
         self._fleet = fleet
         self._dispatcher = dispatcher
@@ -41,6 +43,7 @@ class MinionCalls:
                 Answer: lambda peer, message: dispatcher.answered(peer, message.result),
                 Deliver: self._deliver,
                 SendEvent: self._send_event,
+                **content.for_minions,
             }
         )
 
@@ -56,6 +59,7 @@ class MinionCalls:
         if not (hello.version + hello.ledger).isprintable():
             raise ProtocolError("a version or ledger id is not text")
         self._fleet.arrived(peer, hello)
+        self._pinning.grains_arrived(peer.minion, names_resolved=hello.names_resolved)
         # Queued now, so that it is in the store before any job that is published for this session.
         recorded = self._store.write(minions.connected, peer.minion, self._fleet.contacts[peer.minion])
         self._store.write_unhurried(minions.set_grains, peer.minion, hello.grains)
@@ -79,6 +83,7 @@ class MinionCalls:
 
     def _grains(self, peer: Peer, message: Grains) -> asyncio.Future[None]:
         self._fleet.grains.set(peer.minion, message.grains)
+        self._pinning.grains_arrived(peer.minion, names_resolved=message.names_resolved)
         return self._store.write(minions.set_grains, peer.minion, message.grains)
 
     def _deliver(self, peer: Peer, message: Deliver) -> asyncio.Future[None]:

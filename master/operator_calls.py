@@ -13,6 +13,7 @@ from ..common.local.server import Calls
 from ..common.records import Record, to_plain
 from ..common.targeting.target import Target
 from . import event_log
+from .content import Content
 from .dispatch import Dispatcher
 from .enrolment import Enrolment
 from .fleet import Fleet
@@ -21,7 +22,10 @@ from .store import events, history, keys, search
 
 
 class OperatorCalls:
-    def __init__(self, store: Database, fleet: Fleet, dispatcher: Dispatcher, enrolment: Enrolment) -> None:
+    def __init__(
+        self, store: Database, fleet: Fleet, dispatcher: Dispatcher, enrolment: Enrolment, content: Content
+    ) -> None:
+        self._content = content
         self._store = store
         self._fleet = fleet
         self._dispatcher = dispatcher
@@ -36,6 +40,7 @@ class OperatorCalls:
             "runner_dirs": (Record, self._runner_dirs),
             "keys": (Record, self._list_keys),
             "change_keys": (ChangeKeys, self._change_keys),
+            **content.for_operators,
         }
 
     async def _publish(self, request: Publish, uid: int) -> AsyncIterator[Any]:
@@ -68,7 +73,7 @@ class OperatorCalls:
 
     async def _preview(self, request: Selection, uid: int) -> list[str]:
         nodegroups = self._dispatcher.config.nodegroup_expressions
-        return sorted(Target(request.tgt, request.tgt_type, nodegroups, request.delimiter).select(self._fleet))
+        return sorted(await self._content.select(Target(request.tgt, request.tgt_type, nodegroups, request.delimiter)))
 
     async def _list_minions(self, request: ListMinions, uid: int) -> dict[str, Any]:
         return {minion: self._describe(minion, request.with_grains) for minion in await self._preview(request, uid)}
@@ -93,7 +98,11 @@ class OperatorCalls:
     async def _list_keys(self, request: Record, uid: int) -> dict[str, Any]:
         await self._enrolment.take_seeds()
         own = fingerprint(self._enrolment.key.public_key().public_bytes_raw())
-        return {"master": own, "minions": await self._store.read(keys.listing)}
+        return {
+            "master": own,
+            "minions": await self._store.read(keys.listing),
+            "grains": self._content.pinning.waiting(),
+        }
 
     async def _change_keys(self, request: ChangeKeys, uid: int) -> list[str]:
         changed = await self._enrolment.change_keys(request.action, request.keys, user_name(uid))

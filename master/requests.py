@@ -1,11 +1,12 @@
 """What an operator can ask of the master. These exist only on its Unix socket."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from ..common.jobs.model import Work
 from ..common.jobs.outcomes import Outcome
+from ..common.messages import MineGet
 from ..common.records import Record
 
 MOST_LISTED = 10_000
@@ -59,3 +60,21 @@ class ListJobs(Record):
 class ChangeKeys(Record):
     action: Literal["accept", "reject", "delete"]
     keys: list[tuple[str, bytes]]  # with the key itself, so that only what the operator saw is changed
+
+
+class ShowPillar(Record):
+    minion: str
+    pillarenv: str | None = None
+    grains: dict[str, Any] = {}
+
+
+class ReadMine(MineGet):
+    asker: str | None = None  # the minion whose pillar is being rendered
+
+
+class GrainChanges(Record):
+    patterns: list[str]
+
+
+class ApproveGrains(Record):
+    values: dict[str, dict[str, bytes]]  # by minion and grain, packed

@@ -1,20 +1,27 @@
 """What the master's workers can be asked to do."""
 
+import importlib
 from collections.abc import Iterator
 from typing import Any
 
 from ..common import logs
 from ..common.jobs.model import Job
 from ..common.jobs.running import JobTasks
-from ..common.records import decode
+from ..common.records import decode, encode
 from ..common.returners.calling import Returners
 from .config import MasterConfig
 from .context import RunnerContext
 from .event_shapes import events_in
+from .pillar.rendering import render
 
 
 def warm_up() -> None:
     logs.start_logging("info")
+    importlib.import_module("..common.pillar.compiler", __package__)
+
+
+def render_pillar(packed_config: bytes, *request: Any) -> Iterator[bytes]:
+    yield encode(render(decode(packed_config, MasterConfig), *request))
 
 
 def ship_events(packed_config: bytes, returner: str, page: list[Any]) -> Iterator[str | None]:

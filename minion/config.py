@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -26,7 +26,18 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     id: Annotated[Text | None, about("This minion's name. Default: the host's full name at the first start.")] = None
     grains: Annotated[dict[str, Any], about("Custom grains. They win over those in the grains files.")] = {}
     grains_refresh_every: Annotated[float, Meta(ge=0), about("Minutes between readings of the core grains.")] = 0
-    module_dirs: Annotated[list[str], about("Folders of your own execution modules.")] = []
+    file_client: Annotated[Literal["remote", "local"], about("With local, files and pillar come from this host.")] = (
+        "remote"
+    )
+    saltenv: Annotated[Text | None, about("The one file environment to use. Default: base, and all for top files.")] = (
+        None
+    )
+    pillarenv_from_saltenv: Annotated[bool, about("Use a job's saltenv as its pillarenv.")] = False
+    pillar_raise_on_missing: Annotated[bool, about("Make pillar.get fail if it has no value and no default.")] = False
+    mine_functions: Annotated[dict[str, Any], about("Functions whose values are published in the mine.")] = {}
+    mine_interval: Annotated[float, Meta(ge=0.002, le=10**6), about("Minutes between updates of the mine.")] = 60
+    mine_enabled: Annotated[bool, about("Whether the mine is updated on a schedule.")] = True
+    mine_return_job: Annotated[bool, about("Keep each scheduled update of the mine in the history.")] = False
     process_count_max: Annotated[int, Meta(ge=-1), about("The most jobs at once. -1 or 0 is no limit.")] = -1
     return_: Annotated[str | list[str], about("Returners for every job, after its own.")] = msgspec.field(
         default_factory=list, name="return"
@@ -35,6 +46,10 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     @property
     def own_id(self) -> str:
         return self.id or ""
+
+    @property
+    def default_pillarenv(self) -> str | None:
+        return self.pillarenv or (self.saltenv if self.pillarenv_from_saltenv else None)
 
     def returners_for(self, job: Job) -> list[str]:
         return in_order(super().returners_for(job), self.return_)

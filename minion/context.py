@@ -2,14 +2,23 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ..common.codec import unpack
+from ..common.errors import TronaError
 from ..common.functions.context import Context
 from ..common.jobs.model import Job
-from ..common.local.caller import Caller, NotRunningError
+from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
+from ..common.nested import merge
+from ..common.secrets import secrets_in
 from .config import MinionConfig
+
+if TYPE_CHECKING:
+    from ..common.trees.tree import Trees
+
+_DAEMON_RESTART_SECONDS = 30
 
 
 class MinionContext(Context):
@@ -17,23 +26,92 @@ class MinionContext(Context):
 
     def __init__(self, config: MinionConfig, job: Job | None, read_grains: Callable[[], dict[str, Any]]) -> None:
         super().__init__(job)
-        self._config = config
         self.daemon = Caller(config.role, config.config_dir)
+        self.saltenv = config.saltenv or "base"
+        self._config = config
         self._read_grains = read_grains
-
-    @property
-    def module_dirs(self) -> list[Path]:
-        return self.config.folders(self.config.module_dirs)
+        self._pillarenv = config.default_pillarenv
+        self._pillar_override: dict[str, Any] = {}
+        self._pillars: dict[str | None, dict[Any, Any]] = {}
 
     @property
     def config(self) -> MinionConfig:
         return self._config
 
+    @property
+    def module_dirs(self) -> list[Path]:
+        return self.config.folders(self.config.module_dirs)
+
     @functools.cached_property
     def grains(self) -> dict[str, Any]:
         return self._read_grains()
+
+    @functools.cached_property
+    def files(self) -> "Trees":
+        if self.config.file_client == "local":
+            from ..common.trees.roots import LocalTrees
+
+            return LocalTrees(self.config)
+        from .served_files import ServedTrees
+
+        return ServedTrees(self.config.cache_path, self.ask_master_many)
+
+    @property
+    def code_id(self) -> str | None:
+        return self.files.code_id if "files" in vars(self) else None
+
+    @property
+    def pillar(self) -> dict[Any, Any]:
+        return self.pillar_in(self._pillarenv)
+
+    def pillar_in(self, pillarenv: str | None) -> dict[Any, Any]:
+        """As the tree stands when the job first asks, and the same from then on."""
+        if pillarenv not in self._pillars:
+            self._pillars[pillarenv] = merge(self._fetch_pillar(pillarenv), self._pillar_override)
+        return self._pillars[pillarenv]
+
+    def pillarenv_for(self, pillarenv: str | None, saltenv: str | None) -> str | None:
+        return pillarenv or (saltenv if self._config.pillarenv_from_saltenv else None)
+
+    def choose_pillar(self, pillarenv: str | None, saltenv: str | None, override: dict[str, Any] | None) -> None:
+        """Set what `pillar` is for the rest of the job."""
+        self._pillarenv = self.pillarenv_for(pillarenv, saltenv) or self._pillarenv
+        if override:
+            self.secrets.add(*secrets_in(override))
+            self._pillar_override = merge(self._pillar_override, override)
+            self._pillars = {name: merge(pillar, override) for name, pillar in self._pillars.items()}
+
+    def ask_master(self, name: str, body: dict[str, Any]) -> Any:
+        [answer] = self.ask_master_many(name, [body])
+        return answer
+
+    def ask_master_many(self, name: str, bodies: list[dict[str, Any]]) -> Iterator[Any]:
+        """The answers in order, through a restart of the daemon. Several requests are in flight at a time."""
+        if self.config.file_client == "local" and not self.config.master:
+            raise TronaError("This needs a master, and none is in use.")
+        is_daemons = self.job is not None and (not self.job.local or self.job.schedule is not None)
+        answered = 0
+        while answered < len(bodies):
+            request = {"name": name, "bodies": bodies[answered:]}
+            first, rest = self.daemon.open("ask_master", request, patience=_DAEMON_RESTART_SECONDS * is_daemons)
+            answered += 1
+            yield first
+            with contextlib.suppress(DaemonAwayError):
+                for answer in rest:
+                    answered += 1
+                    yield answer
 
     def announce_grains(self, *, core: bool) -> None:
         """Have the daemon read the grains again and tell the master. One that is not running will at its start."""
         with contextlib.suppress(NotRunningError):
             self.daemon.call("refresh_grains", {"core": core})
+
+    def _fetch_pillar(self, pillarenv: str | None) -> dict[Any, Any]:
+        if self.config.file_client == "local":
+            from ..common.pillar.local import compile_locally
+
+            return compile_locally(self, pillarenv)
+        is_default = pillarenv == self.config.default_pillarenv
+        answer = self.ask_master("GetPillar", {"pillarenv": pillarenv, "is_default": is_default})
+        self.secrets.add(*unpack(answer["secrets"]))
+        return dict(unpack(answer["data"]))

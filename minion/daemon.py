@@ -15,18 +15,22 @@ from ..common.jobs.model import Jid
 from ..common.jobs.supervisor import Supervisor
 from ..common.jobs.workers import Workers
 from ..common.local.server import Calls, LocalServer
-from ..common.messages import Grains, Hello, SendEvent
+from ..common.messages import GetPillar, Grains, Hello
 from ..common.records import Record
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
+from ..common.tasks import wait_for_event
 from .config import MinionConfig
 from .grains.assembly import minion_id
 from .grains.live import LiveGrains
 from .intake import Intake
 from .link.link import Link
+from .pillar import MINE_ENTRY, LivePillar
+from .relay import Ask, Relay
 
 log = logging.getLogger(__name__)
 
+_NAMES_SECONDS = 5.0
 _PUSH_SECONDS = 5.0
 _PUSH_RETRY_SECONDS = 1.0
 
@@ -44,17 +48,19 @@ class Minion:
         self._config = config
         self._packed_config = config.for_workers()
         self._ledger_id = ""
+        self._mine_functions: list[Any] = []  # as they were last published
         self._grains = LiveGrains(config, workers)
         self._grains_changed = asyncio.Event()
         self._grains.on_change = self._grains_changed.set
         self._link = Link(config, self._hello, lambda session, run: self._intake.on_run(session, run))
-        self._supervisor = Supervisor(config, workers, self._link, lambda: [self._packed_config, self._grains.packed])
-        self._intake = Intake(self._supervisor, self._grains)
+        self._pillar = LivePillar(config, self._ask_for_pillar, self._reschedule)
+        self._supervisor = Supervisor(config, workers, self._link, self._job_setup)
+        self._intake = Intake(self._supervisor, self._grains, self._pillar)
         self._scheduler = Scheduler(self._supervisor)
         calls: Calls = {
             "refresh_grains": (RefreshGrains, self._refresh_grains),
             "spooled": (Spooled, self._spooled),
-            "send_event": (SendEvent, self._send_event),
+            "ask_master": (Ask, Relay(self._link, self._pillar).ask),
             **ScheduleCalls(self._scheduler).table,
         }
         self._local = LocalServer(config.role, config.config_dir, calls)
@@ -64,7 +70,7 @@ class Minion:
         async with self._supervisor.opened():
             self._ledger_id = await self._supervisor.database.write(ledger.identity)
             await self._grains.refresh()
-            await self._scheduler.open(self._config.schedule)
+            await self._scheduler.open(self._pillar.whole_schedule())
             try:
                 yield self
             finally:
@@ -81,19 +87,22 @@ class Minion:
             self._grains.follow_files(),
             self._grains.refresh_regularly(),
             self._push_grains(),
+            self._pillar.refresh_on_demand(),
         ]
 
     async def reload(self, config: MinionConfig) -> None:
         config = msgspec.structs.replace(config, id=self._config.id)
-        self._config = self._grains.config = self._supervisor.config = config
+        self._config = self._grains.config = self._supervisor.config = self._pillar.config = config
         self._packed_config = config.for_workers()
         self._link.reconfigure(config)
-        await self._scheduler.reconfigure(config.schedule)
+        await self._reschedule()
         await self._grains.refresh()
 
     def _hello(self) -> Hello:
         self._grains_changed.clear()
-        return Hello(grains=self._grains.packed, version=VERSION, ledger=self._ledger_id)
+        self._pillar.refresh_soon()
+        resolved = self._grains.names_resolved.is_set()
+        return Hello(grains=self._grains.packed, version=VERSION, ledger=self._ledger_id, names_resolved=resolved)
 
     async def _push_grains(self) -> None:
         while await self._grains_changed.wait():
@@ -101,7 +110,8 @@ class Minion:
             if self._grains_changed.is_set():
                 self._grains_changed.clear()
                 try:
-                    await self._link.call(Grains(grains=self._grains.packed))
+                    await self._link.call(self._grains_message())
+                    self._pillar.refresh_soon()
                 except TronaError as fault:
                     log.debug("The master has not taken the new grains: %s", fault)
                     self._grains_changed.set()
@@ -114,10 +124,31 @@ class Minion:
         else:
             self._grains.reread_files()
         with contextlib.suppress(TronaError, TimeoutError):
-            await asyncio.wait_for(self._link.call(Grains(grains=self._grains.packed)), _PUSH_SECONDS)
+            await asyncio.wait_for(self._link.call(self._grains_message()), _PUSH_SECONDS)
 
-    async def _send_event(self, request: SendEvent, uid: int) -> None:
-        await self._link.call_patiently(request)
+    async def _ask_for_pillar(self, request: GetPillar) -> Any:
+        """The master renders from the grains that it holds, so they go first."""
+        await wait_for_event(self._grains.names_resolved, _NAMES_SECONDS)
+        self._grains.reread_files_if_changed()
+        if self._grains_changed.is_set():
+            await self._link.call_patiently(self._grains_message())
+        return await self._link.call_patiently(request)
+
+    async def _reschedule(self) -> None:
+        mine_functions = self._pillar.mine_functions
+        had_mine = MINE_ENTRY in self._scheduler.timetable.entries
+        await self._scheduler.reconfigure(self._pillar.whole_schedule())
+        async with self._scheduler.turn:
+            entry = self._scheduler.timetable.entries.get(MINE_ENTRY)
+            if entry and had_mine and mine_functions != self._mine_functions:
+                await self._scheduler.run_now(entry)
+        self._mine_functions = mine_functions
+
+    def _job_setup(self) -> list[bytes]:
+        return [self._packed_config, self._grains.packed, self._pillar.packed_secrets]
+
+    def _grains_message(self) -> Grains:
+        return Grains(grains=self._grains.packed, names_resolved=self._grains.names_resolved.is_set())
 
     async def _spooled(self, request: Spooled, uid: int) -> None:
         self._supervisor.outbox.add_spooled(request.jid)

@@ -1,8 +1,10 @@
 """What the minion does with a job from the master: is it new, in time, meant for us, and is there room?"""
 
+import contextlib
+
 from ..common.channel.endpoint import ConnectionLostError
 from ..common.clock import uptime
-from ..common.errors import UsageError
+from ..common.errors import TronaError, UsageError
 from ..common.functions.execution import execute
 from ..common.jobs.ledger import Verdict
 from ..common.jobs.model import Job, forgotten_result, without_return
@@ -15,11 +17,12 @@ from ..common.tasks import Tasks, wait_for_event
 from .context import MinionContext
 from .grains.live import LiveGrains
 from .link.session import MasterSession
+from .pillar import LivePillar
 
 # These only read memory, so the daemon answers them itself, with no process, ledger or spool.
 _IN_DAEMON = frozenset(
     {"test.ping", "test.true", "test.false", "test.echo", "test.version"}
-    | {"grains.get", "grains.item", "grains.items", "grains.ls", "config.get"}
+    | {"grains.get", "grains.item", "grains.items", "grains.ls"}
 )
 # An operator needs these most when the host is full.
 _ALWAYS_ROOM_FOR = frozenset({"saltutil.running", "saltutil.find_job", "saltutil.term_job", "saltutil.kill_job"})
@@ -27,7 +30,8 @@ _STOP_SECONDS = 1.0
 
 
 class Intake:
-    def __init__(self, supervisor: Supervisor, grains: LiveGrains) -> None:
+    def __init__(self, supervisor: Supervisor, grains: LiveGrains, pillar: LivePillar) -> None:
+        self._pillar = pillar
         self._supervisor = supervisor
         self._grains = grains
         supervisor.over_capacity = self._host_is_full
@@ -72,6 +76,11 @@ class Intake:
         supervisor = self._supervisor
         if uptime() >= deadline:
             return await supervisor.refuse(job, "unreachable", TOO_LATE)
+        if self._lacks_pillar_for(job):
+            try:
+                await self._pillar.fetch()
+            except TronaError as fault:
+                return await supervisor.refuse(job, "failed", f"Not started: the target needs the pillar. {fault}")
         if refusal := self._refusal(job):
             return await supervisor.refuse(job, *refusal)
         while not (reason := supervisor.over_maxrunning(job)):
@@ -83,9 +92,11 @@ class Intake:
 
     def _refusal(self, job: Job) -> tuple[Outcome, str] | None:
         """The master matched on the grains that it holds. The live ones have the last word."""
-        if job.tgt_type not in ("glob", "list", "pcre") or job.fun.startswith(("grains.", "config.")):
+        if job.tgt_type not in ("glob", "list", "pcre") or job.fun.startswith(
+            ("grains.", "config.", "pillar.", "state.")
+        ):
             self._grains.reread_files_if_changed()
-        host = OneHost(self._grains.config.id or "", self._grains.values)
+        host = OneHost(self._grains.config.id or "", self._grains.values, lambda: self._pillar.values)
         try:
             if Target(job.tgt, job.tgt_type, job.nodegroups, job.delimiter).select(host):
                 return None
@@ -93,8 +104,18 @@ class Intake:
             return "failed", f"Not started: {fault}"
         return "declined", "Not started: the target does not match this minion as it is now."
 
+    def _lacks_pillar_for(self, job: Job) -> bool:
+        with contextlib.suppress(UsageError):
+            return not self._pillar.packed and Target(job.tgt, job.tgt_type, job.nodegroups, job.delimiter).reads_pillar
+        return False
+
     def _context_if_in_daemon(self, job: Job) -> MinionContext | None:
-        if job.fun not in _IN_DAEMON or job.maxrunning or self._grains.config.returners_for(job):
+        if (
+            job.fun not in _IN_DAEMON
+            or job.maxrunning
+            or self._grains.config.returners_for(job)
+            or self._lacks_pillar_for(job)
+        ):
             return None
         context = MinionContext(self._grains.config, job, lambda: self._grains.values)
         return None if job.fun.partition(".")[0] in context.functions.user_files else context

@@ -21,7 +21,7 @@ def warm_up() -> None:
         for function in built_in(MinionContext.package, module).values():
             _ = function.signature
     job = decode(encode(Job(jid="0" * 20, fun="test.echo", arg=["warm"], words=True)), Job)
-    encode(execute(job, _context(job, [encode(MinionConfig()), pack({})])))
+    encode(execute(job, _context(job, [encode(MinionConfig()), pack({}), pack([])])))
 
 
 def read_core_grains(minion_id: str) -> Iterator[dict[str, Any]]:
@@ -37,8 +37,10 @@ def resolve_names(packed_config: bytes) -> Iterator[dict[str, Any]]:
 
 
 def _context(job: Job | None, setup: list[bytes]) -> MinionContext:
-    packed_config, packed_grains = setup
-    return MinionContext(decode(packed_config, MinionConfig), job, lambda: unpack(packed_grains))
+    packed_config, packed_grains, packed_secrets = setup
+    context = MinionContext(decode(packed_config, MinionConfig), job, lambda: unpack(packed_grains))
+    context.secrets.add(*unpack(packed_secrets))
+    return context
 
 
 _jobs = JobTasks(_context)

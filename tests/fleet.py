@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -36,6 +37,13 @@ def free_port():
     holder.bind(("127.0.0.1", 0))
     _reserved_ports.append(holder)
     return holder.getsockname()[1]
+
+
+def write_tree(root, files):
+    """Write files by name, without the indentation that they have in the test."""
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
 
 
 class Ran(subprocess.CompletedProcess):
@@ -135,7 +143,10 @@ class Fleet:
         self.port = free_port()
         self.env = os.environ | {"TRONA_TEST_FLEET": str(folder), "SHELL": "/bin/sh"}
         self.env.pop("SUDO_USER", None)
-        settings = {"interface": "127.0.0.1", "ret_port": self.port, "auto_accept": True} | master_settings
+        settings = {"interface": "127.0.0.1", "ret_port": self.port, "auto_accept": True}
+        self.files, self.pillar = self.folder / "files", self.folder / "pillar"
+        settings |= {"file_roots": {"base": [str(self.files)]}, "pillar_roots": {"base": [str(self.pillar)]}}
+        settings |= master_settings
         self.master = Daemon("master", self.folder / "master", settings, self.env, product)
         self.minions = {}
         self.client = Client(self.master.folder)

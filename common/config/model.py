@@ -1,6 +1,7 @@
 """The settings that both daemons have."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -15,6 +16,8 @@ from ..returners.names import in_order
 LogLevel = Literal["all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Text = Annotated[str, Meta(min_length=1)]
+Roots = dict[str, list[str]]
+Strategy = Literal["smart", "recurse", "overwrite", "aggregate", "none"]
 
 DEFAULT_PORT = 4507
 LOADER_FIELDS = ("config_dir", "extra")
@@ -25,6 +28,10 @@ Fault = tuple[tuple[Any, ...], str]
 
 def about(description: str) -> Meta:
     return Meta(description=description)
+
+
+def _roots(folder: str) -> Any:
+    return msgspec.field(default_factory=lambda: {"base": [folder]})
 
 
 class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
@@ -43,6 +50,18 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
     schedule_returner: Annotated[str | list[str], about("Returners for every scheduled job, after its own.")] = []
     returner_dirs: Annotated[list[str], about("Folders of your own returners.")] = []
     returner_timeout: Annotated[float, Meta(gt=0, le=3600), about("Seconds that one call of a returner may take.")] = 10
+    module_dirs: Annotated[list[str], about("Folders of your own execution modules.")] = []
+    nodegroups: Annotated[dict[str, str | list[Any]], about("Named compound targets, for -N and N@.")] = {}
+    file_roots: Annotated[Roots, about("Folders of states and files, by environment.")] = _roots("/srv/salt")
+    file_ignore_glob: Annotated[list[str], about("Names in the file roots that are not served.")] = []
+    file_ignore_regex: Annotated[list[str], about("The same, as regular expressions.")] = []
+    pillar_roots: Annotated[Roots, about("Folders of pillar, by environment.")] = _roots("/srv/pillar")
+    pillarenv: Annotated[Text | None, about("The one pillar environment to use. Default: all, merged.")] = None
+    pillar_source_merging_strategy: Annotated[Strategy, about("How pillar files are merged.")] = "smart"
+    pillar_merge_lists: Annotated[bool, about("Join lists when merging, rather than replace them.")] = False
+    ext_pillar: Annotated[list[dict[str, Any]], about("Outside sources of pillar, merged in order.")] = []
+    ext_pillar_first: Annotated[bool, about("Merge the outside sources before the pillar files.")] = False
+    pillar_dirs: Annotated[list[str], about("Folders of your own ext_pillar modules.")] = []
 
     config_dir: str = ""
     extra: dict[Any, Any] = {}  # the operator's own keys, for config.get and returners
@@ -67,6 +86,12 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
     def own_id(self) -> str:
         """The `id` in the results of the jobs that run here."""
         raise NotImplementedError
+
+    @property
+    def nodegroup_expressions(self) -> dict[str, str]:
+        from ..targeting.target import nodegroup_expression
+
+        return {name: nodegroup_expression(definition) for name, definition in self.nodegroups.items()}
 
     def returners_for(self, job: Job) -> list[str]:
         return in_order(job.ret, self.schedule_returner if job.schedule else None)
@@ -95,6 +120,11 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
             path = getattr(self, key) or ""
             if path.startswith("~") or "\0" in path:  # ~ would differ between the daemon and its commands' users
                 yield (key,), "write the full path, without ~ or control characters"
+        for pattern in self.file_ignore_regex:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                yield ("file_ignore_regex",), f"'{pattern}' is not a regular expression: {error}"
 
     def start_faults(self) -> Iterator[Fault]:
         """What stops the daemon, but not a command that only reads its config."""

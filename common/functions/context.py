@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..codec import pack
 from ..errors import TronaError
 from ..secrets import Secrets
 
@@ -21,12 +22,14 @@ class Context:
 
     package: str  # holds the built-in modules
     daemon: "Caller"
+    saltenv = "base"  # the environment of a salt:// that names none
 
     def __init__(self, job: "Job | None" = None) -> None:
         self.job = job
         self.retcode = 0
         self.cache: dict[str, Any] = {}  # lasts for the job
         self.secrets = Secrets()  # masked in the result
+        self.revealed = b""
         self._nested_calls = 0
 
     @property
@@ -66,6 +69,19 @@ class Context:
     def called_directly(self) -> bool:
         """Whether the running function is the job's own, and not one that another function called."""
         return not self._nested_calls
+
+    @property
+    def code_id(self) -> str | None:
+        """Names the version of the files that the job has used."""
+        return None
+
+    def ask_master(self, name: str, body: dict[str, Any]) -> Any:
+        """Send one of the requests in `messages`, as this minion."""
+        raise TronaError("This needs a minion that has a master.")
+
+    def reveal(self, value: Any) -> None:
+        """Show this to the waiting operator in place of the job's return value, and keep it nowhere."""
+        self.revealed = pack(value)
 
     def fail(self, retcode: int = 1) -> None:
         """Make the job fail although its function returns. A nested call leaves that to its caller."""

@@ -22,8 +22,10 @@ def execute(job: Job, context: Context) -> Result:
         retcode = context.retcode if abs(context.retcode) < 2**31 else 1
         packed = pack_within(value, limits.RESULT_BYTES, "The return value")
         _check_is_data(value)
+        if context.secrets:
+            packed = pack(context.secrets.mask(value))
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a job
-        text = describe_fault(error, job.fun)[-_LONGEST_ERROR:]
+        text = context.secrets.mask(describe_fault(error, job.fun))[-_LONGEST_ERROR:]
         retcode, packed = 1, pack(text.encode(errors="backslashreplace").decode())
     return Result(
         jid=job.jid,
@@ -32,7 +34,9 @@ def execute(job: Job, context: Context) -> Result:
         retcode=retcode,
         started=started,
         duration=time.monotonic() - start,
-        job=job if job.local else None,
+        job=job.masked() if job.local else None,
+        code_id=context.code_id,
+        revealed=context.revealed,
     )
 
 

@@ -73,6 +73,7 @@ def enter(db: Connection, entry: Entry, by: float | None, companion: Companion |
         return verdict
     if by is not None and uptime() >= by:
         return "late"
+    entry = entry._replace(job=entry.job.masked())
     db.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, NULL)", (entry.job.jid, *(e and encode(e) for e in entry)))
     if companion:
         companion(db)

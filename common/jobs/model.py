@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta
 
 from ..codec import pack
 from ..records import Record
+from ..secrets import MASK
 from .jid import JID_PATTERN
 from .outcomes import Outcome
 
@@ -39,6 +41,15 @@ class Job(Work, kw_only=True):
     schedule: Name | None = None  # the entry that started it
     return_job: bool = True  # whether the master is to hear of it at all
 
+    def masked(self) -> "Job":
+        """The job as it may be kept: without its `pillar=` argument. Itself, if it has none."""
+        hidden = [self.words and isinstance(word, str) and word.startswith("pillar=") for word in self.arg]
+        if not any(hidden) and "pillar" not in self.kwarg:
+            return self
+        arg = [f"pillar={MASK}" if hide else word for word, hide in zip(self.arg, hidden, strict=True)]
+        kwarg = {key: MASK if key == "pillar" else value for key, value in self.kwarg.items()}
+        return msgspec.structs.replace(self, arg=arg, kwarg=kwarg)
+
 
 class Result(Record):
     jid: Jid
@@ -48,13 +59,17 @@ class Result(Record):
     started: Annotated[float, Meta(ge=0, lt=2**35)] | None = None
     duration: Annotated[float, Meta(ge=0, lt=2**35)] | None = None
     job: Job | None = None  # only for a local job
+    code_id: Annotated[str, Meta(max_length=1000)] | None = None  # the version of the files that it used
+    revealed: bytes = b""  # packed, and asked for with unmask=True: shown to whoever is waiting, and never kept
     returner_errors: Annotated[dict[Name, Annotated[str, Meta(max_length=8000)]], Meta(max_length=100)] = {}
 
 
 def without_return(job: Job, outcome: Outcome, reason: str) -> Result:
     """The result of a job whose function gave no value."""
     retcode = 1 if outcome in ("failed", "cancelled") else None
-    return Result(jid=job.jid, outcome=outcome, value=pack(reason), retcode=retcode, job=job if job.local else None)
+    return Result(
+        jid=job.jid, outcome=outcome, value=pack(reason), retcode=retcode, job=job.masked() if job.local else None
+    )
 
 
 def forgotten_result(jid: str) -> Result:

@@ -34,6 +34,7 @@ def whole_result(job: Mapping[str, Any], minion: str, result: Mapping[str, Any])
         "sudo_user": job.get("sudo_user"),
         "metadata": job.get("metadata"),
         "schedule": job.get("schedule"),
+        "code_id": result.get("code_id"),
         "returner_errors": result.get("returner_errors", {}),
     }
 

@@ -27,7 +27,11 @@ class ProcFolder:
     def add(self, running: Running) -> None:
         if not self._path.is_dir():
             make_private_folder(self._path)
-        write_whole(self._path / running.job.jid, encode(running), durable=False)
+        write_whole(
+            self._path / running.job.jid,
+            encode(Running(job=running.job.masked(), process=running.process)),
+            durable=False,
+        )
 
     def remove(self, jid: str) -> None:
         for name in (jid, _cancellation_name(jid)):

@@ -30,7 +30,7 @@ class JobTasks(Generic[S]):
         self._make_context = make_context
 
     def run_job(self, plain_job: object, setup: S) -> Iterator[tuple[Outcome, bytes | None] | None]:
-        """Yields the outcome, with the result itself if it did not fit in the spool. Yields again when the
+        """Yields the outcome, with the result itself if the spool does not hold all of it. Yields again when the
         returners are done."""
         job, pid = from_plain(plain_job, Job), os.getpid()
         context = self._make_context(job, setup)
@@ -41,7 +41,7 @@ class JobTasks(Generic[S]):
         is_spooled = _spooled(Spool(state_path), result)
         if not is_spooled:
             log.error("The result of job %s does not fit on the disk. It is kept in memory until it does.", job.jid)
-        yield result.outcome, None if is_spooled else encode(result)
+        yield result.outcome, None if is_spooled and not result.revealed else encode(result)
         if context.config.returners_for(job):
             _run_returners(job, result, context)
             yield None

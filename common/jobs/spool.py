@@ -6,6 +6,8 @@ import os
 import time
 from pathlib import Path
 
+import msgspec
+
 from ..disk import TEMPORARY_PREFIX, finished_files, make_private_folder, write_whole
 from ..errors import ProtocolError
 from ..records import decode, encode
@@ -30,7 +32,7 @@ class Spool:
                     leftover.unlink()
 
     def put(self, result: Result, suffix: str = "") -> None:
-        write_whole(self._path / (result.jid + suffix), encode(result))
+        write_whole(self._path / (result.jid + suffix), encode(msgspec.structs.replace(result, revealed=b"")))
 
     def has(self, name: str) -> bool:
         return (self._path / name).exists()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import signal
 import socket
 import subprocess
 import sys
@@ -72,15 +73,23 @@ class Workers:
             with contextlib.suppress(OSError):
                 self._spare = self._fork()
 
-    async def call(self, task: str, *args: Any) -> Any:
-        """Run a task in a worker, and give the first value that it yields."""
+    async def call(self, task: str, *args: Any, seconds: float | None = None) -> Any:
+        """Run a task in a worker, and give the first value that it yields. Past `seconds`, the worker is ended."""
         with contextlib.closing(await self.take()) as worker:
             await worker.begin(task, *args)
             self.prepare_spare()
             try:
-                return await worker.receive()
+                async with asyncio.timeout(seconds):
+                    return await worker.receive()
             except ConnectionError:
                 raise WorkerError(f"The process for '{task}' {await worker.how_it_ended()}.") from None
+            except TimeoutError:
+                await asyncio.to_thread(worker.process.tree().end)
+                raise WorkerError(f"The process for '{task}' was ended after {seconds:g} s.") from None
+            except asyncio.CancelledError:
+                if seconds:  # nobody is left to enforce the limit
+                    worker.process.tree().send(signal.SIGKILL)
+                raise
 
     def close(self) -> None:
         """Running workers carry on."""

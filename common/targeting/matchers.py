@@ -64,6 +64,10 @@ def grain_pcre(expression: str, delimiter: str, budget: "RegexBudget") -> Matche
     return matcher
 
 
+def on_pillar(grain_matcher: Matcher) -> Matcher:
+    return lambda population: grain_matcher(population.pillars)
+
+
 def ipcidr(text: str) -> Matcher:
     try:
         network = ipaddress.ip_network(text, strict=False)
@@ -98,7 +102,7 @@ class _GrainPattern:
     def __init__(self, expression: str, delimiter: str, compile_test: Callable[[str], _TextTest]) -> None:
         self._steps = steps = expression.split(delimiter) if delimiter else []
         if len(steps) < 2 or steps[0] in ("", "*") or len(steps) > limits.NESTING:
-            raise UsageError(f"'{expression}' is not a grain target. Write it as name{delimiter}value.")
+            raise UsageError(f"'{expression}' is not a grain or pillar target. Write it as name{delimiter}value.")
         self._tests: dict[int, _TextTest] = {}  # by the step at which the value starts
         faults = []
         for start in range(1, len(steps)):
@@ -112,7 +116,7 @@ class _GrainPattern:
             raise faults[-1]
 
     def candidates(self, population: Population) -> _Candidates:
-        names = _keys_for(self._steps[0], population.grain_names())
+        names = population.grain_names(self._steps[0])
         return [group for name in names for group in population.by_grain(name)]
 
     def select(self, candidates: _Candidates) -> Set[str]:

@@ -11,11 +11,13 @@ from collections.abc import Iterator, Mapping, Set
 
 from .. import limits
 from ..errors import UsageError, suggestion
+from ..secrets import is_secret_key
 from . import matchers
 from .matchers import Matcher
 from .population import Population
 
 _PREFIXES = {"G": "grain", "P": "grain_pcre", "L": "list", "E": "pcre", "S": "ipcidr", "N": "nodegroup"}
+_PREFIXES |= {"I": "pillar", "J": "pillar_pcre"}
 _PREFIXED_WORD = re.compile(r"([A-Za-z])(\W?)@(.*)", re.DOTALL)
 _OPERATORS = ("and", "or", "not", "(", ")")
 _LEADING_OPERATOR = re.compile(r"[()]|(?:and|or|not)(?=[()])")
@@ -27,8 +29,17 @@ class Target:
     """Raises UsageError if malformed."""
 
     def __init__(
-        self, tgt: str | list[str], tgt_type: str, nodegroups: Mapping[str, str], delimiter: str = ":"
+        self,
+        tgt: str | list[str],
+        tgt_type: str,
+        nodegroups: Mapping[str, str],
+        delimiter: str = ":",
+        *,
+        exact_pillar: bool = False,
     ) -> None:
+        """`exact_pillar` is for a minion's target, whose patterns could spell out another's pillar letter by letter."""
+        self.reads_pillar = False
+        self._exact_pillar = exact_pillar
         self._nodegroups = nodegroups
         self._open_groups: list[str] = []
         self._depth = 0
@@ -61,6 +72,8 @@ class Target:
                 return matchers.grain(text, delimiter)
             case "grain_pcre":
                 return matchers.grain_pcre(text, delimiter, self._budget)
+            case "pillar" | "pillar_exact" | "pillar_pcre":
+                return self._pillar(text, kind == "pillar_pcre", delimiter)
             case "ipcidr":
                 return matchers.ipcidr(text)
             case "nodegroup":
@@ -68,6 +81,14 @@ class Target:
             case "compound":
                 return self._compound(text)
         raise UsageError(f"'{kind}' is not a target type. Use glob, compound, {', '.join(_PREFIXES.values())}.")
+
+    def _pillar(self, text: str, is_regex: bool, delimiter: str) -> Matcher:
+        if self._exact_pillar and (
+            is_regex or set(text) & set("*?[") or any(map(is_secret_key, text.split(delimiter)[:-1]))
+        ):
+            raise UsageError("A minion may match others' pillar only by exact value, and not on a secret.")
+        self.reads_pillar = True
+        return matchers.on_pillar(self._typed(text, "grain_pcre" if is_regex else "grain", delimiter))
 
     def _nodegroup(self, name: str) -> Matcher:
         if name not in self._nodegroups:

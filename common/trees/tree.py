@@ -74,7 +74,7 @@ class LocalTree(Tree):
         self._digest = functools.cache(digest_of)
 
     def entry(self, name: str) -> Entry:
-        path, status = self.files[self.require(name)]
+        path, status, _ = self.files[self.require(name)]
         return Entry(self._digest(path), status.st_size, status.st_mode & 0o777)
 
     def local_path(self, name: str) -> Path:

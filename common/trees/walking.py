@@ -20,15 +20,11 @@ _CLOCK_TICK_NS = 20_000_000
 class Found(NamedTuple):
     path: str  # with no link in it
     status: os.stat_result
+    was_settled: bool  # any later edit will change the stamp; file times come from a coarse clock
 
     @property
     def stamp(self) -> tuple[int, int, int, int]:
         return stamp_of(self.status)
-
-    def is_settled(self) -> bool:
-        """Whether any later edit will change the stamp. File times come from a coarse clock."""
-        changed = self.status.st_ctime_ns
-        return abs(time.time_ns() - changed) > (_CLOCK_TICK_NS if changed % 10**9 else 2 * 10**9)
 
 
 def stamp_of(status: os.stat_result) -> tuple[int, int, int, int]:
@@ -64,6 +60,7 @@ class _Walker:
         self._forbidden = {os.path.realpath(path) for path in forbidden} - set(roots)
         self._follow_any_link = follow_any_link
         self._ignored = ignored
+        self._started = time.time_ns()
 
     def enter(self, folder: str, prefix: str, ancestors: tuple[str, ...], *, is_public_only: bool) -> None:
         try:
@@ -92,10 +89,13 @@ class _Walker:
         if path in self._forbidden or (is_public_only and status.st_mode & needed != needed):
             return
         if stat.S_ISREG(status.st_mode):
-            self.listing.files.setdefault(name, Found(path, status))
+            self.listing.files.setdefault(name, Found(path, status, self._is_settled(status.st_ctime_ns)))
         elif stat.S_ISDIR(status.st_mode) and path not in ancestors:
             self.listing.folders.add(name)
             self.enter(path, f"{name}/", (*ancestors, path), is_public_only=is_public_only)
+
+    def _is_settled(self, changed: int) -> bool:
+        return abs(self._started - changed) > (_CLOCK_TICK_NS if changed % 10**9 else 2 * 10**9)
 
 
 def _deepest_holder(path: str, folders: list[str]) -> str | None:

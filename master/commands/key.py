@@ -6,6 +6,7 @@ import re
 import sys
 from typing import Any, NamedTuple
 
+from ...common.codec import unpack
 from ...common.commandline import Parser, command, warn
 from ...common.errors import EXIT_FAILED, EXIT_OK, NoMatchError, TronaError, UsageError
 from ...common.local.caller import Caller, NotRunningError
@@ -24,6 +25,10 @@ _GROUPS = {
     "denied": _Group("minions_denied", "Denied Keys", YELLOW),
     "pending": _Group("minions_pre", "Unaccepted Keys", RED),
     "rejected": _Group("minions_rejected", "Rejected Keys", CYAN),
+}
+_OTHER_GROUPS = {
+    "local": _Group("local", "Local Keys", CYAN),
+    "grains": _Group("minions_grains_pending", "Grains Awaiting Approval", YELLOW),
 }
 _STATE_WORDS = {
     "acc": "accepted",
@@ -61,6 +66,7 @@ def _parser() -> Parser:
         )
     action("-f", "--finger", metavar="IDS", help="print these keys' fingerprints")
     action("-F", "--finger-all", action="store_true", help="print every fingerprint, and the master's")
+    action("--approve-grains", metavar="IDS", help="pin these minions' changed grains at their new values")
     action("--gen-keys", metavar="NAME", help="write a new pair, NAME.pem and NAME.pub, for pre-seeding")
     parser.add_argument("--gen-keys-dir", metavar="DIR", default=".", help="where to write the pair")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
@@ -77,6 +83,8 @@ def main() -> int:
     printer = Printer(options)
     if options.gen_keys is not None:
         return _generate(options.gen_keys, options.gen_keys_dir)
+    if options.approve_grains is not None:
+        return _approve_grains(options, printer)
     listing = _ask(options.config_dir, "keys")
     keys = [_Key(*entry) for entry in listing["minions"]]
     for verb in _DONE:
@@ -85,7 +93,10 @@ def main() -> int:
     if options.finger_all or options.finger is not None:
         return _show_fingerprints(keys, listing["master"], options.finger, printer)
     states = _states_named(options.list or "all")
-    _show({state: [key.minion for key in keys if key.state == state] for state in states}, printer)
+    groups: dict[str, Any] = {state: [key.minion for key in keys if key.state == state] for state in states}
+    if listing.get("grains") and not options.list:
+        groups["grains"] = {minion: ", ".join(names) for minion, names in listing["grains"].items()}
+    _show(groups, printer)
     return EXIT_OK
 
 
@@ -149,6 +160,26 @@ def _change(verb: str, keys: list[_Key], options: argparse.Namespace, printer: P
     return EXIT_OK
 
 
+def _approve_grains(options: argparse.Namespace, printer: Printer) -> int:
+    master = Caller("master", options.config_dir)
+    changes = master.call("grain_changes", {"patterns": options.approve_grains.split(",")})
+    for minion, grains in changes.items():
+        for name, values in grains.items():
+            before, after = (repr(unpack(value))[:200] if value else "not set" for value in values)
+            warn(f"{minion}: {name}: {before} -> {after}")
+    if not changes:
+        warn("No grain has changed.")
+    # Naming the minions is the decision, so only a person at a terminal is asked again.
+    elif not options.yes and sys.stdin.isatty() and not _agreed(by_default=True):
+        warn("Nothing was changed.")
+        return EXIT_FAILED
+    approved = {minion: {name: values[1] for name, values in grains.items()} for minion, grains in changes.items()}
+    master.call("approve_grains", {"values": approved})
+    lines = "\n".join(f"Grains of minion {minion} approved." for minion in approved)
+    printer.value(lines if printer.is_for_people else {minion: sorted(names) for minion, names in approved.items()})
+    return EXIT_OK
+
+
 def _is_open_to(verb: str, state: str, options: argparse.Namespace) -> bool:
     if state == _DONE[verb]:
         return False
@@ -159,11 +190,15 @@ def _confirmed(verb: str, chosen: list[_Key]) -> bool:
     warn(f"These keys will be {_DONE[verb]}:")
     for key in chosen:
         warn(f"  {key.minion}  ({key.state})  {key.fingerprint}")
-    print("Proceed? [n/Y] " if verb != "delete" else "Proceed? [N/y] ", end="", file=sys.stderr, flush=True)
+    return _agreed(by_default=verb != "delete")
+
+
+def _agreed(*, by_default: bool) -> bool:
+    print("Proceed? [n/Y] " if by_default else "Proceed? [N/y] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
     if not answer:
         raise UsageError("\nThere is no answer on standard input, and nothing was changed. Use -y in a script.")
-    return answer.strip().lower() in ("y", "yes", *([""] if verb != "delete" else []))
+    return answer.strip().lower() in ("y", "yes", *([""] if by_default else []))
 
 
 def _show_fingerprints(keys: list[_Key], master: str, patterns: str | None, printer: Printer) -> int:
@@ -180,7 +215,7 @@ def _show_fingerprints(keys: list[_Key], master: str, patterns: str | None, prin
 
 
 def _show(by_state: dict[str, Any], printer: Printer) -> None:
-    groups = {(_GROUPS.get(state) or _Group(state, "Local Keys", CYAN)): members for state, members in by_state.items()}
+    groups = {((_GROUPS | _OTHER_GROUPS)[state]): members for state, members in by_state.items()}
     if printer.form != "nested":
         printer.value({group.name: members for group, members in groups.items()})
         return

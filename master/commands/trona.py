@@ -20,6 +20,8 @@ _TARGET_FLAGS = (
     ("-E", "--pcre", "pcre", "a regular expression on the id"),
     ("-G", "--grain", "grain", "grain:glob, such as os:Debian"),
     ("-P", "--grain-pcre", "grain_pcre", "grain:regular expression"),
+    ("-I", "--pillar", "pillar", "key:glob, on the pillar as it was last rendered"),
+    ("-J", "--pillar-pcre", "pillar_pcre", "key:regular expression, on the pillar"),
     ("-S", "--ipcidr", "ipcidr", "an IP address or network"),
     ("-N", "--nodegroup", "nodegroup", "a nodegroup from the master's config"),
     ("-C", "--compound", "compound", "such as 'web* and not G@os:Debian'"),

@@ -22,6 +22,10 @@ class RateLimit:
         self._tokens -= cost
         return True
 
+    def charge(self, cost: float) -> None:
+        """For a cost that is known only afterwards. It may leave a debt."""
+        self._tokens -= cost
+
 
 class Reservation:
     def __init__(self, size: int, on_granted: Callable[[], None]) -> None:

@@ -33,7 +33,7 @@ class Published(NamedTuple):
     is_new: bool
 
 
-def publish(db: Connection, draft: Job, token: str, plan: Plan) -> Published | None:
+def publish(db: Connection, draft: Job, token: str, plan: Plan, sealed: bytes | None) -> Published | None:
     """Give the job its jid and its rows. None if it has no target."""
     if known := db.execute("SELECT id, spec FROM jobs WHERE token = ?", (token,)).fetchone():
         return Published(known[0], decode(known[1], Job), minions_of(db, known[0]), is_new=False)
@@ -44,6 +44,8 @@ def publish(db: Connection, draft: Job, token: str, plan: Plan) -> Published | N
     counters.raise_to(db, "jid", tick)
     job = msgspec.structs.replace(draft, jid=jid_of(tick))
     _insert(db, tick, job, len(minions), token=token, deadline=plan.deadline)
+    if sealed:
+        db.execute("INSERT INTO sealed_jobs VALUES (?, ?)", (tick, sealed))
     events.append(db, f"salt/job/{job.jid}/new", {"minions": minions}, tick)
     sending, due = set(plan.send), plan.deadline + ACKNOWLEDGEMENT_SECONDS
     db.executemany(

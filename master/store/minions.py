@@ -59,5 +59,5 @@ def set_grains(db: Connection, minion: str, grains: bytes) -> None:
 
 def forget(db: Connection, minion: str) -> None:
     disconnected(db, minion, time.time())
-    db.execute("DELETE FROM minions WHERE minion = ?", (minion,))
-    db.execute("DELETE FROM grains WHERE minion = ?", (minion,))
+    for table in ("minions", "grains", "pins", "mine"):
+        db.execute(f"DELETE FROM {table} WHERE minion = ?", (minion,))

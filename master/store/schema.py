@@ -36,6 +36,18 @@ MIGRATIONS = [
         UNIQUE (minion, fun, tgt, user, schedule, outcome)
     );
 
+    CREATE TABLE pins (minion TEXT PRIMARY KEY, pins BLOB NOT NULL);
+    CREATE TABLE mine (
+        name TEXT NOT NULL,
+        minion TEXT NOT NULL,
+        written REAL NOT NULL,
+        allow_tgt TEXT,
+        allow_tgt_type TEXT NOT NULL,
+        value BLOB NOT NULL,
+        PRIMARY KEY (minion, name)
+    );
+
+    CREATE TABLE sealed_jobs (job INTEGER PRIMARY KEY, sealed BLOB NOT NULL);  -- until every target has the job
     CREATE TABLE jobs (
         id INTEGER PRIMARY KEY,  -- when it began, in microseconds, so ids sort and expire by time; even if published
         jid TEXT NOT NULL,

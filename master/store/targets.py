@@ -31,19 +31,21 @@ class OpenJob(NamedTuple):
     id: int
     job: Job
     deadline: float
+    sealed: bytes | None
 
 
 def open_jobs(db: Connection, minion: str, after: int) -> list[OpenJob]:
     """The next page of jobs to send to a minion that has connected. They count as sent from now."""
     rows = db.execute(
-        "SELECT job, spec, deadline FROM targets INDEXED BY open_targets JOIN jobs ON jobs.id = job"
+        "SELECT job, spec, deadline, sealed FROM targets INDEXED BY open_targets JOIN jobs ON jobs.id = job"
+        " LEFT JOIN sealed_jobs USING (job)"
         " WHERE minion = ? AND job > ? AND state <> 'done' AND (state <> 'queued' OR deadline > ?)"
         " ORDER BY job LIMIT ?",
         (minion, after, time.time(), _PAGE_ROWS),
     )
     page, size = [], 0
-    for job_id, spec, deadline in rows:
-        page.append(OpenJob(job_id, decode(spec, Job), deadline))
+    for job_id, spec, deadline, sealed in rows:
+        page.append(OpenJob(job_id, decode(spec, Job), deadline, sealed))
         if (size := size + len(spec)) > _PAGE_BYTES:
             break
     rows.close()
@@ -120,6 +122,7 @@ def abandon(db: Connection, minion: str, why: str, *, keep_queued: bool) -> None
 
 def expire(db: Connection) -> tuple[set[int], float | None]:
     """Name the outcomes that are due. Gives the jobs that changed, and the next time to call this."""
+    drop_delivered_secrets(db)
     rows = db.execute(
         "SELECT job, minion, state, last_seen FROM targets LEFT JOIN minions USING (minion) WHERE due <= ? LIMIT ?",
         (time.time(), _EXPIRY_ROWS),
@@ -132,6 +135,15 @@ def expire(db: Connection) -> tuple[set[int], float | None]:
             reason = f"Outcome unknown: {what}. Ask again later with: trona-run jobs.lookup_jid {jid_of(job)}"
             name_outcome(db, job, minion, "unknown", reason, final=False)
     return {row[0] for row in rows}, db.execute("SELECT min(due) FROM targets WHERE due IS NOT NULL").fetchone()[0]
+
+
+def drop_delivered_secrets(db: Connection) -> None:
+    """A target that has not taken a job by its deadline never will."""
+    db.execute(
+        "DELETE FROM sealed_jobs WHERE NOT EXISTS (SELECT 1 FROM targets JOIN jobs ON id = job"
+        " WHERE job = sealed_jobs.job AND state IN ('queued', 'sent') AND deadline > ?)",
+        (time.time() - CONTACT_GRACE_SECONDS,),
+    )
 
 
 def offline_reason(last_seen: float | None) -> str:

@@ -1,5 +1,6 @@
 """trona-call: run a function on this host. It needs no daemon."""
 
+import argparse
 import os
 from typing import Any, get_args
 
@@ -42,6 +43,8 @@ def _parser() -> Parser:
         help="debug, info, warning or error",
     )
     parser.add_argument("--id", help="with --local, the minion's id")
+    parser.add_argument("--file-root", metavar="DIR", help="with --local, the base environment's files")
+    parser.add_argument("--pillar-root", metavar="DIR", help="with --local, the base environment's pillar")
     add_returner_options(parser)
     add_output_options(parser)
     return parser
@@ -57,7 +60,8 @@ def main() -> int:
         parser.error("--id needs --local")
     start_logging(options.log_level)
     config = load(MinionConfig, options.config_dir).config
-    spool = None if options.local else _open_spool(config)
+    config = _with_options(config, options)
+    spool = None if config.master is None and config.file_client == "local" else _open_spool(config)
     module_dirs = [*map(os.path.abspath, options.module_dirs), *config.module_dirs]
     config = msgspec.structs.replace(config, id=options.id or assembly.minion_id(config), module_dirs=module_dirs)
     job = msgspec.structs.replace(_job(config, options.words), **returner_choice(options))
@@ -71,10 +75,19 @@ def main() -> int:
         _report(result, spool, context)
     printer = Printer(options)
     shown_id = config.id if printer.form == "jsonl" else "local"
-    printer.results([whole_result(to_plain(job), shown_id or "", to_plain(result))])
+    shown = to_plain(result) | ({"value": result.revealed} if result.revealed else {})
+    printer.results([whole_result(to_plain(job.masked()), shown_id or "", shown)])
     if not result.retcode:
         return EXIT_OK
     return (result.retcode % 256 or EXIT_FAILED) if options.retcode_passthrough else EXIT_FAILED
+
+
+def _with_options(config: MinionConfig, options: argparse.Namespace) -> MinionConfig:
+    changes: dict[str, Any] = {"file_client": "local", "master": None} if options.local else {}
+    for key, folder in (("file_roots", options.file_root), ("pillar_roots", options.pillar_root)):
+        if folder:
+            changes[key] = {"base": [os.path.abspath(folder)]}
+    return msgspec.structs.replace(config, **changes)
 
 
 def _job(config: MinionConfig, words: list[str]) -> Job:

@@ -26,6 +26,7 @@ class LiveGrains:
         self.config = config
         self.values: dict[str, Any] = {}
         self.packed = b""
+        self.names_resolved = asyncio.Event()
         self.on_change: Callable[[], None] = lambda: None
         self._workers = workers
         self._core: dict[str, Any] = {}
@@ -73,6 +74,9 @@ class LiveGrains:
     async def _resolve_names(self, resolved: asyncio.Event) -> None:
         self._names = await self._workers.call("resolve_names", encode(self.config))
         self._assemble()
+        if not self.names_resolved.is_set():
+            self.names_resolved.set()
+            self.on_change()
         resolved.set()
 
     def _files_now(self) -> object:

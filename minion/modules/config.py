@@ -1,15 +1,48 @@
 """Read settings."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal
 
+from ...common.functions.context import Context
 from ...common.nested import MISSING, lookup
-from ..context import MinionContext
 
 
-def get(context: MinionContext, key: str, default: Any = "", delimiter: str = ":") -> Any:
-    """A value from the minion's config or, failing that, from its grains.
+def get(
+    context: Context,
+    key: str,
+    default: Any = "",
+    delimiter: str = ":",
+    merge: Literal["recurse", "overwrite"] | None = None,
+    omit_opts: bool = False,
+    omit_pillar: bool = False,
+    omit_master: bool = False,
+    omit_grains: bool = False,
+) -> Any:
+    """A value from the first of the config, the grains and the pillar that has it.
+
+    With `merge`, maps from all three are merged, the earlier winning.
 
     trona '*' config.get myapp:port default=8080
     """
-    value = lookup(context.options, key, delimiter=delimiter)
-    return lookup(context.grains, key, default, delimiter) if value is MISSING or value is None else value
+    found = _found(context, key, delimiter, omit_opts, omit_grains, omit_pillar)
+    value = next(found, default)
+    if merge:
+        from ...common.merging import merge_with
+
+        for other in found:
+            if isinstance(value, dict) and isinstance(other, dict):
+                value = merge_with(other, value, merge, context.config.pillar_merge_lists)
+    return value
+
+
+def option(context: Context, value: str, default: Any = "") -> Any:
+    """Like config.get, for a top-level key that may hold a colon."""
+    return get(context, value, default, delimiter="\0")
+
+
+def _found(context: Context, key: str, delimiter: str, *omitted: bool) -> Iterator[Any]:
+    """Lazily, since the pillar has to be fetched."""
+    for source, omit in zip(("options", "grains", "pillar"), omitted, strict=True):
+        value = MISSING if omit else lookup(getattr(context, source), key, delimiter=delimiter)
+        if value is not MISSING and (value is not None or source != "options"):
+            yield value

@@ -8,8 +8,6 @@ from ...common.codec import pack_within
 from ...common.errors import UsageError
 from ..context import MinionContext
 
-_DAEMON_RESTART_SECONDS = 5
-
 
 def send(
     context: MinionContext, tag: str, data: Any = None, with_grains: bool | list[str] = False, **more: Any
@@ -26,9 +24,8 @@ def send(
         more["grains"] = {name: context.grains.get(name) for name in names}
     if more and not isinstance(data, dict):
         raise UsageError("event.send: KEY=VALUE arguments can be added only to data that is a map.")
-    packed = pack_within(data | more if more else data, limits.EVENT_BYTES, "The event's data")
-    event = {"tag": tag, "data": packed, "token": os.urandom(12).hex()}
-    context.daemon.call("send_event", event, patience=_DAEMON_RESTART_SECONDS)
+    packed = pack_within(context.secrets.mask(data | more if more else data), limits.EVENT_BYTES, "The event's data")
+    context.ask_master("SendEvent", {"tag": context.secrets.mask(tag), "data": packed, "token": os.urandom(12).hex()})
     return True
 
 

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ...common.errors import TronaError
+from ...common.functions.context import Context
+from ...common.grain_edits import appended, removed, replaced
 from ...common.nested import MISSING, lookup, steps_of
 from ..context import MinionContext
 from ..grains import custom
 
 
-def get(context: MinionContext, key: str, default: Any = "", delimiter: str = ":") -> Any:
+def get(context: Context, key: str, default: Any = "", delimiter: str = ":") -> Any:
     """One grain, or `default`.
 
     trona '*' grains.get ip4_interfaces:eth0
@@ -17,22 +19,22 @@ def get(context: MinionContext, key: str, default: Any = "", delimiter: str = ":
     return lookup(context.grains, key, default, delimiter)
 
 
-def item(context: MinionContext, *keys: str, default: Any = "", delimiter: str = ":") -> dict[str, Any]:
+def item(context: Context, *keys: str, default: Any = "", delimiter: str = ":") -> dict[str, Any]:
     """The named grains, as a map."""
     return {key: get(context, key, default, delimiter) for key in keys}
 
 
-def items(context: MinionContext) -> dict[str, Any]:
+def items(context: Context) -> dict[str, Any]:
     """Every grain."""
     return context.grains
 
 
-def ls(context: MinionContext) -> list[str]:
+def ls(context: Context) -> list[str]:
     """The names of the grains."""
     return sorted(context.grains)
 
 
-def has_value(context: MinionContext, key: str) -> bool:
+def has_value(context: Context, key: str) -> bool:
     """Whether a grain is set."""
     return lookup(context.grains, key) is not MISSING
 
@@ -58,27 +60,12 @@ def append(context: MinionContext, key: str, val: Any, convert: bool = False, de
 
     With convert=True, a grain that is a single value becomes a list.
     """
-
-    def extended(members: Any) -> list[Any]:
-        if members not in (MISSING, None) and not isinstance(members, list):
-            if not convert:
-                raise TronaError(f"The grain '{key}' is not a list. Pass convert=True to make it one.")
-            members = [members]
-        members = members if isinstance(members, list) else []
-        return [*members, *(new for new in (val if isinstance(val, list) else [val]) if new not in members)]
-
-    return _update(context, steps_of(key, delimiter), extended)
+    return _update(context, steps_of(key, delimiter), lambda old: appended(key, old, val, convert))
 
 
 def remove(context: MinionContext, key: str, val: Any, delimiter: str = ":") -> dict[str, Any]:
     """Take a value out of a grain that is a list."""
-
-    def without(members: Any) -> list[Any]:
-        if not isinstance(members, list):
-            raise TronaError(f"The grain '{key}' is not a list.")
-        return [member for member in members if member != val]
-
-    return _update(context, steps_of(key, delimiter), without)
+    return _update(context, steps_of(key, delimiter), lambda old: removed(key, old, val))
 
 
 def delkey(context: MinionContext, key: str, force: bool = False, delimiter: str = ":") -> dict[str, Any]:
@@ -94,7 +81,7 @@ def delkey(context: MinionContext, key: str, force: bool = False, delimiter: str
         if isinstance(value, dict | list) and not force:
             raise TronaError(f"The grain '{key}' holds a list or a map. Pass force=True to remove it.")
         if value is not MISSING:
-            changed = _replaced(stored, steps, lambda _: MISSING)
+            changed = replaced(stored, steps, lambda _: MISSING)
             stored.clear()
             stored.update(changed)
     if not path:
@@ -107,19 +94,9 @@ def _update(context: MinionContext, steps: list[str], change: Callable[[Any], An
     """Change the value at a path, starting from the file as it is now: another job may have just edited it."""
     name = steps[0]
     with custom.editing(context.config) as stored:
-        stored[name] = _replaced(context.grains | stored, steps, change)[name]
+        stored[name] = replaced(context.grains | stored, steps, change)[name]
     _changed(context, {name: stored[name]})
     return {name: stored[name]}
-
-
-def _replaced(parent: Any, steps: list[str], change: Callable[[Any], Any]) -> Any:
-    if not steps:
-        return change(parent)
-    if parent is not MISSING and not isinstance(parent, dict):
-        raise TronaError(f"The grain above '{steps[0]}' is not a map.")
-    parent = {} if parent is MISSING else parent
-    updated = parent | {steps[0]: _replaced(parent.get(steps[0], MISSING), steps[1:], change)}
-    return {key: value for key, value in updated.items() if value is not MISSING}
 
 
 def _changed(context: MinionContext, grains: dict[str, Any]) -> None:

@@ -44,6 +44,12 @@ def refresh_grains(context: MinionContext) -> bool:
     return True
 
 
+def refresh_pillar(context: MinionContext, wait: bool = True, timeout: float | None = None) -> bool:
+    """Render the pillar now. Jobs always get a fresh one; this is for -I targets, the schedule and the mine."""
+    _ = context.pillar
+    return True
+
+
 def _describe(entry: Running) -> dict[str, Any]:
     return {name: getattr(entry.job, name) for name in _SHOWN_FIELDS} | {"pid": entry.process.pid}
 

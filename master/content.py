@@ -1,0 +1,95 @@
+"""What the master serves: files, pillar and the mine, with the calls that reach them from either side."""
+
+import asyncio
+from collections.abc import Set
+from typing import Any
+
+from ..common.codec import pack
+from ..common.database import Database
+from ..common.errors import NoMatchError, TronaError, UsageError
+from ..common.jobs.workers import Workers
+from ..common.local.server import Calls
+from ..common.messages import GetManifest, GetPillar, ListEnvironments, MineDelete, MineGet, MineSend, ReadBlobs
+from ..common.records import Record
+from ..common.targeting.target import Target
+from .config import MasterConfig
+from .files.server import FileServer
+from .fleet import Fleet
+from .mine import Mine
+from .network.peer import Peer
+from .pillar.pinning import Pinning
+from .pillar.service import Pillars
+from .requests import ApproveGrains, GrainChanges, ReadMine, Selection, ShowPillar
+from .store import mine
+
+
+class Content:
+    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet, workers: Workers) -> None:
+        self._store = store
+        self._fleet = fleet
+        self.files = FileServer(config)
+        self.pinning = Pinning(config, store, fleet)
+        self.pillars = Pillars(config, fleet, self.pinning, workers)
+        self._mine = Mine(config, store, fleet, self.pinning, self.pillars)
+        fleet.on_forget += [self.pinning.forget, self.pillars.forget]
+        self.for_minions: dict[Any, Any] = {
+            ListEnvironments: lambda peer, message: self._environments(),
+            GetManifest: lambda peer, message: self.files.changes(message.saltenv, message.known),
+            ReadBlobs: lambda peer, message: self.files.read(message.parts),
+            GetPillar: self._get_pillar,
+            MineGet: lambda peer, message: self._mine.get(message, peer.minion),
+            MineSend: self._mine_send,
+            MineDelete: lambda peer, message: store.write(mine.delete, peer.minion, message.names),
+        }
+        self.for_operators: Calls = {
+            "environments": (Record, lambda request, uid: self._environments()),
+            "manifest": (GetManifest, lambda request, uid: self.files.changes(request.saltenv, request.known)),
+            "show_pillar": (ShowPillar, self._show_pillar),
+            "last_pillars": (Selection, self._last_pillars),
+            "mine": (
+                ReadMine,
+                lambda request, uid: self._mine.get(request, request.asker, may_render=not request.asker),
+            ),
+            "grain_changes": (GrainChanges, self._grain_changes),
+            "approve_grains": (ApproveGrains, lambda request, uid: self.pinning.approve(request.values)),
+        }
+
+    def configure(self, config: MasterConfig) -> None:
+        self.files.config = self.pinning.config = self._mine.config = config
+        self.pillars.configure(config)
+
+    async def _environments(self) -> dict[str, Any]:
+        return {"environments": await self.files.environments(), "nodegroups": self.files.config.nodegroup_expressions}
+
+    async def _get_pillar(self, peer: Peer, message: GetPillar) -> dict[str, Any]:
+        render = await self.pillars.for_minion(peer.minion, message.pillarenv, is_default=message.is_default)
+        return {"data": render.data, "secrets": pack(render.secrets)}
+
+    def _mine_send(self, peer: Peer, message: MineSend) -> asyncio.Future[None]:
+        for name, entry in message.entries.items():
+            if not f"{name}{entry.allow_tgt}{entry.allow_tgt_type}".isprintable():
+                raise UsageError("A mine entry's name and allow_tgt are printable text.")
+        return self._store.write(mine.put, peer.minion, message.entries, replace_all=message.replace_all)
+
+    async def _show_pillar(self, request: ShowPillar, uid: int) -> dict[str, Any]:
+        render = await self.pillars.explained(request.minion, request.pillarenv, request.grains)
+        if render.fault:
+            raise TronaError(render.fault)
+        return {"data": render.data, "layers": render.layers}
+
+    async def _last_pillars(self, request: Selection, uid: int) -> dict[str, bytes | None]:
+        minions = await self.select(Target(request.tgt, request.tgt_type, self.files.config.nodegroup_expressions))
+        return {minion: self._fleet.pillars.grains.packed.get(minion) for minion in sorted(minions)}
+
+    async def prepare_for(self, target: Target) -> None:
+        if target.reads_pillar:
+            await self.pillars.render_missing(self._fleet.ids)
+
+    async def select(self, target: Target) -> Set[str]:
+        await self.prepare_for(target)
+        return target.select(self._fleet)
+
+    async def _grain_changes(self, request: GrainChanges, uid: int) -> dict[str, Any]:
+        if not (changes := self.pinning.changes(request.patterns)):
+            raise NoMatchError(f"No minion that has connected matches '{','.join(request.patterns)}'.")
+        return {minion: grains for minion, grains in changes.items() if grains}

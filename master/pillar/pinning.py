@@ -1,0 +1,144 @@
+"""Holding each minion to the grains that it first showed, so that one that is taken over cannot pose as another.
+
+Only the id is authenticated. Custom grains are pinned as a set at the first connection, name grains once
+DNS has answered, and any other grain when a pillar top file or an `allow_tgt` first looks at it.
+"""
+
+import fnmatch
+import time
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ...common.codec import pack, unpack
+from ...common.database import Database
+from ...common.errors import DeniedError
+from ...common.grain_names import NAME_GRAINS, is_core_grain
+from ...common.nested import MISSING
+from ...common.pillar.context import EVERY_GRAIN
+from ..config import MasterConfig
+from ..fleet import Fleet
+from ..store import pins as pin_store
+from ..store.pins import Pins
+from . import approvals
+
+
+class Trusted(NamedTuple):
+    grains: dict[str, Any]  # the minion's own, but with the pinned value wherever there is one
+    changed: set[str]
+
+
+class Pinning:
+    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet) -> None:
+        self.config = config
+        self._store = store
+        self._fleet = fleet
+        self._pins: dict[str, Pins] = {}
+
+    async def load(self) -> None:
+        self._pins = await self._store.read(pin_store.all_pins)
+
+    def forget(self, minion: str) -> None:
+        self._pins.pop(minion, None)
+
+    def waiting(self) -> dict[str, list[str]]:
+        """The minions whose pillar was refused, with the grains that still differ."""
+        refused = {minion: pins.refused for minion, pins in self._pins.items() if pins.refused}
+        still = {minion: sorted(set(names) & self._compare(minion).changed) for minion, names in refused.items()}
+        return {minion: names for minion, names in sorted(still.items()) if names and not self.config.auto_accept}
+
+    def grains_arrived(self, minion: str, *, names_resolved: bool) -> None:
+        if minion not in self._pins or self.config.auto_accept:
+            self._repin(minion)
+        if names_resolved:
+            self.pin(minion, NAME_GRAINS, self._live(minion))
+
+    def pin(self, minion: str, names: Iterable[str], grains: dict[str, Any]) -> None:
+        """Pin those of these core grains that are not pinned yet, at their value in `grains`."""
+        pins = self._pins.get(minion)
+        if pins and (new := [name for name in names if is_core_grain(name) and name not in pins.values]):
+            self._save(minion, values=pins.values | {name: _packed(grains.get(name, MISSING)) for name in new})
+
+    async def trusted(self, minion: str) -> Trusted:
+        if changed := self._compare(minion).changed:
+            if self.config.auto_accept:
+                self._repin(minion)
+            else:
+                await self._take_approvals(minion, changed)
+        return self._compare(minion)
+
+    def check(self, minion: str, trusted: Trusted, read: Collection[str]) -> None:
+        """Refuse a pillar that has read a grain which has changed."""
+        folded = {name.lower() for name in read}
+        if refused := sorted(name for name in trusted.changed if {name.lower(), EVERY_GRAIN} & folded):
+            if minion in self._pins:
+                self._save(minion, refused=refused)
+            raise DeniedError(
+                f"The pillar is refused: it reads the grain {', '.join(map(repr, refused[:10]))}, which has changed "
+                f"or appeared since it was pinned. If that is right, run on the master: "
+                f"trona-key --approve-grains {minion}"
+            )
+
+    def changes(self, patterns: list[str]) -> dict[str, dict[str, Any]]:
+        """For each minion that a glob matches, the old and new packed value of each grain that differs."""
+        found = {}
+        for minion in sorted({minion for pattern in patterns for minion in fnmatch.filter(self._pins, pattern)}):
+            live, pinned = self._live(minion), self._pins[minion].values
+            names = sorted(self._compare(minion).changed)
+            found[minion] = {name: (pinned.get(name, b""), _packed(live.get(name, MISSING))) for name in names}
+        return found
+
+    async def approve(self, approved: dict[str, dict[str, bytes]]) -> None:
+        """Pin the values that the operator has seen, whatever the minion has sent since."""
+        for minion, values in approved.items():
+            if pins := self._pins.get(minion):
+                later = dict.fromkeys(values, int(time.time() * 1e6))
+                self._save(minion, values=pins.values | values, approved_by=pins.approved_by | later, refused=[])
+                await self._store.write(pin_store.save, minion, self._pins[minion])
+
+    async def _take_approvals(self, minion: str, changed: set[str]) -> None:
+        jobs = await self._store.read(pin_store.operators_jobs, minion, approvals.FUNCTIONS, self._pins[minion].since)
+        live = self._live(minion)
+        for name in changed if jobs and minion in self._pins else ():
+            pins, now = self._pins[minion], _packed(live.get(name, MISSING))
+            later = [job for job in jobs if job[0] > pins.approved_by.get(name, 0)]
+            pinned = unpack(pins.values[name]) if pins.values.get(name) else MISSING
+            if by := [job for job, value in approvals.values_named(name, pinned, later) if _packed(value) == now]:
+                self._save(minion, values=pins.values | {name: now}, approved_by=pins.approved_by | {name: by[-1]})
+
+    def _compare(self, minion: str) -> Trusted:
+        live, pins = self._live(minion), self._pins.get(minion)
+        if pins is None:
+            return Trusted(live | {"id": minion}, set())
+        held = {name for name in live if not is_core_grain(name)} | pins.values.keys()
+        changed = {name for name in held - {"id"} if _packed(live.get(name, MISSING)) != pins.values.get(name, b"")}
+        grains = {name: value for name, value in live.items() if name not in changed}
+        grains |= {name: unpack(pins.values[name]) for name in changed if pins.values.get(name)}
+        return Trusted(grains | {"id": minion}, changed)
+
+    def _repin(self, minion: str) -> None:
+        live, before = self._live(minion), self._pins.setdefault(minion, Pins())
+        names = [name for name in live if not is_core_grain(name)] + list(filter(is_core_grain, before.values))
+        values = {name: _packed(live.get(name, MISSING)) for name in names}
+        if values != before.values or not before.since:
+            self._save(minion, values=values, since=time.time(), refused=[])
+
+    def _live(self, minion: str) -> dict[str, Any]:
+        return dict(unpack(self._fleet.grains.packed.get(minion, pack({}))))
+
+    def _save(self, minion: str, **fields: Any) -> None:
+        if (pins := msgspec.structs.replace(self._pins[minion], **fields)) != self._pins[minion]:
+            self._pins[minion] = pins
+            self._store.write_unhurried(pin_store.save, minion, pins)
+
+
+def _packed(value: Any) -> bytes:
+    return b"" if value is MISSING else pack(_sorted(value))
+
+
+def _sorted(value: Any) -> Any:
+    """The order of a map's keys is no change."""
+    if isinstance(value, dict):
+        return {key: _sorted(value[key]) for key in sorted(value, key=repr)}
+    return [_sorted(member) for member in value] if isinstance(value, list) else value

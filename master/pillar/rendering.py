@@ -1,0 +1,54 @@
+"""A pillar render, in a worker, and the record that it hands back."""
+
+from typing import Any
+
+from ...common import limits
+from ...common.codec import pack_within
+from ...common.errors import TronaError
+from ...common.records import Record
+from ...common.trees.walking import Listing
+from ..config import MasterConfig
+
+
+class TreeReads(Record):
+    stamps: dict[str, tuple[int, int, int, int] | None]
+    names: list[str] | None = None  # all of them, if a glob was matched
+
+    def still_hold_in(self, listing: Listing) -> bool:
+        files = listing.files
+        if self.names is not None and files.keys() != set(self.names):
+            return False
+        return all(stamp == (files[name].stamp if name in files else None) for name, stamp in self.stamps.items())
+
+
+class Render(Record):
+    data: bytes = b""  # packed
+    secrets: list[str] = []
+    layers: bytes = b""  # packed, if they were asked for
+    failed_source: str = ""
+    fault: str = ""
+    grains_read: list[str] = []
+    grains_matched: list[str] = []
+    reads: dict[str, TreeReads] | None = None  # by environment; None if the render cannot be repeated
+
+
+def render(config: MasterConfig, minion: str, grains: dict[str, Any], pillarenv: str | None, explain: bool) -> Render:
+    from ...common.pillar.compiler import Compiler, PillarError
+    from ...common.pillar.context import PillarContext
+
+    context = PillarContext(config, minion, grains)
+    compiler, done = Compiler(context, pillarenv), Render()
+    try:
+        done.data = pack_within(compiler.compile(), limits.PILLAR_BYTES, "The pillar")
+        done.layers = pack_within(compiler.layers, limits.RESULT_BYTES, "The pillar") if explain else b""
+    except TronaError as fault:
+        done.failed_source = fault.source if isinstance(fault, PillarError) else "the merged pillar"
+        done.fault = context.secrets.mask(str(fault))
+    done.secrets = sorted(context.secrets.texts)
+    done.grains_read, done.grains_matched = sorted(context.watched_grains.read), sorted(compiler.grains_matched)
+    if context.is_repeatable and not done.fault and all(tree.is_settled for tree in compiler.trees.values()):
+        done.reads = {
+            saltenv: TreeReads(stamps=tree.stamps, names=list(tree.files) if tree.was_listed else None)
+            for saltenv, tree in compiler.trees.items()
+        }
+    return done

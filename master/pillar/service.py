@@ -1,0 +1,142 @@
+"""Each minion's pillar as the tree stands now.
+
+Renders are kept in memory only, and reused while all that they read is unchanged.
+"""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+from ...common.codec import pack
+from ...common.errors import TronaError
+from ...common.grain_names import NAME_GRAINS
+from ...common.jobs.workers import WorkerError, Workers
+from ...common.pillar.context import EVERY_GRAIN
+from ...common.records import decode
+from ...common.tasks import Fresh
+from ...common.trees.roots import list_pillar
+from ...common.trees.top import TOP_FILE
+from ...common.trees.tree import unknown_environment
+from ...common.trees.walking import Listing
+from ..config import MasterConfig
+from ..fleet import Fleet
+from .pinning import Pinning
+from .rendering import Render
+
+log = logging.getLogger(__name__)
+
+_RENDERS_AT_ONCE = max(8, 2 * (os.cpu_count() or 1))  # more than the cores, since some wait on commands
+
+
+class _Kept(NamedTuple):
+    render: Render
+    grains: bytes  # those that it read
+
+
+class Pillars:
+    def __init__(self, config: MasterConfig, fleet: Fleet, pinning: Pinning, workers: Workers) -> None:
+        self._fleet = fleet
+        self._pinning = pinning
+        self._workers = workers
+        self._slots = asyncio.Semaphore(_RENDERS_AT_ONCE)
+        self._listings = Fresh(partial(asyncio.to_thread, self._list_trees))
+        self._renders: dict[str, dict[str | None, Fresh[Render]]] = {}  # a minion has one at a time
+        self._kept: dict[str, dict[str | None, _Kept]] = {}
+        self._tried: set[str] = set()
+        self.configure(config)
+
+    def configure(self, config: MasterConfig) -> None:
+        self._config = config
+        self._kept = {}
+
+    def forget(self, minion: str) -> None:
+        self._renders.pop(minion, None)
+        self._kept.pop(minion, None)
+        self._tried.discard(minion)
+
+    async def for_minion(self, minion: str, pillarenv: str | None, *, is_default: bool) -> Render:
+        """A minion learns only the name of what failed, since the fault may quote another's secrets."""
+        render = await self.current(minion, pillarenv)
+        if render.fault:
+            raise TronaError(
+                f"The pillar does not render: {render.failed_source} has a fault. "
+                f"See it on the master with: trona-run pillar.show_pillar {minion}"
+            )
+        if is_default and minion in self._fleet.ids:
+            self._fleet.pillars.grains.set(minion, render.data)
+        return render
+
+    async def current(self, minion: str, pillarenv: str | None) -> Render:
+        pillarenv = pillarenv or self._config.pillarenv
+        if pillarenv is not None and pillarenv not in self._config.pillar_roots:
+            raise unknown_environment(pillarenv, self._config.pillar_roots)
+        renders = self._renders.setdefault(minion, {}) if minion in self._fleet.ids else {}
+        return await renders.setdefault(pillarenv, Fresh(partial(self._checked, minion, pillarenv))).get()
+
+    async def explained(self, minion: str, pillarenv: str | None, grains: dict[str, Any]) -> Render:
+        """For an operator, who may also try out other grains."""
+        trusted = await self._pinning.trusted(minion)
+        return await self._render(minion, trusted.grains | grains, pillarenv or self._config.pillarenv, explain=True)
+
+    async def render_missing(self, minions: Iterable[str]) -> None:
+        """Before matching on pillar: the master has no last render of a minion that has not asked since it started."""
+
+        async def attempt(minion: str) -> None:
+            with contextlib.suppress(TronaError):
+                await self.for_minion(minion, None, is_default=True)
+            self._tried.add(minion)
+
+        rendered = self._fleet.pillars.grains.packed
+        await asyncio.gather(*(attempt(each) for each in minions if each not in rendered and each not in self._tried))
+
+    async def _checked(self, minion: str, pillarenv: str | None) -> Render:
+        listings, kept = await self._listings.get(), self._kept.setdefault(minion, {})
+        if not self._config.ext_pillar and not any(TOP_FILE in listing.files for listing in listings.values()):
+            return Render(data=pack({}))
+        trusted = await self._pinning.trusted(minion)
+        if (last := kept.get(pillarenv)) and _still_holds(last, trusted.grains, listings):
+            render = last.render
+        else:
+            render = await self._render(minion, trusted.grains, pillarenv, explain=False)
+            kept[pillarenv] = _Kept(render, _grains_read(render, trusted.grains))
+            matched = trusted.grains if EVERY_GRAIN in render.grains_matched else render.grains_matched
+            names_read = (
+                NAME_GRAINS if EVERY_GRAIN in render.grains_read else NAME_GRAINS.intersection(render.grains_read)
+            )
+            self._pinning.pin(minion, [*matched, *names_read], trusted.grains)
+            if render.fault and not (last and last.render.fault == render.fault):
+                log.error("The pillar of %s does not render: %s", minion, render.fault)
+        self._pinning.check(minion, trusted, render.grains_read)
+        return render
+
+    async def _render(self, minion: str, grains: dict[str, Any], pillarenv: str | None, *, explain: bool) -> Render:
+        arguments = (self._config.for_workers(), minion, grains, pillarenv, explain)
+        async with self._slots:
+            try:
+                return decode(
+                    await self._workers.call("render_pillar", *arguments, seconds=self._config.pillar_timeout), Render
+                )
+            except (WorkerError, OSError) as fault:
+                return Render(
+                    failed_source="its render, which ended early or ran past pillar_timeout,", fault=str(fault)
+                )
+
+    def _list_trees(self) -> dict[str, Listing]:
+        return {saltenv: list_pillar(self._config, saltenv) for saltenv in self._config.pillar_roots}
+
+
+def _still_holds(kept: _Kept, grains: dict[str, Any], listings: dict[str, Listing]) -> bool:
+    reads = kept.render.reads
+    if reads is None or kept.grains != _grains_read(kept.render, grains):
+        return False
+    return all(saltenv in listings and read.still_hold_in(listings[saltenv]) for saltenv, read in reads.items())
+
+
+def _grains_read(render: Render, grains: dict[str, Any]) -> bytes:
+    """A target matches a grain's name in any case."""
+    names = {name.lower() for name in render.grains_read}
+    return pack({name: grains[name] for name in sorted(grains) if name.lower() in names or EVERY_GRAIN in names})

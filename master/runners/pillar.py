@@ -1,0 +1,36 @@
+"""A minion's pillar, rendered now for an operator. Faults are shown in full, and nothing is stored."""
+
+from typing import Any
+
+from ...common.codec import unpack
+from ...common.errors import TronaError
+from ...common.nested import MISSING, lookup
+from ...common.secrets import mask_all
+from ..context import RunnerContext
+
+
+def show_pillar(context: RunnerContext, minion: str = "*", pillarenv: str | None = None, **grains: Any) -> Any:
+    """The pillar that a minion would get. KEY=VALUE arguments try out other grains.
+
+    trona-run pillar.show_pillar web1 role=db
+    """
+    request = {"minion": minion, "pillarenv": pillarenv or grains.pop("saltenv", None), "grains": grains}
+    return _shown(context, unpack(context.daemon.call("show_pillar", request)["data"]))
+
+
+def explain(context: RunnerContext, minion: str, key: str, pillarenv: str | None = None, delimiter: str = ":") -> Any:
+    """A value, and each file that set it, in the order that they were merged: the last one wins.
+
+    trona-run pillar.explain web1 nginx:port
+    """
+    rendered = context.daemon.call("show_pillar", {"minion": minion, "pillarenv": pillarenv})
+    layers = [(source, lookup(data, key, delimiter=delimiter)) for source, data in unpack(rendered["layers"])]
+    set_by = [{"source": source, "value": _shown(context, value)} for source, value in layers if value is not MISSING]
+    if not set_by:
+        raise TronaError(f"Nothing in the pillar of {minion} sets '{key}'.")
+    return {"value": _shown(context, lookup(unpack(rendered["data"]), key, None, delimiter)), "set_by": set_by}
+
+
+def _shown(context: RunnerContext, value: Any) -> Any:
+    """A scheduled runner's value goes into the history."""
+    return mask_all(value) if context.job else value

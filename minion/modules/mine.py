@@ -1,0 +1,104 @@
+"""Publish values on the master for other minions to read, and read theirs."""
+
+import logging
+from typing import Any
+
+from ...common import limits
+from ...common.codec import check_nesting, pack_within, unpack
+from ...common.errors import TronaError
+from ...common.functions.context import Context, describe_fault
+from ...common.targeting.target import Target
+
+log = logging.getLogger(__name__)
+
+
+def get(
+    context: Context,
+    tgt: str | list[str],
+    fun: str | list[str],
+    tgt_type: str = "glob",
+    exclude_minion: bool = False,
+    with_age: bool = False,
+    expr_form: str | None = None,
+) -> dict[str, Any]:
+    """`{minion: value}` of an entry, for the minions that match. For several names, `{name: {minion: value}}`.
+
+    with_age=True gives each value as `{value, age}`, the age in seconds.
+
+    trona web1 mine.get 'role:db' network.ip_addrs tgt_type=grain
+    """
+    names = fun.split(",") if isinstance(fun, str) else fun
+    found: dict[str, dict[str, Any]] = {}
+    for name, minion, age, packed in context.ask_master(
+        "MineGet", {"tgt": tgt, "tgt_type": expr_form or tgt_type, "names": names}
+    ):
+        try:
+            check_nesting(value := unpack(packed), "It")
+        except TronaError as fault:
+            log.warning("The mine entry '%s' of %s is left out: %s", name, minion, fault)
+            continue
+        if not (exclude_minion and minion == context.options["id"]):
+            found.setdefault(name, {})[minion] = {"value": value, "age": round(age, 3)} if with_age else value
+    return found.get(names[0], {}) if isinstance(fun, str) and len(names) == 1 else found
+
+
+def update(context: Context, clear: bool = False, mine_functions: dict[str, Any] | None = None) -> bool:
+    """Run the `mine_functions` of the config and the pillar, and publish their values.
+
+    With clear=True, every other entry of this minion goes. A function that fails keeps its old value.
+    """
+    if mine_functions is None:
+        from_pillar = context.pillar.get("mine_functions") or {}
+        if not isinstance(from_pillar, dict):
+            raise TronaError("The pillar's mine_functions must be a map of names.")
+        mine_functions = from_pillar | context.options.get("mine_functions", {})
+    entries, faults = {}, []
+    for name, definition in mine_functions.items():
+        try:
+            entries[str(name)] = _entry(context, str(name), *_arguments(definition))
+        except Exception as error:  # noqa: BLE001 - the edge of one mine function
+            faults.append(f"{name}: {describe_fault(error, name)}")
+    context.ask_master("MineSend", {"entries": entries, "replace_all": clear and not faults})
+    if faults:
+        log.error("Some mine functions failed: %s", context.secrets.mask("; ".join(faults)))
+        raise TronaError("These mine functions failed, and the others are published:\n" + "\n".join(faults))
+    return True
+
+
+def send(context: Context, name: str, *args: Any, **kwargs: Any) -> bool:
+    """Run one function, and publish its value. It takes mine_function, allow_tgt and allow_tgt_type too.
+
+    trona '*' mine.send addresses mine_function=network.ip_addrs allow_tgt='lb*'
+    """
+    context.ask_master("MineSend", {"entries": {name: _entry(context, name, list(args), kwargs)}})
+    return True
+
+
+def delete(context: Context, fun: str) -> bool:
+    """Remove one of this minion's entries."""
+    context.ask_master("MineDelete", {"names": [fun]})
+    return True
+
+
+def flush(context: Context) -> bool:
+    """Remove all of this minion's entries."""
+    context.ask_master("MineDelete", {"names": None})
+    return True
+
+
+def _arguments(definition: Any) -> tuple[list[Any], dict[str, Any]]:
+    """A definition is a map of named arguments, or a list in which each map holds named ones."""
+    members = definition if isinstance(definition, list) else [definition] if definition is not None else []
+    named = {key: value for member in members if isinstance(member, dict) for key, value in member.items()}
+    return [member for member in members if not isinstance(member, dict)], named
+
+
+def _entry(context: Context, name: str, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    function, allowed = kwargs.pop("mine_function", name), kwargs.pop("allow_tgt", None)
+    allowed_type = kwargs.pop("allow_tgt_type", "glob")
+    if allowed is not None:
+        allowed = ",".join(allowed) if isinstance(allowed, list) else str(allowed)
+        if allowed_type != "nodegroup" and "N@" not in allowed:
+            Target(allowed, allowed_type, {})
+    value = pack_within(context.call(function, *args, **kwargs), limits.MINE_BYTES, "The value")
+    return {"value": value, "allow_tgt": allowed, "allow_tgt_type": allowed_type}

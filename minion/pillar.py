@@ -1,0 +1,109 @@
+"""The daemon's copy of the last pillar: for matching, masking, and the schedule and mine that it may set.
+
+It is in memory only. The schedule alone is kept on disk, so that it runs after a restart with no master.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from ..common.codec import pack, unpack
+from ..common.disk import write_whole
+from ..common.errors import TronaError
+from ..common.messages import GetPillar
+from ..common.nested import merge
+from ..common.scheduling.entry import SHARED_KEYS
+from ..common.tasks import Fresh
+from .config import MinionConfig
+
+log = logging.getLogger(__name__)
+
+MINE_ENTRY = "__mine"
+_RETRY_SECONDS = 60
+
+
+class LivePillar:
+    def __init__(
+        self, config: MinionConfig, ask: Callable[[GetPillar], Awaitable[Any]], on_change: Callable[[], Awaitable[None]]
+    ) -> None:
+        self.config = config
+        self.packed: bytes | None = None
+        self.packed_secrets = pack([])
+        self._ask = ask
+        self._on_change = on_change
+        self._wanted = asyncio.Event()
+        self._fetches = Fresh(self._fetch)
+        self._schedule_path = config.state_path / "pillar_schedule"
+        self._schedule: dict[str, Any] = {}
+        self._mine_functions: Any = None
+        with contextlib.suppress(OSError, TronaError):
+            self._schedule = unpack(self._schedule_path.read_bytes())
+
+    @property
+    def values(self) -> dict[Any, Any]:
+        return dict(unpack(self.packed)) if self.packed else {}
+
+    @property
+    def mine_functions(self) -> list[Any]:
+        return [source for source in (self.config.mine_functions, self._mine_functions) if source]
+
+    def whole_schedule(self) -> dict[str, Any]:
+        """The config's entries, the pillar's over them, and the mine's."""
+        schedule = merge(self.config.schedule, self._schedule)
+        if self.mine_functions and self.config.mine_enabled:
+            timing = {"minutes": self.config.mine_interval, "run_on_start": True, "maxrunning": 2}
+            schedule[MINE_ENTRY] = {"function": "mine.update", "return_job": self.config.mine_return_job, **timing}
+        return schedule
+
+    async def fetch(self) -> Any:
+        return await self._fetches.get()
+
+    def refresh_soon(self) -> None:
+        self._wanted.set()
+
+    async def refresh_on_demand(self) -> None:
+        while True:
+            await self._wanted.wait()
+            self._wanted.clear()
+            if self.config.file_client == "local":
+                continue
+            try:
+                await self.fetch()
+            except TronaError as fault:
+                log.warning("The pillar was not refreshed: %s", fault)
+                asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._retry)
+
+    def _retry(self) -> None:
+        if self.packed is None:
+            self._wanted.set()
+
+    async def _fetch(self) -> Any:
+        answer = await self._ask(GetPillar(pillarenv=self.config.default_pillarenv, is_default=True))
+        self.packed_secrets = answer["secrets"]
+        if answer["data"] != self.packed:
+            self.packed = answer["data"]
+            await self._take_settings(self.values)
+        return answer
+
+    async def _take_settings(self, pillar: dict[Any, Any]) -> None:
+        schedule = pillar.get("schedule") or {}
+        if not isinstance(schedule, dict):
+            log.error("The pillar's `schedule` is not a map of entries, and is left out.")
+            schedule = {}
+        for name in [
+            name for name, entry in schedule.items() if name not in SHARED_KEYS and not isinstance(entry, dict)
+        ]:
+            log.error("The pillar's schedule entry '%s' is not a map, and is left out.", name)
+            del schedule[name]
+        schedule = {str(name): entry for name, entry in schedule.items()}
+        if (schedule, pillar.get("mine_functions")) == (self._schedule, self._mine_functions):
+            return
+        if schedule != self._schedule:
+            try:
+                write_whole(self._schedule_path, pack(schedule))
+            except OSError as error:
+                log.error("The pillar's schedule is not saved: %s", error)
+        self._schedule, self._mine_functions = schedule, pillar.get("mine_functions")
+        await self._on_change()
