@@ -29,9 +29,10 @@ def save(db: Connection, minion: str, pins: Pins) -> None:
 def operators_jobs(db: Connection, minion: str, functions: tuple[str, ...], since: float) -> list[tuple[int, Any]]:
     """The published jobs of these functions that were sent to the minion, oldest first."""
     rows = db.execute(
-        "SELECT id, spec FROM jobs INDEXED BY jobs_by_fun CROSS JOIN targets ON job = id AND minion = ?"
-        f" WHERE fun IN ({', '.join('?' * len(functions))}) AND id > ? AND origin = '' AND state <> 'queued'"
-        " AND coalesce(outcome, 'ok') IN ('ok', 'unknown', 'failed') ORDER BY id",
+        "SELECT jobs.id, spec FROM kinds CROSS JOIN jobs INDEXED BY jobs_by_kind ON kind = kinds.id"
+        " CROSS JOIN targets ON job = jobs.id AND targets.minion = ?"
+        f" WHERE fun IN ({', '.join('?' * len(functions))}) AND jobs.id > ? AND jobs.origin = '' AND state <> 'queued'"
+        " AND coalesce(outcome, 'ok') IN ('ok', 'unknown', 'failed') ORDER BY jobs.id",
         (minion, *functions, int(since * 1e6)),
     )
     return [(job, unpack(spec)) for job, spec in rows]
