@@ -1,6 +1,5 @@
 """msgpack, as every socket and file uses it. Text that is not UTF-8 crosses unchanged."""
 
-from collections.abc import Sized
 from typing import Any
 
 import msgpack
@@ -9,6 +8,9 @@ from . import limits
 from .errors import ProtocolError, TronaError
 
 _CONTAINERS = (dict, list, tuple)
+_LIST_MARKS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
+_MAP_MARKS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
+_HARMLESS_BYTES = 512
 
 
 def pack(value: object) -> bytes:
@@ -20,27 +22,57 @@ def _simplify(value: object) -> object:
     return list(value) if isinstance(value, set | frozenset | type({}.keys()) | type({}.values())) else str(value)
 
 
-def unpack(data: bytes | bytearray, **options: Any) -> Any:
+def unpack(data: bytes | bytearray) -> Any:
     try:
-        return msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape", **options)
+        return msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape")
     except (ValueError, TypeError, OverflowError) as error:
-        raise ProtocolError(f"malformed data: {error or type(error).__name__}") from None
+        raise _malformed(error) from None
 
 
 def unpack_bounded(data: bytes | bytearray) -> Any:
-    """Unpack a peer's data. One byte can stand for a whole container, so size alone does not bound the work."""
-    room = limits.MESSAGE_ITEMS
-    if len(data) <= room:
-        return unpack(data)
+    """Unpack a peer's data. Five bytes can announce a huge list, which msgpack would make before reading it."""
+    if _has_more_items(data, limits.MESSAGE_ITEMS):
+        raise ProtocolError(f"the data has more than {limits.MESSAGE_ITEMS:,} items")
+    return unpack(data)
 
-    def count(container: Sized) -> Sized:
-        nonlocal room
-        room -= len(container) + 1
-        if room < 0:
-            raise ValueError(f"more than {limits.MESSAGE_ITEMS:,} items")
-        return container
 
-    return unpack(data, list_hook=count, object_hook=count, max_array_len=room, max_map_len=room)
+def unpack_complete(data: bytes) -> Any:
+    """Unpack a peer's data, however many items it has, provided that it holds all those that it announces."""
+    if len(data) > _HARMLESS_BYTES:
+        try:
+            _reader(data).skip()
+        except (ValueError, msgpack.OutOfData) as error:
+            raise _malformed(error) from None
+    return unpack(data)
+
+
+def _has_more_items(data: bytes | bytearray, most: int) -> bool:
+    """Counts what the headers announce, and builds nothing. A map's keys count too."""
+    if len(data) <= _HARMLESS_BYTES:
+        return False
+    reader, announced, read = _reader(data), 1, 0
+    try:
+        while read < announced <= most:
+            read += 1
+            if (mark := data[reader.tell()]) in _LIST_MARKS:
+                announced += reader.read_array_header()
+            elif mark in _MAP_MARKS:
+                announced += 2 * reader.read_map_header()
+            else:
+                reader.skip()
+    except (ValueError, IndexError, msgpack.OutOfData) as error:
+        raise _malformed(error) from None
+    return announced > most
+
+
+def _reader(data: bytes | bytearray) -> Any:
+    reader = msgpack.Unpacker(max_buffer_size=len(data), read_size=len(data))
+    reader.feed(data)
+    return reader
+
+
+def _malformed(error: Exception) -> ProtocolError:
+    return ProtocolError(f"malformed data: {str(error) or type(error).__name__}")
 
 
 def check_nesting(value: object, what: str) -> None:
@@ -62,8 +94,16 @@ def pack_within(value: object, size_limit: int, what: str) -> bytes:
     try:
         packed = pack(value)
     except ValueError as error:
-        raise TronaError(f"{what} cannot be sent: {error}.") from None
+        raise TronaError(f"{what} cannot be sent: {str(error).rstrip('.')}.") from None
     if len(packed) > size_limit:
         raise TronaError(f"{what} is {limits.in_mib(len(packed))}; the limit is {limits.in_mib(size_limit)}.")
     check_nesting(value, what)
+    return packed
+
+
+def pack_for_daemon(value: object, size_limit: int, what: str) -> bytes:
+    """`pack_within`, for a value that a daemon will decode. It would hang up on one with too many items."""
+    packed = pack_within(value, size_limit, what)
+    if _has_more_items(packed, limits.VALUE_ITEMS):
+        raise TronaError(f"{what} has more than {limits.VALUE_ITEMS:,} items. Pass it as text, or in a file.")
     return packed

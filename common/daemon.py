@@ -8,9 +8,12 @@ import os
 import pwd
 import signal
 import socket
+import sys
+import time
 import typing
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
@@ -19,12 +22,14 @@ from . import VERSION, logs
 from .commandline import Parser
 from .config.loading import json_schema, load
 from .config.model import DaemonConfig, LogLevel
-from .disk import locked_folder, make_private_folder
+from .disk import FolderBusyError, is_disk_full, locked_folder, make_private_folder
 from .errors import EXIT_OK, ConfigError, TronaError
 
 log = logging.getLogger(__name__)
 C = TypeVar("C", bound=DaemonConfig)
 C_contra = TypeVar("C_contra", bound=DaemonConfig, contravariant=True)
+
+_FULL_DISK_RETRY_SECONDS = 0.5
 
 
 class Daemon(Protocol[C_contra]):
@@ -52,11 +57,26 @@ def run_daemon(
     )
     for note in notes:
         log.warning("%s", note)
-    with locked_folder(make_private_folder(config.state_path), patience=1):
+    with _starting_again_if_full(config.state_path), locked_folder(make_private_folder(config.state_path), patience=1):
         make_private_folder(config.cache_path)
         asyncio.run(_Life(config, options.log_level).run(open_daemon))
     log.info("Stopped.")
     return EXIT_OK
+
+
+@contextlib.contextmanager
+def _starting_again_if_full(state_path: Path) -> Iterator[None]:
+    """A daemon whose files exist starts on a full disk. One that has yet to make them waits for room."""
+    environment = dict(os.environ)
+    try:
+        yield
+    except (TronaError, OSError) as fault:
+        if isinstance(fault, FolderBusyError) or not is_disk_full(state_path):
+            raise
+        log.error("The disk that holds %s is full. Waiting for room: %s", state_path, fault)
+        while is_disk_full(state_path):
+            time.sleep(_FULL_DISK_RETRY_SECONDS)
+        os.execve(sys.executable, sys.orig_argv, environment)
 
 
 def _parse_options(role: str, description: str) -> argparse.Namespace:

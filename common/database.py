@@ -6,6 +6,7 @@ another operation of its group fails.
 
 import asyncio
 import contextlib
+import logging
 import os
 import sqlite3
 import threading
@@ -18,12 +19,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from .errors import TronaError, UnavailableError
 from .limits import MIB
 
+log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 Connection = sqlite3.Connection
 _Operation = Callable[[Connection], Any]
 
 _UNHURRIED_SECONDS = 0.05
+_COMPLAINT_SECONDS = 60
 _READERS = 3
 
 
@@ -31,14 +34,15 @@ class StorageError(UnavailableError):
     """Nothing was stored, most often because the disk is full."""
 
 
-def connect(path: Path, migrations: Sequence[str] = ()) -> Connection:
+def connect(path: Path, migrations: Sequence[str] = (), *, read_only: bool = False) -> Connection:
     """Open a database, and run the `migrations` that it has not had. Each is one script and one version."""
     with _storage_errors(path):
         if not path.exists():
             os.close(os.open(path, os.O_CREAT, 0o600))
-        db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        uri = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}"
+        db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
         version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version == 0:
+        if version == 0 and not read_only:
             db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
         db.executescript(f"PRAGMA synchronous = FULL; PRAGMA journal_size_limit = {8 * MIB}")
         if migrations and version > len(migrations):
@@ -75,6 +79,7 @@ class Database:
         self._loop = asyncio.get_running_loop()
         self._waiting: list[tuple[_Operation, asyncio.Future[Any]]] = []
         self._busy = False
+        self._next_complaint = 0.0
         self._committed = asyncio.Event()
 
     def write(
@@ -89,11 +94,11 @@ class Database:
 
     def write_unhurried(
         self, operation: Callable[Concatenate[Connection, P], object], *args: P.args, **kwargs: P.kwargs
-    ) -> None:
-        """For a write whose loss is harmless. It shares the next commit rather than delay that one."""
+    ) -> asyncio.Future[object]:
+        """For a write that nobody has to wait for. It shares the next commit rather than delay that one."""
         if not self._waiting:
             self._loop.call_later(_UNHURRIED_SECONDS, self._commit_if_idle)
-        self._enqueue(lambda db: operation(db, *args, **kwargs)).cancel()
+        return self._enqueue(lambda db: operation(db, *args, **kwargs))
 
     def read(
         self, operation: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -110,7 +115,11 @@ class Database:
             await self.write(lambda db: None)
         self._read_threads.shutdown(cancel_futures=True)
         self._write_thread.shutdown()
-        for db in (*self._readers.values(), self._writer):
+        # A reader closes last, since it cannot delete SQLite's side files. The next start then needs no new room.
+        with contextlib.suppress(StorageError), _storage_errors(self.path):
+            self._read(lambda db: None)
+            self._writer.execute("PRAGMA wal_checkpoint")
+        for db in (self._writer, *self._readers.values()):
             db.close()
 
     def _enqueue(self, operation: _Operation) -> asyncio.Future[Any]:
@@ -147,15 +156,24 @@ class Database:
                 continue
             if isinstance(outcome, Exception):
                 future.set_exception(outcome)
+                if isinstance(outcome, StorageError):
+                    future.exception()  # a full disk is no surprise, so asyncio need not log one that nobody awaits
             else:
                 future.set_result(outcome)
+        if fault := next((outcome for outcome in outcomes if isinstance(outcome, StorageError)), None):
+            self._complain(fault)
         self._committed.set()
         self._committed = asyncio.Event()
         self._commit_waiting()
 
+    def _complain(self, fault: StorageError) -> None:
+        if self._loop.time() >= self._next_complaint:
+            self._next_complaint = self._loop.time() + _COMPLAINT_SECONDS
+            log.error("%s", fault)
+
     def _read(self, operation: Callable[[Connection], T]) -> T:
         thread = threading.get_ident()
         if thread not in self._readers:
-            self._readers[thread] = connect(self.path)
+            self._readers[thread] = connect(self.path, read_only=True)
         with _storage_errors(self.path), transaction(self._readers[thread], "DEFERRED"):
             return operation(self._readers[thread])

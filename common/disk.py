@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .errors import ConfigError, TronaError
+from .limits import MIB
 
 TEMPORARY_PREFIX = ".writing-"
 
@@ -53,6 +54,12 @@ def write_whole(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = T
         raise
     if durable:
         sync_folder(path.parent)
+
+
+def is_disk_full(path: Path) -> bool:
+    """Whether the disk on which `path` is, or would be made, has no room for a new database."""
+    disk = os.statvfs(next(folder for folder in (path, *path.parents) if os.path.exists(folder)))
+    return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < MIB
 
 
 def sync_folder(path: Path) -> None:

@@ -6,13 +6,15 @@ MIB = 1024 * KIB
 RESULT_BYTES = 64 * MIB
 JOB_BYTES = 16 * MIB
 MESSAGE_BYTES = RESULT_BYTES + JOB_BYTES + MIB
+LOCAL_JOB_BYTES = MIB  # what the history keeps of a job that a minion started
 GRAINS_BYTES = MIB
 EVENT_BYTES = MIB
 PILLAR_BYTES = 32 * MIB
 MINE_BYTES = 16 * MIB  # of one minion
 
 NESTING = 100
-MESSAGE_ITEMS = 200_000  # members of lists and maps in a message that a daemon decodes
+VALUE_ITEMS = 100_000  # members of lists, and keys and values of maps, in a job, an event or grains
+MESSAGE_ITEMS = 2 * VALUE_ITEMS
 YAML_ALIAS_NODES = 1_000_000
 COMPILED_TEMPLATE_BYTES = 64 * MIB
 MATCH_SECONDS = 0.5

@@ -22,7 +22,7 @@ from .event_shipping import EventShipping
 from .fleet import Fleet
 from .minion_calls import MinionCalls
 from .operator_calls import OperatorCalls
-from .store import retention, schema, targets
+from .store import retention, schema
 
 _RETENTION_SECONDS = 5
 _RETENTION_PAUSE_SECONDS = 0.005
@@ -61,8 +61,8 @@ class Master:
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator["Master"]:
         config, gateway = self._config, self._enrolment.gateway
-        self._store.write_unhurried(targets.master_started)
         await self._fleet.load()
+        self._dispatcher.started()
         await self._content.pinning.load()
         make_private_folder(config.pki_path / "minions")
         async with contextlib.AsyncExitStack() as stack:

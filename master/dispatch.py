@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Iterable
 from functools import partial
+from typing import Any
 
 import msgspec
 
@@ -13,11 +14,11 @@ from ..common import limits
 from ..common.channel import keyfiles
 from ..common.channel.endpoint import pack_notice
 from ..common.clock import uptime
-from ..common.codec import check_nesting, pack_within
+from ..common.codec import pack_for_daemon
 from ..common.database import Database, StorageError
 from ..common.errors import NoMatchError, ProtocolError, TronaError, UsageError
 from ..common.jobs.jid import tick_of
-from ..common.jobs.model import Job, Result, Work
+from ..common.jobs.model import Job, Result, Work, for_history
 from ..common.messages import MINION_ID_RULE, Run, is_minion_id
 from ..common.records import encode, to_plain
 from ..common.targeting.target import Target
@@ -48,6 +49,7 @@ class Dispatcher:
         self._store = store
         self._fleet = fleet
         self._watchers: dict[int, set[asyncio.Event]] = {}
+        self._out_of_step: set[str] = set()  # minions about whose jobs a write has failed
         self._next_due = 0.0
         self._due_sooner = asyncio.Event()
 
@@ -56,7 +58,7 @@ class Dispatcher:
         work = {name: getattr(request, name) for name in Work.__struct_fields__}
         draft = Job(**work, jid=_UNSET_JID, user=user, nodegroups=target.used_nodegroups)
         try:
-            pack_within(to_plain(draft), limits.JOB_BYTES, "The job")
+            pack_for_daemon(to_plain(draft), limits.JOB_BYTES, "The job")
         except TronaError as fault:
             raise UsageError(str(fault)) from None
         await self._content.prepare_for(target)
@@ -96,7 +98,7 @@ class Dispatcher:
 
     async def send_open_jobs(self, peer: Peer) -> None:
         """Send a minion that has connected every job for which it still owes a result."""
-        after = 0
+        peer.is_resumed, after = True, 0
         while True:
             try:
                 page = await self._store.write(targets.open_jobs, peer.minion, after)
@@ -119,11 +121,13 @@ class Dispatcher:
 
     def taken(self, peer: Peer, jid: str) -> None:
         if _claim_acknowledgement(peer, jid):
-            self._store.write_unhurried(targets.taken, tick_of(jid), peer.minion)
+            self._repair_if_lost(self._store.write_unhurried(targets.taken, tick_of(jid), peer.minion), [peer.minion])
 
     def answered(self, peer: Peer, result: Result) -> None:
         if _claim_acknowledgement(peer, result.jid):
-            self.store_result(peer.minion, msgspec.structs.replace(result, job=None))
+            self._repair_if_lost(
+                self.store_result(peer.minion, msgspec.structs.replace(result, job=None)), [peer.minion]
+            )
 
     def store_result(self, minion: str, result: Result) -> asyncio.Future[None]:
         try:
@@ -138,16 +142,18 @@ class Dispatcher:
         if job := result.job:
             if job.jid != result.jid or not tick % 2:
                 raise ProtocolError("a minion's own job has a jid of the master's")
-            check_nesting([job.arg, job.kwarg, job.metadata], "The job")
-            job = msgspec.structs.replace(job, tgt=minion, tgt_type="glob", local=True)
+            job = for_history(msgspec.structs.replace(job, tgt=minion, tgt_type="glob", nodegroups={}, local=True))
             oldest = time.time() - (self.config.keep_jobs_seconds or time.time())
             return self._store.write(jobs.record_local, minion, job, result, oldest)
         stored = self._store.write(targets.finished, tick, minion, result)
         stored.add_done_callback(partial(self._wake_if_stored, tick))
         return asyncio.shield(stored)
 
+    def started(self) -> None:
+        self._repair_if_lost(self._store.write_unhurried(targets.master_started), self._fleet.ids)
+
     def contact_lost(self, minion: str) -> None:
-        self._store.write_unhurried(targets.contact_lost, minion)
+        self._repair_if_lost(self._store.write_unhurried(targets.contact_lost, minion), [minion])
         self._expect(time.time() + targets.CONTACT_GRACE_SECONDS)
 
     def wake_all_watchers(self) -> None:
@@ -156,6 +162,7 @@ class Dispatcher:
     async def name_overdue_outcomes(self) -> None:
         while True:
             self._next_due = float("inf")
+            self._repair()
             try:
                 changed, due = await self._store.write(targets.expire)
             except StorageError:
@@ -165,6 +172,24 @@ class Dispatcher:
             self._due_sooner.clear()
             while await wait_for_event(self._due_sooner, self._next_due - time.time()):
                 self._due_sooner.clear()
+
+    def _repair_if_lost(self, stored: asyncio.Future[Any], minions: Iterable[str]) -> None:
+        """For a write that nobody would repeat. Its loss would leave a target without its outcome."""
+
+        def check(_: object) -> None:
+            if isinstance(stored.exception(), StorageError):
+                self._out_of_step.update(minions)
+                self._expect(time.time() + RETRY_SECONDS)
+
+        stored.add_done_callback(check)
+
+    def _repair(self) -> None:
+        minions, self._out_of_step = self._out_of_step, set()
+        for minion in minions:
+            if not (peer := self._fleet.online.get(minion)):
+                self.contact_lost(minion)
+            elif peer.is_resumed:
+                peer.tasks.start(self.send_open_jobs(peer))
 
     def _plan(self, target: Target, request: Publish) -> Plan:
         fleet = self._fleet
@@ -210,14 +235,12 @@ class Dispatcher:
 
 
 def _send(job: Job, deadline: float, peers: list[Peer]) -> None:
-    run = Run(job=job, expires=uptime() + deadline - time.time())
-    shared = None if job.tgt_type == "list" else pack_notice(run)
+    if job.tgt_type == "list":  # each minion puts its own id back, or the traffic would grow with the list's square
+        job = msgspec.structs.replace(job, tgt=[])
+    packed = pack_notice(Run(job=job, expires=uptime() + deadline - time.time()))
     for peer in peers:
         peer.unacknowledged.add(job.jid)
-        # Of a list, each minion is sent only its own id, or the traffic would grow with the list's square.
-        peer.send_packed(
-            shared or pack_notice(Run(job=msgspec.structs.replace(job, tgt=[peer.minion]), expires=run.expires))
-        )
+        peer.send_packed(packed)
 
 
 def _claim_acknowledgement(peer: Peer, jid: str) -> bool:

@@ -135,8 +135,7 @@ class Enrolment:
     def _welcome(self, peer: Peer) -> None:
         self._accepted[peer.minion] = peer
         self.gateway.welcome(peer.connection)
-        peer.allowed = self._handlers
-        peer.notify(Standing(state="accepted"))
+        peer.welcome(self._handlers)
 
     def _refuse(self, peer: Peer, why: str | None) -> None:
         if self._complaints.allows():

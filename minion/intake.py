@@ -40,6 +40,8 @@ class Intake:
 
     def on_run(self, session: MasterSession, run: Run) -> None:
         job = run.job
+        if job.tgt_type == "list":
+            job.tgt = [self._grains.config.own_id]  # the master leaves the list out
         if job.jid in self._deciding:
             self._deciding[job.jid] = session
         elif self._supervisor.holds(job.jid):
@@ -122,7 +124,6 @@ class Intake:
 
 
 async def _own_deadline(session: MasterSession, run: Run) -> float:
-    if uptime() >= session.own_time(run.expires):
-        # The last round trip may have been slow, which makes a job look older than it is.
-        await session.read_clock(Ping())
+    """From a new round trip: every clock of a virtual machine may have stood still since the job was sent."""
+    await session.read_clock(Ping())
     return session.own_time(run.expires)

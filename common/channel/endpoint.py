@@ -7,6 +7,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from .. import limits
 from ..codec import pack, unpack_bounded
 from ..errors import EXIT_FAILED, ProtocolError, TronaError, UnavailableError, error_for
 from ..messages import Message, message_name
@@ -203,4 +204,8 @@ class Endpoint:
         if isinstance(answer, TronaError):
             self.send_packed(pack([_Kind.REFUSAL, number, answer.exit_code, str(answer)]))
         else:
-            self.send_packed(pack([_Kind.REPLY, number, to_plain(answer)]))
+            reply = pack([_Kind.REPLY, number, to_plain(answer)])
+            if len(reply) > limits.MESSAGE_BYTES:  # the peer would hang up, and ask again
+                self._answer(number, TronaError(f"The answer is over {limits.in_mib(limits.MESSAGE_BYTES)}."))
+            else:
+                self.send_packed(reply)

@@ -16,7 +16,6 @@ from .noise import MAX_MESSAGE, TAG_BYTES, Cipher
 
 PART_BYTES = MAX_MESSAGE - TAG_BYTES - 1
 WINDOW_PARTS = 16
-_GRANT_PARTS = WINDOW_PARTS // 2
 _QUEUE_ENTRY_BYTES = 100  # what an entry costs beside its content
 _SMALL_QUEUE_BYTES = 16 * limits.MIB
 _LARGE_QUEUE_BYTES = 4 * limits.MESSAGE_BYTES
@@ -52,6 +51,11 @@ class Session:
     @property
     def has_backlog(self) -> bool:
         return bool(self._small or self._large)
+
+    @property
+    def awaited_bytes(self) -> int:
+        """What is still to come of the message that the peer has offered."""
+        return self._incoming_left
 
     def send(self, message: bytes) -> None:
         if len(message) <= PART_BYTES:
@@ -117,8 +121,7 @@ class Session:
         if not self._incoming_left:
             message, self._incoming = self._incoming.getvalue(), io.BytesIO()
             return message
-        if self._may_receive <= WINDOW_PARTS - _GRANT_PARTS:
-            self._grant(_GRANT_PARTS)
+        self._grant(1)  # on a slow link, grants are all that the sender hears
         return None
 
     def _next_part(self) -> bytes:

@@ -15,6 +15,7 @@ from .noise import MAX_MESSAGE
 
 _LENGTH_BYTES = 2
 _HANDSHAKE_FRAME_BYTES = 2048
+_LONGEST_REASON = 300
 _READS_HELD = 32  # of 8 KiB each
 _FRAMES_HELD = 32
 _TURN_SECONDS = 0.002  # a busy socket starves nothing else
@@ -67,7 +68,7 @@ class Connection:
                 self.last_heard = time.monotonic()
                 self.on_frame(frame)
         except ProtocolError as error:
-            self.close(str(error))
+            self.close(str(error)[:_LONGEST_REASON])  # it may quote the peer
 
 
 class Wire:

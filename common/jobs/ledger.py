@@ -92,8 +92,6 @@ def close(db: Connection, jids: Collection[str]) -> None:
     """Nobody can send a local job again, so only the master's are remembered."""
     now = time.time()
     db.executemany("DELETE FROM jobs WHERE jid = ?", [(jid,) for jid in jids if int(jid) % 2])
-    db.executemany(
-        "UPDATE jobs SET job = NULL, process = NULL, refusal = NULL, closed = ? WHERE jid = ?",
-        [(now, jid) for jid in jids if not int(jid) % 2],
-    )
+    # A job that was refused on a full disk has no entry yet.
+    db.executemany("REPLACE INTO jobs (jid, closed) VALUES (?, ?)", [(jid, now) for jid in jids if not int(jid) % 2])
     db.execute("DELETE FROM jobs WHERE closed < ?", (now - _KEEP_CLOSED_SECONDS,))

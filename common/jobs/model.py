@@ -5,8 +5,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from ..codec import pack
-from ..records import Record
+from .. import limits
+from ..codec import pack, pack_for_daemon
+from ..errors import TronaError
+from ..records import Record, to_plain
 from ..secrets import MASK
 from .jid import JID_PATTERN
 from .outcomes import Outcome
@@ -62,6 +64,16 @@ class Result(Record):
     code_id: Annotated[str, Meta(max_length=1000)] | None = None  # the version of the files that it used
     revealed: bytes = b""  # packed, and asked for with unmask=True: shown to whoever is waiting, and never kept
     returner_errors: Annotated[dict[Name, Annotated[str, Meta(max_length=8000)]], Meta(max_length=100)] = {}
+
+
+def for_history(job: Job) -> Job:
+    """What the master keeps of a local job. Returners' options may hold a password."""
+    job = msgspec.structs.replace(job, ret_kwargs={})
+    try:
+        pack_for_daemon(to_plain(job), limits.LOCAL_JOB_BYTES, "The job")
+    except TronaError:
+        return msgspec.structs.replace(job, arg=["(too large, and not kept)"], kwarg={}, metadata=None)
+    return job
 
 
 def without_return(job: Job, outcome: Outcome, reason: str) -> Result:

@@ -1,21 +1,22 @@
 """Delivery of results to the master's store, for as long as it takes."""
 
 import asyncio
-import contextlib
 import logging
 from typing import Protocol
 
 import msgspec
 
+from .. import limits
 from ..database import Database, StorageError
 from ..errors import TronaError
 from . import ledger
-from .model import Result, forgotten_result
+from .model import Result, for_history, forgotten_result
 from .spool import Spool
 
 log = logging.getLogger(__name__)
 
 _COURIERS = 16
+_LARGE_BYTES = limits.MIB
 _RETRY_SECONDS = 1.0
 _CLOSE_SECONDS = 0.25
 
@@ -32,7 +33,8 @@ class Outbox:
         self._spool = spool
         self._database = database
         self._destination = destination
-        self._queue: asyncio.Queue[str] = asyncio.Queue()
+        self._small: asyncio.Queue[str] = asyncio.Queue()
+        self._large: asyncio.Queue[str] = asyncio.Queue()  # these go one at a time, since each is read whole
         self._held: dict[str, Result | None] = {}  # a result stays in memory only if the spool could not take it
         self._confirmed: list[str] = []
         self._any_confirmed = asyncio.Event()
@@ -61,8 +63,8 @@ class Outbox:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            for _ in range(_COURIERS):
-                group.create_task(self._courier())
+            for queue in [self._large] + [self._small] * _COURIERS:
+                group.create_task(self._courier(queue))
             while await self._any_confirmed.wait():
                 await asyncio.sleep(_CLOSE_SECONDS)
                 await self.drop_confirmed()
@@ -70,8 +72,12 @@ class Outbox:
     async def drop_confirmed(self) -> None:
         """Close the ledger's entries first: an open one without a result would be reported as cut short."""
         names = list(self._confirmed)
-        with contextlib.suppress(StorageError):
+        try:
             await self._database.write(ledger.close, [name for name in names if name.isdecimal()])
+        except StorageError:
+            for name in names:  # they may be what fills the disk
+                self._spool.empty(name)
+        else:
             del self._confirmed[: len(names)]
             for name in names:
                 self._spool.remove(name)
@@ -82,10 +88,11 @@ class Outbox:
     def _add(self, name: str, result: Result | None) -> None:
         if name not in self._held:
             self._held[name] = result
-            self._queue.put_nowait(name)
+            size = len(result.value) if result else self._spool.size(name)
+            (self._large if size > _LARGE_BYTES else self._small).put_nowait(name)
 
-    async def _courier(self) -> None:
-        while name := await self._queue.get():
+    async def _courier(self, queue: asyncio.Queue[str]) -> None:
+        while name := await queue.get():
             await self._destination.wait_until_ready()
             try:
                 await self._deliver(name)
@@ -94,7 +101,7 @@ class Outbox:
                     log.warning("A result is not delivered yet, and is kept: %s", fault)
                 self._last_fault = str(fault)
                 await asyncio.sleep(_RETRY_SECONDS)
-                self._queue.put_nowait(name)
+                queue.put_nowait(name)
             else:
                 self._confirm(name)
 
@@ -106,7 +113,7 @@ class Outbox:
         result = self._held[name] or self._spool.read(name)
         if result is None and name.isdecimal():
             result = self._held[name] = forgotten_result(name)
-        if result and result.job and result.job.ret_kwargs:  # they may hold a password
-            result = msgspec.structs.replace(result, job=msgspec.structs.replace(result.job, ret_kwargs={}))
+        if result and result.job:
+            result = msgspec.structs.replace(result, job=for_history(result.job))
         if result and (not result.job or result.job.return_job):
             await self._destination.deliver(result)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from ..codec import check_nesting, unpack
+from ..codec import check_nesting, unpack_complete
 from ..errors import EXIT_FAILED, EXIT_NO_MATCH, EXIT_OK, EXIT_UNREACHABLE, TronaError
 
 Outcome = Literal["ok", "failed", "declined", "skipped", "cancelled", "unreachable", "unknown"]
@@ -15,7 +15,7 @@ def whole_result(job: Mapping[str, Any], minion: str, result: Mapping[str, Any])
     """Join a job and a result, each in its plain form. The field names are Salt's where Salt has one."""
     outcome = result["outcome"]
     try:
-        value = unpack(result["value"])
+        value = unpack_complete(result["value"])
         check_nesting(value, "it")
     except TronaError as error:
         outcome, value = "failed", f"The return value cannot be read: {error}"

@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import msgspec
@@ -45,7 +46,7 @@ class JobTasks(Generic[S]):
         if context.config.returners_for(job):
             _run_returners(job, result, context)
             yield None
-        while not is_spooled and state_path.exists():
+        while not is_spooled and _is_owed(state_path, job.jid):
             time.sleep(_FULL_DISK_RETRY_SECONDS)
             is_spooled = _spooled(Spool(state_path), result)
 
@@ -69,6 +70,18 @@ def _run_returners(job: Job, result: Result, context: Context) -> None:
         amended = msgspec.structs.replace(result, returner_errors=faults)
         with contextlib.suppress(OSError):
             Spool(context.config.state_path).put(amended, RETURNER_ERRORS_SUFFIX)
+
+
+def _is_owed(state_path: Path, jid: str) -> bool:
+    """Whether the master may still lack the result. The daemon delivers its own copy from memory."""
+    from ..database import StorageError, connect
+    from . import ledger
+
+    if not (path := state_path / ledger.FILE_NAME).exists():
+        return False
+    with contextlib.suppress(StorageError), contextlib.closing(connect(path, read_only=True)) as db:
+        return ledger.look_up(db, jid) == "open"
+    return True
 
 
 def _spooled(spool: Spool, result: Result) -> bool:

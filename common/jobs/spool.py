@@ -37,19 +37,31 @@ class Spool:
     def has(self, name: str) -> bool:
         return (self._path / name).exists()
 
+    def size(self, name: str) -> int:
+        try:
+            return os.path.getsize(f"{self._path}/{name}")
+        except OSError:
+            return 0
+
     def names(self) -> list[str]:
         return finished_files(self._path)
 
     def read(self, name: str) -> Result | None:
-        """None if the file is gone or damaged. A damaged one is set aside."""
+        """None if the file is gone, emptied or damaged. A damaged one is set aside."""
         try:
-            return decode((self._path / name).read_bytes(), Result)
+            packed = (self._path / name).read_bytes()
+            return decode(packed, Result) if packed else None
         except FileNotFoundError:
             return None
         except ProtocolError as error:
             log.error("The spooled result %s is damaged, and is set aside: %s", self._path / name, error)
             os.replace(self._path / name, self._path / f".damaged-{name}")
             return None
+
+    def empty(self, name: str) -> None:
+        """Free a result's room. The file stays, to show that the job was not cut short."""
+        with contextlib.suppress(OSError):
+            os.truncate(self._path / name, 0)
 
     def remove(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):

@@ -107,7 +107,10 @@ class Supervisor:
             verdict = await self.database.write(ledger.enter, Entry(job, worker.process, None), by, companion)
         except (OSError, WorkerError, StorageError) as fault:
             self._release(job, worker)
-            return await self.refuse(job, "failed", f"Not started: {fault}", companion)
+            reason = f"Not started: {fault.strerror if isinstance(fault, OSError) else fault}"
+            if isinstance(fault, OSError) and worker:
+                reason += f" for {self.config.proc_path}. Check the disk that holds it."
+            return await self.refuse(job, "failed", reason, companion)
         if verdict == "new":
             log.debug("Starting job %s: %s", job.jid, job.fun)
             await worker.begin("run_job", to_plain(job), self._job_setup())

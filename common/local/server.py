@@ -97,13 +97,13 @@ class LocalServer:
     async def _read_request(self, connection: socket.socket) -> tuple[Any, Callable[[Any, int], Any]]:
         async with asyncio.timeout(_REQUEST_SECONDS):
             packed = await receive_frame(connection, limits.MESSAGE_BYTES)
-        match unpack_bounded(packed):
-            case [str(name), body] if name in self._calls:
-                kind, handler = self._calls[name]
-                try:
+        try:
+            match unpack_bounded(packed):
+                case [str(name), body] if name in self._calls:
+                    kind, handler = self._calls[name]
                     return from_plain(body, kind), handler
-                except ProtocolError as error:
-                    raise UsageError(f"The request was refused: {error}.") from None
+        except ProtocolError as error:
+            raise UsageError(f"The request was refused: {error}.") from None
         raise UsageError(f"The {self._role} does not know this call. Restart it if Trona was upgraded.")
 
     async def _send(self, connection: socket.socket, reply: list[Any]) -> None:

@@ -54,9 +54,10 @@ class Gateway:
         """One step a turn of the loop, so that a fleet that reconnects does not hold up jobs."""
         while True:
             connection, frame = await self._steps.get()
+            if connection.closed:
+                continue  # without taking a turn, or these could pile up faster than they go
             try:
-                if not connection.closed:
-                    self._step(connection, frame)
+                self._step(connection, frame)
             except VersionMismatchError as mismatch:
                 self._complain(connection, str(mismatch))
                 connection.send(GREETING)  # so that the minion can name it too, and hang up

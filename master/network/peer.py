@@ -3,15 +3,19 @@
 import asyncio
 from collections.abc import Callable
 
+from ...common import limits
 from ...common.channel.endpoint import Endpoint, Handlers, handler_table
 from ...common.channel.session import Session
 from ...common.channel.wire import Connection
 from ...common.clock import uptime
 from ...common.errors import ProtocolError
 from ...common.messages import Ping, Standing
-from .quota import MemoryBudget, Reservation
+from .quota import MemoryBudget, RateLimit, Reservation
 
 BEFORE_ACCEPTANCE = handler_table({Ping: lambda peer, message: uptime()})
+STALL_SECONDS = 5.0
+_LEAST_PROGRESS_BYTES = 256 * limits.KIB
+_PING_FRAME_BYTES = 256
 _PARTING_SECONDS = 1.0
 
 
@@ -28,7 +32,9 @@ class Peer(Endpoint):
         self.minion, self.key = identity
         self.allowed = BEFORE_ACCEPTANCE
         self.unacknowledged: set[str] = set()  # jids sent on this session
+        self.is_resumed = False  # the store knows its ledger, so sending a job again is safe
         self.settled = asyncio.Event()  # it is ready for jobs, or it has closed
+        self._probation: RateLimit | None = RateLimit(per_second=1, burst=10)  # until the key is accepted
         self._budget = budget
         self._reservation: Reservation | None = None
         self._waiting_offer: int | None = None
@@ -36,6 +42,10 @@ class Peer(Endpoint):
 
     def handlers(self) -> Handlers:
         return self.allowed
+
+    def welcome(self, handlers: Handlers) -> None:
+        self.allowed, self._probation = handlers, None
+        self.notify(Standing(state="accepted"))
 
     def dismiss(self, standing: Standing) -> None:
         """Say why, stop listening, and hang up once that has had time to arrive."""
@@ -46,12 +56,12 @@ class Peer(Endpoint):
 
     def on_offer(self, size: int) -> None:
         """A minion has one reservation at a time, so it cannot take the whole budget."""
-        if len(self.allowed) <= len(BEFORE_ACCEPTANCE):
+        if self._probation or not self.allowed:
             raise ProtocolError("a large message came before the key was accepted")
         if self._reservation:
             self._waiting_offer = size
         else:
-            self._reservation = Reservation(size, self.accept_offer)
+            self._reservation = Reservation(size, self._begin_transfer)
             self._budget.reserve(self._reservation)
 
     def on_message_handled(self, size: int) -> None:
@@ -65,6 +75,25 @@ class Peer(Endpoint):
         self._release()
         self.settled.set()
         self._on_close(self, reason)
+
+    def _receive(self, frame: bytes) -> None:
+        if self._probation and (len(frame) > _PING_FRAME_BYTES or not self._probation.allows()):
+            raise ProtocolError("it sent more than pings before its key was accepted")
+        super()._receive(frame)
+
+    def _begin_transfer(self) -> None:
+        self.accept_offer()
+        self._loop.call_later(STALL_SECONDS, self._check_progress, self._reservation, self._session.awaited_bytes)
+
+    def _check_progress(self, reservation: Reservation | None, awaited_before: int) -> None:
+        """A transfer may be as slow as it likes, until another minion is waiting for its room."""
+        awaited = self._session.awaited_bytes
+        if self._reservation is not reservation or self._waiting_offer or not awaited:
+            return
+        if awaited_before - awaited < _LEAST_PROGRESS_BYTES and self._budget.is_contended:
+            self.close("its large message has stalled, and others are waiting")
+        else:
+            self._loop.call_later(STALL_SECONDS, self._check_progress, reservation, awaited)
 
     def _release(self) -> None:
         if reservation := self._reservation:

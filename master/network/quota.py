@@ -40,6 +40,10 @@ class MemoryBudget:
         self._free = size
         self._waiting: deque[Reservation] = deque()
 
+    @property
+    def is_contended(self) -> bool:
+        return bool(self._waiting)
+
     def reserve(self, reservation: Reservation) -> None:
         self._waiting.append(reservation)
         self._grant()

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from ...common import limits
 from ...common.database import Connection
 from ...common.jobs.jid import jid_of, next_tick, tick_of
 from ...common.jobs.model import Job, Result
@@ -62,8 +61,6 @@ def record_local(db: Connection, minion: str, job: Job, result: Result, oldest: 
     known = db.execute("SELECT id FROM jobs WHERE jid = ? AND origin = ?", (job.jid, minion)).fetchone()
     job_id = known[0] if known else _free_id(db, tick_of(job.jid), oldest)
     if not known:
-        if len(encode(job)) > limits.MIB:
-            job = msgspec.structs.replace(job, arg=["(over 1 MiB, and not kept)"], kwarg={}, metadata=None)
         _insert(db, job_id, job, 1, origin=minion, outcome=result.outcome)
         db.execute("INSERT INTO targets (job, minion, state) VALUES (?, ?, 'sent')", (job_id, minion))
     targets.finished(db, job_id, minion, result)

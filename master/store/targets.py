@@ -65,12 +65,12 @@ def taken(db: Connection, job: int, minion: str) -> None:
 
 
 def finished(db: Connection, job: int, minion: str, result: Result) -> None:
-    """Store a minion's result. One for a job that it was not sent, changes nothing, and a second copy
-    can only add the returners' faults."""
+    """Store a minion's result. One for a job that it was not sent changes nothing, and a second copy
+    can only add the returners' faults. A real result corrects `unknown`, even where the row was closed."""
     update = db.execute(
-        "UPDATE targets SET state = 'done', outcome = ?, due = NULL"
-        " WHERE job = ? AND minion = ? AND state IN ('sent', 'running')",
-        (result.outcome, job, minion),
+        "UPDATE targets SET state = 'done', outcome = :outcome, due = NULL WHERE job = :job AND minion = :minion"
+        " AND (state IN ('sent', 'running') OR (outcome = 'unknown' AND :outcome <> 'unknown'))",
+        {"outcome": result.outcome, "job": job, "minion": minion},
     )
     if update.rowcount:
         events.append_result(db, job, result.jid, minion, encode(msgspec.structs.replace(result, job=None)))

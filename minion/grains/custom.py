@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...common import limits, yamlfile
-from ...common.codec import pack, pack_within
+from ...common.codec import pack, pack_for_daemon
 from ...common.config.model import Fault
 from ...common.disk import finished_files, locked_folder, write_whole
 from ...common.errors import TronaError
@@ -77,7 +77,7 @@ def _check_not_overridden(config: MinionConfig, name: str, value: Any) -> None:
 
 
 def _check_size(grains: dict[str, Any]) -> None:
-    pack_within(grains, limits.GRAINS_BYTES // 2, "The size of the custom grains")
+    pack_for_daemon(grains, limits.GRAINS_BYTES // 2, "The map of custom grains")
 
 
 def _read(path: Path) -> dict[str, Any]:

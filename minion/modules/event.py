@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from ...common import limits
-from ...common.codec import pack_within
+from ...common.codec import pack_for_daemon
 from ...common.errors import UsageError
 from ..context import MinionContext
 
@@ -24,7 +24,9 @@ def send(
         more["grains"] = {name: context.grains.get(name) for name in names}
     if more and not isinstance(data, dict):
         raise UsageError("event.send: KEY=VALUE arguments can be added only to data that is a map.")
-    packed = pack_within(context.secrets.mask(data | more if more else data), limits.EVENT_BYTES, "The event's data")
+    packed = pack_for_daemon(
+        context.secrets.mask(data | more if more else data), limits.EVENT_BYTES, "The event's data"
+    )
     context.ask_master("SendEvent", {"tag": context.secrets.mask(tag), "data": packed, "token": os.urandom(12).hex()})
     return True
 
