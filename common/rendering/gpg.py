@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import TronaError
 from ..functions.context import Context
+from ..hashing import text_if_possible
 
 _MESSAGE = re.compile(r"-----BEGIN PGP MESSAGE-----.*?-----END PGP MESSAGE-----", re.DOTALL)
 _SECONDS = 30
@@ -26,11 +27,7 @@ def decrypt_all(context: Context, data: Any, path: tuple[Any, ...] = ()) -> Any:
     if not isinstance(data, str) or not _MESSAGE.search(data):
         return data
     text = _MESSAGE.sub(lambda message: _decrypt(context, message[0], path), data).rstrip("\n")
-    plain = text.encode(errors="surrogateescape")
-    try:
-        return plain.decode()
-    except UnicodeDecodeError:  # a keytab, for example
-        return plain
+    return text_if_possible(text.encode(errors="surrogateescape"))  # a keytab, for example, stays bytes
 
 
 def _decrypt(context: Context, message: str, path: tuple[Any, ...]) -> str:

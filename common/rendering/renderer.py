@@ -43,11 +43,12 @@ class Renderer:
         sls: str = "",
         places: dict[KeyPath, Place] | None = None,
         default: str | None = None,
+        show_text: bool = False,
     ) -> Any:
         """Render through the pipeline on the `#!` line, or else `default`, or else the setting `renderer`.
 
-        An empty document gives {}, and a pipeline that ends in `jinja` gives text. `places` is filled, for YAML,
-        with the file and line as written of every key. That needs no second render, and adds a third to the parsing.
+        An empty document gives {}. `places` is filled, for YAML, with the file and line as written of every key,
+        which needs no second render. `show_text` stops before the text is parsed.
         """
         text = decode(name, source)
         line = _PIPELINE_LINE.match(text)
@@ -55,6 +56,8 @@ class Renderer:
         names = self._names(name, of_sls(name, sls) | {"context": None, **variables})
         value: Any = Text(name, text)
         for step in _steps(name, pipeline):
+            if show_text and step in _FORMATS:
+                break
             value = self._apply(step, name, value, names, places)
         return value.text if isinstance(value, Text) else value
 
