@@ -18,6 +18,7 @@ _RESTARTS = 3
 def measure(trial: Trial) -> Iterator[Figure]:
     for size in trial.sizes:
         with trial.fleet(size) as fleet:
+            fleet.settle()  # work left over from start-up must not count
             figures = [_jobs(trial, fleet), _memory(fleet)]
             if size == trial.sizes[-1]:
                 figures.append(_other_commands(trial, fleet))
