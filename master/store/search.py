@@ -61,7 +61,7 @@ class _Statements:
             raise UsageError(f"A filter takes at most {_MOST_GLOBS} globs with wildcards.")
         same = f"= {self.parameter(globs[0])}" if len(globs) == 1 else self.one_of(globs)
         tests = [f"{column} GLOB {self.parameter(glob.replace('[!', '[^'))}" for glob in wild]
-        return f"({column} <> '' AND ({' OR '.join([*tests, f'{column} {same}'])}))"
+        return f"(({' OR '.join([*tests, f'{column} {same}'])}) AND {column} <> '')"
 
 
 def search(db: Connection, query: ListJobs) -> list[dict[str, Any]]:
@@ -104,18 +104,21 @@ def _published(sql: _Statements, of_job: str, query: ListJobs) -> list[int]:
         if not sql.column(f"SELECT 1 FROM {source} AND job BETWEEN :first AND :last LIMIT 1 OFFSET {_FEW_TARGETS}"):
             jobs = f"SELECT job FROM {source} AND {' AND '.join(tests)} AND job BETWEEN :first AND :last"
             return sql.newest("id", f"jobs NOT INDEXED WHERE id IN ({jobs}) AND origin = '' AND kind IN {kinds}")
-    has_target = f"EXISTS (SELECT 1 FROM {_within_job(sql, minions, query.outcome)} AND job = id)"
+    has_target = f"EXISTS (SELECT 1 FROM {_within_job(sql, minions, query)} AND job = id)"
     return sql.newest("id", f"jobs INDEXED BY published_jobs WHERE origin = '' AND +kind IN {kinds} AND {has_target}")
 
 
-def _within_job(sql: _Statements, minions: list[str], outcomes: Sequence[str]) -> str:
+def _within_job(sql: _Statements, minions: list[str], query: ListJobs) -> str:
     """The targets that pass, found without reading all those of a wide job."""
+    outcomes = query.outcome
     source = "targets WHERE 1" if not outcomes or "ok" in outcomes else _BY_OUTCOME
     if outcomes:
         source += f" AND outcome {sql.one_of(outcomes)}"
     if len(minions) > _FEW_MINIONS:
         span = f"minion BETWEEN {sql.parameter(minions[0])} AND {sql.parameter(minions[-1])}"
-        return f"{source} AND {span} AND +minion {sql.one_of(minions)}"
+        # One glob is tested in a third of the time that a look-up among the names takes.
+        test = sql.matching({"+minion": query.minion}) if len(query.minion) == 1 else f"+minion {sql.one_of(minions)}"
+        return f"{source} AND {span} AND {test}"
     return f"{source} AND minion {sql.one_of(minions)}" if minions else source
 
 
