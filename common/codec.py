@@ -31,7 +31,7 @@ def unpack(data: bytes | bytearray) -> Any:
 
 def unpack_bounded(data: bytes | bytearray) -> Any:
     """Unpack a peer's data. Five bytes can announce a huge list, which msgpack would make before reading it."""
-    if _has_more_items(data, limits.MESSAGE_ITEMS):
+    if has_more_items(data, limits.MESSAGE_ITEMS):
         raise ProtocolError(f"the data has more than {limits.MESSAGE_ITEMS:,} items")
     return unpack(data)
 
@@ -46,7 +46,7 @@ def unpack_complete(data: bytes) -> Any:
     return unpack(data)
 
 
-def _has_more_items(data: bytes | bytearray, most: int) -> bool:
+def has_more_items(data: bytes | bytearray, most: int) -> bool:
     """Counts what the headers announce, and builds nothing. A map's keys count too."""
     if len(data) <= _HARMLESS_BYTES:
         return False
@@ -104,6 +104,6 @@ def pack_within(value: object, size_limit: int, what: str) -> bytes:
 def pack_for_daemon(value: object, size_limit: int, what: str) -> bytes:
     """`pack_within`, for a value that a daemon will decode. It would hang up on one with too many items."""
     packed = pack_within(value, size_limit, what)
-    if _has_more_items(packed, limits.VALUE_ITEMS):
+    if has_more_items(packed, limits.VALUE_ITEMS):
         raise TronaError(f"{what} has more than {limits.VALUE_ITEMS:,} items. Pass it as text, or in a file.")
     return packed

@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from .. import limits
-from ..codec import pack, unpack_bounded
+from ..codec import has_more_items, pack, unpack_bounded
 from ..errors import EXIT_FAILED, ProtocolError, TronaError, UnavailableError, error_for
-from ..messages import Message, message_name
+from ..messages import Message, Ping, message_name
 from ..records import from_plain, to_plain
 from ..tasks import Tasks
 from .session import Offer, Session
@@ -56,7 +56,7 @@ class Endpoint:
         self._session = session
         self._loop = asyncio.get_running_loop()
         self._numbers = itertools.count(1)
-        self._replies: dict[int, asyncio.Future[Any]] = {}
+        self._replies: dict[int, tuple[asyncio.Future[Any], bool]] = {}  # with whether it holds a slot
         self._request_slots = asyncio.Semaphore(REQUESTS_IN_FLIGHT)
         self._answering = 0
         self._blocked_frame: bytes | None = None
@@ -90,12 +90,15 @@ class Endpoint:
 
     async def call(self, message: Message) -> Any:
         """The peer's answer. Raises its refusal, or ConnectionLostError."""
-        await self._request_slots.acquire()
+        if holds_slot := not isinstance(
+            message, Ping
+        ):  # a job waits for a ping, so it must not queue behind slow calls
+            await self._request_slots.acquire()
         if self.closed:
             self._request_slots.release()
             raise ConnectionLostError("The connection is closed.")
-        number = next(self._numbers)
-        reply = self._replies[number] = self._loop.create_future()
+        number, reply = next(self._numbers), self._loop.create_future()
+        self._replies[number] = reply, holds_slot
         self.send_packed(pack([_Kind.REQUEST, number, message_name(type(message)), to_plain(message)]))
         try:
             return await reply
@@ -157,9 +160,11 @@ class Endpoint:
         self.on_message_handled(len(packed))
 
     def _settle(self, number: int, outcome: object) -> None:
-        if (reply := self._replies.pop(number, None)) is None:
+        if number not in self._replies:
             raise ProtocolError("a reply answers no request")
-        self._request_slots.release()
+        reply, holds_slot = self._replies.pop(number)
+        if holds_slot:
+            self._request_slots.release()
         if reply.cancelled():
             return
         if isinstance(outcome, TronaError):
@@ -205,7 +210,9 @@ class Endpoint:
             self.send_packed(pack([_Kind.REFUSAL, number, answer.exit_code, str(answer)]))
         else:
             reply = pack([_Kind.REPLY, number, to_plain(answer)])
-            if len(reply) > limits.MESSAGE_BYTES:  # the peer would hang up, and ask again
-                self._answer(number, TronaError(f"The answer is over {limits.in_mib(limits.MESSAGE_BYTES)}."))
+            if len(reply) > limits.MESSAGE_BYTES or has_more_items(reply, limits.MESSAGE_ITEMS):
+                # The peer would hang up on it, and ask again.
+                most = f"{limits.in_mib(limits.MESSAGE_BYTES)} or {limits.MESSAGE_ITEMS:,} items"
+                self._answer(number, TronaError(f"The answer is over {most}. Ask for less at once."))
             else:
                 self.send_packed(reply)

@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from ...common import limits
-from ...common.codec import check_nesting, pack_within, unpack
+from ...common.codec import check_nesting, pack_within, unpack_complete
 from ...common.errors import TronaError
 from ...common.functions.context import Context, describe_fault
 from ...common.targeting.target import Target
@@ -33,7 +33,7 @@ def get(
         "MineGet", {"tgt": tgt, "tgt_type": expr_form or tgt_type, "names": names}
     ):
         try:
-            check_nesting(value := unpack(packed), "It")
+            check_nesting(value := unpack_complete(packed), "It")
         except TronaError as fault:
             log.warning("The mine entry '%s' of %s is left out: %s", name, minion, fault)
             continue

@@ -18,8 +18,10 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from fleet import Fleet, wait_until
 from marks import Marked, outcome
 from peers import FakeMaster, FakeMinion, Relay, connect, result_of, wait_for_hang_up
+from trona.common.channel.endpoint import REQUESTS_IN_FLIGHT
 from trona.common.clock import uptime
 from trona.common.codec import pack
+from trona.common.local.address import framed, socket_address
 
 # The slow faults begin with the module, and its last tests see how they ended.
 pytestmark = [pytest.mark.xdist_group("delivery"), pytest.mark.usefixtures("slow")]
@@ -106,6 +108,21 @@ def test_a_minion_whose_clocks_stood_still_does_not_take_a_late_job(own_master, 
         master.clock = lambda: uptime() + 3600  # as a virtual machine sees it, after an hour's pause
         assert master.expect("Deliver")["result"]["outcome"] == "unreachable"
     assert job.runs == 0
+
+
+def test_a_job_is_taken_while_every_request_slot_waits_for_the_master(fleet, own_master):
+    with own_master() as master:
+        master.call("Ping")
+        bodies = [{"tag": "slow", "data": pack(1), "token": str(n)} for n in range(4)]
+        ask = pack(["ask_master", {"name": "SendEvent", "bodies": bodies}])
+        with contextlib.ExitStack() as stack:
+            for _ in range(REQUESTS_IN_FLIGHT):
+                caller = stack.enter_context(socket.socket(socket.AF_UNIX))
+                caller.connect(socket_address("minion", str(fleet.minions["m"].folder.resolve())))
+                caller.sendall(framed(ask))
+            wait_until(lambda: master.call("Ping") and len(master.unread) >= REQUESTS_IN_FLIGHT)
+            master.run("2" * 20, "test.sleep", 0)
+            master.expect("Taken")
 
 
 def test_a_job_sent_again_and_again_runs_once(fleet, own_master, tmp_path):
