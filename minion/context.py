@@ -34,6 +34,14 @@ class MinionContext(Context):
         self._pillar_override: dict[str, Any] = {}
         self._pillars: dict[str | None, dict[Any, Any]] = {}
 
+    @functools.cached_property
+    def options(self) -> dict[Any, Any]:
+        return self.config.options() | ({} if self._is_daemons_job else {"__cli": "salt-call"})
+
+    @property
+    def _is_daemons_job(self) -> bool:
+        return self.job is not None and (not self.job.local or self.job.schedule is not None)
+
     @property
     def config(self) -> MinionConfig:
         return self._config
@@ -89,11 +97,11 @@ class MinionContext(Context):
         """The answers in order, through a restart of the daemon. Several requests are in flight at a time."""
         if self.config.file_client == "local" and not self.config.master:
             raise TronaError("This needs a master, and none is in use.")
-        is_daemons = self.job is not None and (not self.job.local or self.job.schedule is not None)
+        patience = _DAEMON_RESTART_SECONDS * self._is_daemons_job
         answered = 0
         while answered < len(bodies):
             request = {"name": name, "bodies": bodies[answered:]}
-            first, rest = self.daemon.open("ask_master", request, patience=_DAEMON_RESTART_SECONDS * is_daemons)
+            first, rest = self.daemon.open("ask_master", request, patience=patience)
             answered += 1
             yield first
             with contextlib.suppress(DaemonAwayError):

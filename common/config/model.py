@@ -62,6 +62,10 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
     ext_pillar: Annotated[list[dict[str, Any]], about("Outside sources of pillar, merged in order.")] = []
     ext_pillar_first: Annotated[bool, about("Merge the outside sources before the pillar files.")] = False
     pillar_dirs: Annotated[list[str], about("Folders of your own ext_pillar modules.")] = []
+    renderer: Annotated[Text, about("The pipeline for an SLS file that has no #! line.")] = "jinja|yaml"
+    jinja_env: Annotated[dict[str, Any], about("Jinja's options for file templates.")] = {}
+    jinja_sls_env: Annotated[dict[str, Any], about("Jinja's options for SLS files.")] = {}
+    gpg_keydir: Annotated[Text, about("The gpg renderer's keyring folder.")] = "gpgkeys"
 
     config_dir: str = ""
     extra: dict[Any, Any] = {}  # the operator's own keys, for config.get and returners
@@ -112,7 +116,8 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
         """Every setting by its key, as `config.get` sees them."""
         own = {name: getattr(self, name) for name in self.__struct_fields__ if name != "extra"}
         keyed = {name.rstrip("_"): value for name, value in own.items()}
-        return self.extra | keyed | {"pki_dir": str(self.pki_path), "cachedir": str(self.cache_path)}
+        program = {"__role": self.role, "__cli": f"salt-{self.role}"}  # formulas branch on Salt's names
+        return self.extra | keyed | program | {"pki_dir": str(self.pki_path), "cachedir": str(self.cache_path)}
 
     def faults(self) -> Iterator[Fault]:
         """What is wrong beyond the types."""

@@ -30,6 +30,7 @@ class Context:
         self.cache: dict[str, Any] = {}  # lasts for the job
         self.secrets = Secrets()  # masked in the result
         self.revealed = b""
+        self.is_repeatable = True  # nothing but files, grains and config has been read, so a pillar may be cached
         self._nested_calls = 0
 
     @property

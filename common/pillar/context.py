@@ -16,7 +16,16 @@ EVERY_GRAIN = "*"
 _PURE = (
     *("grains.get", "grains.item", "grains.ls", "grains.filter_by", "grains.has_value", "grains.equals"),
     *("pillar.get", "pillar.item", "pillar.keys", "config.get", "config.option", "defaults.merge", "defaults.update"),
-    *("defaults.deepcopy", "slsutil.merge", "slsutil.update", "slsutil.serialize", "slsutil.deserialize", "log."),
+    *(
+        "defaults.deepcopy",
+        "slsutil.merge",
+        "slsutil.banner",
+        "slsutil.boolstr",
+        "slsutil.update",
+        "slsutil.serialize",
+        "slsutil.deserialize",
+        "log.",
+    ),
 )
 
 
@@ -89,7 +98,6 @@ class PillarContext(Context):
         self.daemon = Caller(config.role, config.config_dir)
         self.watched_grains = WatchedGrains(grains)
         self.compiled: dict[Any, Any] = {}
-        self.is_repeatable = True  # nothing but the watched files and grains has been read
         self._config = config
         self.options = config.options() | {"id": minion}
 

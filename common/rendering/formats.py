@@ -21,21 +21,33 @@ class _Yaml(yamlfile.Builder):
 class _Yamlex(_Yaml):
     """A repeated key is merged, unless it is tagged `!reset`."""
 
+    _tagged_key: KeyPath | None = None
+
     def value(self, event: Any, path: KeyPath) -> Any:
         tag = getattr(event, "tag", None)
+        if path == self._tagged_key:
+            self._tagged_key = None
+            return _aggregated(self.value(event, path))
         if tag not in ("!aggregate", "!reset"):
             return super().value(event, path)
         event.tag, event.implicit = None, (not getattr(event, "style", None), False)
         value = super().value(event, path)
         event.tag = tag
-        if tag == "!reset" or path[-1:] == (None,):  # the path of a key ends in None
+        if tag == "!reset":
             return value
-        if isinstance(value, dict):
-            return AggregateMap(value)
-        return AggregateList(value if isinstance(value, list) else [] if value is None else [value])
+        if path[-1:] == (None,):  # this is a key, whose tag is meant for its value
+            self._tagged_key = (*path[:-1], value)
+            return value
+        return _aggregated(value)
 
     def repeated(self, key_event: Any, key: Any, first: Any, second: Any) -> Any:
         return second if getattr(key_event, "tag", None) == "!reset" else aggregate(first, second)
+
+
+def _aggregated(value: Any) -> AggregateMap | AggregateList:
+    if isinstance(value, dict):
+        return AggregateMap(value)
+    return AggregateList(value if isinstance(value, list) else [] if value is None else [value])
 
 
 def load(form: str, source: Text, places: dict[KeyPath, Place] | None = None) -> Any:
@@ -51,11 +63,24 @@ def load(form: str, source: Text, places: dict[KeyPath, Place] | None = None) ->
         raise RenderError(error.place.file, str(error)) from None
 
 
+class _UnsortedMap(dict[Any, Any]):
+    pass
+
+
+def unsorted(value: Any) -> Any:
+    """A copy whose maps the `yaml` filter writes in their own order, as Salt does those in a state's `context`."""
+    if isinstance(value, dict):
+        return _UnsortedMap({key: unsorted(member) for key, member in value.items()})
+    return [unsorted(member) for member in value] if isinstance(value, list) else value
+
+
 class _Dumper(yaml.CSafeDumper):
-    """Keys are sorted, except those of an `odict`."""
+    def represent_in_order(self, data: dict[Any, Any]) -> yaml.MappingNode:
+        return self.represent_mapping("tag:yaml.org,2002:map", list(data.items()))
 
 
-_Dumper.add_representer(collections.OrderedDict, lambda dumper, data: dumper.represent_dict(list(data.items())))
+_Dumper.add_representer(collections.OrderedDict, _Dumper.represent_in_order)
+_Dumper.add_representer(_UnsortedMap, _Dumper.represent_in_order)
 _Dumper.add_multi_representer(dict, _Dumper.represent_dict)
 _Dumper.add_multi_representer(list, _Dumper.represent_list)
 _Dumper.add_multi_representer(str, lambda dumper, data: dumper.represent_str(str(data)))

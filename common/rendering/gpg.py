@@ -31,7 +31,7 @@ def decrypt_all(context: Context, data: Any, path: tuple[Any, ...] = ()) -> Any:
 
 
 def _decrypt(context: Context, message: str, path: tuple[Any, ...]) -> str:
-    keydir = os.path.join(context.config.config_dir, context.options.get("gpg_keydir") or "gpgkeys")
+    keydir = os.path.join(context.config.config_dir, context.options["gpg_keydir"])
     if not os.path.isdir(keydir):
         raise UndecryptableError(path, f"there is no keyring folder {keydir}. Set gpg_keydir.")
     command = ["gpg", "--homedir", keydir, "--batch", "--no-tty", "--quiet", "--skip-verify", "--decrypt"]

@@ -1,6 +1,7 @@
 """Running Jinja in a sandbox, with imports from a file tree."""
 
 import collections
+import functools
 import json
 import marshal
 import posixpath
@@ -16,6 +17,7 @@ from jinja2.filters import FILTERS as JINJA_FILTERS
 from jinja2.utils import missing
 
 from ..errors import TronaError, suggestion
+from ..functions.context import Context
 from ..trees.tree import Tree
 from ..yamlfile import Place
 from . import filters, formats, syntax, variables
@@ -34,9 +36,11 @@ _PYTHON_2_METHODS = {"iteritems": "items", "iterkeys": "keys", "itervalues": "va
 class Library:
     """What the renders of one job share: the tree, compiled code and parsed imports."""
 
-    def __init__(self, tree: Tree, compiled: CompiledTemplates) -> None:
+    def __init__(self, context: Context, tree: Tree) -> None:
         self.tree = tree
-        self.compiled = compiled
+        self.compiled = CompiledTemplates(context.config.cache_path / "templates")
+        self.filters = JINJA_FILTERS | filters.FILTERS
+        self.filters |= {name: _unrepeatable(context, self.filters[name]) for name in filters.UNREPEATABLE}
         self._sources: dict[str, str] = {}
         self._parsed: dict[tuple[str, str], bytes] = {}
 
@@ -49,7 +53,7 @@ class Library:
             template = environment.load(source.name, text, names)
             pieces = environment.run(template, template.new_context())
         except Exception as error:
-            raise _describe(error, source.name) from error
+            raise _describe(error, source.name, self.tree) from error
         end = "\n" if source.text.endswith("\n") else ""
         return Text(source.name, "".join([text for text, _ in pieces]) + end, pieces)
 
@@ -65,6 +69,15 @@ class Library:
             # This version of the format has no references, so a YAML alias becomes a copy too.
             self._parsed[key] = marshal.dumps(formats.load(form, source), 2)
         return marshal.loads(self._parsed[key])
+
+
+def _unrepeatable(context: Context, function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def noted(*args: Any, **kwargs: Any) -> Any:
+        context.is_repeatable = False
+        return function(*args, **kwargs)
+
+    return noted
 
 
 def _apply_header(text: str, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -126,7 +139,7 @@ class _Environment(sandbox.SandboxedEnvironment):
             **options,
         )
         self.globals.update(_GLOBALS)
-        self.filters.update(filters.FILTERS, load_yaml=self._load_yaml, load_json=self._load_json, load_text=str)
+        self.filters.update(library.filters, load_yaml=self._load_yaml, load_json=self._load_json, load_text=str)
         self.tests.update(filters.TESTS)
         self.origin: Origin = ("", 1, False)
         self._library = library
@@ -153,10 +166,8 @@ class _Environment(sandbox.SandboxedEnvironment):
 
     def _load_template(self, name: str, globals: object) -> jinja2.Template:
         if name not in self._imports:
-            try:
-                self._library.tree.require(name)
-            except TronaError as error:
-                raise jinja2.TemplateNotFound(name, str(error)) from None
+            if not self._library.tree.has(name):
+                raise jinja2.TemplateNotFound(name)
             self._imports[name] = self.load(name, self._library.source(name), self._names | variables.of_file(name))
         return self._imports[name]
 
@@ -203,10 +214,14 @@ def _show_full_context(context: runtime.Context) -> dict[str, Any]:
     return {name: value for name, value in values.items() if isinstance(value, str | int | float | list | dict | None)}
 
 
-_GLOBALS: dict[str, Any] = {"raise": _raise, "odict": collections.OrderedDict, "show_full_context": _show_full_context}
+_GLOBALS: dict[str, Any] = {
+    "raise": _raise,
+    "odict": collections.OrderedDict,
+    "show_full_context": _show_full_context,
+}
 
 
-def _describe(error: Exception, name: str) -> RenderError:
+def _describe(error: Exception, name: str, tree: Tree) -> RenderError:
     trail = [
         Place(template.name, template.get_corresponding_lineno(line))
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -214,7 +229,9 @@ def _describe(error: Exception, name: str) -> RenderError:
     ]
     if isinstance(error, jinja2.TemplateSyntaxError):
         trail.append(Place(error.name or name, error.lineno))
-    if isinstance(error, jinja2.TemplateError):
+    if type(error) is jinja2.TemplateNotFound:
+        error = tree.no_such_file(str(error.name))
+    elif isinstance(error, jinja2.TemplateError):
         message = str(error.message).rstrip(".") + "." * (not str(error.message).endswith("?"))
         if unknown := re.fullmatch(r"No filter named '(.*)'( found)?\.", message):
             message += suggestion(unknown[1], [*JINJA_FILTERS, *filters.FILTERS])

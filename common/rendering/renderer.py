@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 __all__ = ["RenderError", "Renderer"]
 
-DEFAULT_PIPELINE = "jinja|yaml"
 _FORMATS = ("yaml", "yamlex", "json")
 _STEPS = ("jinja", "py", "gpg", *_FORMATS)
 _PIPELINE_LINE = re.compile(r"#!(?!/)(.*)")
@@ -52,7 +51,7 @@ class Renderer:
         """
         text = decode(name, source)
         line = _PIPELINE_LINE.match(text)
-        pipeline = line[1] if line else default or self._context.options.get("renderer") or DEFAULT_PIPELINE
+        pipeline = line[1] if line else default or self._context.options["renderer"]
         names = self._names(name, of_sls(name, sls) | {"context": None, **variables})
         value: Any = Text(name, text)
         for step in _steps(name, pipeline):
@@ -73,10 +72,9 @@ class Renderer:
                 raise
             return raw
         if engine == "jinja":
-            return self._jinja(text, self._names(name, variables), "jinja_env", printing.as_text).text
-        from . import python
-
-        output = python.run(text, self._names(name, {"context": dict(variables), **variables}))
+            copies = {key: Lazy(functools.partial(formats.unsorted, value)) for key, value in variables.items()}
+            return self._jinja(text, self._names(name, copies), "jinja_env", printing.as_text).text
+        output = self._python(text, self._names(name, {"context": dict(variables), **variables}))
         if not isinstance(output, str | bytes):
             raise RenderError(name, f"{name}: run() must return text, not {type(output).__name__}.")
         return output if isinstance(output, str) else output.decode(errors="surrogateescape")
@@ -98,25 +96,28 @@ class Renderer:
         if step == "jinja":
             return self._jinja(value, names, "jinja_sls_env" if names["sls"] else "jinja_env", printing.as_yaml)
         if step == "py":
-            from . import python
-
-            return python.run(value, names)
+            return self._python(value, names)
         if step == "json" and (line := _PIPELINE_LINE.match(value.text)):
             value.text = value.text[line.end() :]
         return (formats.load(step, value, places) if value.text.strip() else None) or {}
 
     def _jinja(self, source: Text, names: dict[str, Any], setting: str, finalize: Callable[[Any], Any]) -> Text:
-        options = self._context.options.get(setting) or {}
+        options = self._context.options[setting]
         if not options and not _JINJA_SYNTAX.search(source.text):
             return source
         return self._library.render(source, names, options, finalize)
 
+    def _python(self, source: Text, names: dict[str, Any]) -> Any:
+        from . import python
+
+        self._context.is_repeatable = False  # it can read anything
+        return python.run(source, names)
+
     @functools.cached_property
     def _library(self) -> "Library":
-        from .compiled import CompiledTemplates
         from .jinja import Library
 
-        return Library(self._tree, CompiledTemplates(self._context.config.cache_path / "templates"))
+        return Library(self._context, self._tree)
 
     def _decrypt(self, name: str, value: Any) -> Any:
         from .gpg import decrypt_all

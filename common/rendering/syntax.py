@@ -35,6 +35,19 @@ def _filtered(value: nodes.Expr | None, name: str) -> nodes.Filter:
 class Generator(compiler.CodeGenerator):
     """Before each piece of output, the code notes its origin, so that a later fault can name the line as written."""
 
+    def visit_Template(self, node: nodes.Template, frame: compiler.Frame | None = None) -> None:
+        self._check_loop_controls(node, in_loop=False)
+        super().visit_Template(node, frame)
+
+    def _check_loop_controls(self, node: nodes.Node, *, in_loop: bool) -> None:
+        """Jinja leaves this to Python, whose message has a line of the generated code."""
+        if isinstance(node, nodes.Break | nodes.Continue) and not in_loop:
+            self.fail(f"'{type(node).__name__.lower()}' outside loop", node.lineno)
+        in_loop = isinstance(node, nodes.For) or (in_loop and not isinstance(node, nodes.Macro | nodes.CallBlock))
+        for child in node.iter_child_nodes():
+            if isinstance(child, nodes.Stmt):
+                self._check_loop_controls(child, in_loop=in_loop)
+
     def visit_Output(self, node: nodes.Output, frame: compiler.Frame) -> None:
         for child in node.nodes:
             self._note_origin(child, frame)

@@ -69,7 +69,7 @@ def of_job(context: Context, saltenv: str) -> dict[str, Any]:
         "salt": Functions(context),
         "grains": Lazy(lambda: context.grains),
         "pillar": Lazy(lambda: context.pillar),
-        "opts": Lazy(lambda: {"__cli": f"salt-{context.config.role}", "test": False} | context.options),
+        "opts": Lazy(lambda: {"test": False} | context.options),
         "saltenv": saltenv,
         "proxy": {},
     }

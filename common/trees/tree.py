@@ -48,9 +48,12 @@ class Tree:
 
     def require(self, name: str) -> str:
         if not self.has(name):
-            hint = suggestion(name, self.under(posixpath.dirname(name)))
-            raise TronaError(f"There is no file {SCHEME}{name} in the environment '{self.saltenv}'.{hint}")
+            raise self.no_such_file(name)
         return name
+
+    def no_such_file(self, name: str) -> TronaError:
+        hint = suggestion(name, self.under(posixpath.dirname(name)))
+        return TronaError(f"There is no file {SCHEME}{name} in the environment '{self.saltenv}'.{hint}")
 
     def under(self, folder: str) -> list[str]:
         """The names at any depth below a folder, sorted."""

@@ -10,7 +10,7 @@ from typing import Any
 from ...common.errors import TronaError, UsageError
 from ...common.functions.context import Context
 from ...common.merging import merge_into, merge_with
-from ...common.rendering.renderer import DEFAULT_PIPELINE, Renderer
+from ...common.rendering.renderer import Renderer
 from ...common.trees.tree import SCHEME
 
 _BANNER_TITLE = "THIS FILE IS MANAGED BY SALT - DO NOT EDIT"
@@ -24,7 +24,7 @@ def renderer(
     context: Context,
     path: str | None = None,
     string: str | None = None,
-    default_renderer: str = DEFAULT_PIPELINE,
+    default_renderer: str = "jinja|yaml",
     *,
     saltenv: str = "base",
     sls: str = "",

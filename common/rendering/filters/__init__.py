@@ -13,6 +13,12 @@ FILTERS: dict[str, Callable[..., Any]] = {
     **text.FILTERS,
 }
 
+# These read the clock, the host or chance, so a pillar that uses one is not cached.
+UNREPEATABLE = (
+    *("date_format", "strftime", "file_hashsum", "get_uid", "is_empty", "list_files", "which"),
+    *("gen_mac", "rand_str", "random", "random_hash", "random_sample", "random_shuffle", "random_str"),
+)
+
 TESTS: dict[str, Callable[..., Any]] = {
     "list": FILTERS["is_list"],
     "match": lambda *args, **kwargs: text.regex_match(*args, **kwargs) is not None,

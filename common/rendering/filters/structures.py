@@ -22,16 +22,13 @@ def unique(values: Any) -> Any:
     return kept
 
 
-def _set_filter(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """A set operation that also takes lists, whose order it keeps and whose members need not be hashable."""
+def _set_filter(keeps: Callable[[bool, bool], bool]) -> Callable[[Any, Any], Any]:
+    """A set operation, from whether it keeps a value that is in the first, the second or both. Lists stay lists."""
 
     def combine(first: Any, second: Any) -> Any:
-        if isinstance(first, Hashable) and isinstance(second, Hashable):
-            return operation(unique(first), unique(second))
         left, right = list(first), list(second)
-        return unique(
-            [value for value in left + right if operation({value in left} - {False}, {value in right} - {False})]
-        )
+        kept = [value for value in left + right if keeps(value in left, value in right)]
+        return set(kept) if isinstance(first, Hashable) and isinstance(second, Hashable) else unique(kept)
 
     return combine
 
@@ -68,6 +65,17 @@ def compare_lists(old: list[Any], new: list[Any]) -> dict[str, list[Any]]:
 def compare_dicts(old: dict[Any, Any], new: dict[Any, Any]) -> dict[Any, Any]:
     changed = (key for key in old | new if old.get(key, MISSING) != new.get(key, MISSING))
     return {key: {"old": old.get(key, ""), "new": new.get(key, "")} for key in changed}
+
+
+def to_entries(data: dict[Any, Any] | list[Any]) -> list[dict[str, Any]]:
+    return [
+        {"key": key, "value": value} for key, value in (data.items() if isinstance(data, dict) else enumerate(data))
+    ]
+
+
+def from_entries(entries: Iterable[dict[str, Any]]) -> dict[Any, Any]:
+    lowered = ({field.lower(): value for field, value in entry.items()} for entry in entries)
+    return {key: entry.get("value") for entry in lowered if (key := entry.get("key") or entry.get("name"))}
 
 
 def exactly_n_true(values: Iterable[Any], amount: int = 1) -> bool:
@@ -110,10 +118,11 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "avg": lambda values: sum(values) / len(values) if is_iter(values) else float(values),
     "compare_dicts": compare_dicts,
     "compare_lists": compare_lists,
-    "difference": _set_filter(operator.sub),
+    "difference": _set_filter(lambda in_first, in_second: not in_second),
     "exactly_n_true": exactly_n_true,
     "exactly_one_true": exactly_n_true,
     "flatten": flatten,
+    "from_entries": from_entries,
     "intersect": _set_filter(operator.and_),
     "is_iter": is_iter,
     "is_list": lambda value: isinstance(value, list),
@@ -125,6 +134,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "sorted_ignorecase": lambda texts: sorted(texts, key=str.lower),
     "substring_in_list": lambda part, texts: any(part in text for text in texts),
     "symmetric_difference": _set_filter(operator.xor),
+    "to_entries": to_entries,
     "traverse": traverse,
     "union": _set_filter(operator.or_),
     "unique": unique,
