@@ -5,11 +5,11 @@
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..common.codec import pack, unpack
-from ..common.errors import NoMatchError, OutcomeUnknownError
+from ..common.errors import NoMatchError, OutcomeUnknownError, UsageError
 from ..common.jobs.outcomes import WholeResult, whole_result
 from ..common.local.address import config_dir_from
 from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
@@ -122,6 +122,8 @@ class Client:
 
     def events(self, tag: str = "*", after: int | None = None, *, follow: bool = True) -> "EventStream":
         """Events whose tag matches a glob, from now or from after a number. It outlasts restarts of the master."""
+        if after is not None and not 0 <= after < 2**62:
+            raise UsageError(f"There is no event {after}: 'after' is an event's number, or 0 for the whole log.")
         return EventStream(self.master, {"tag": tag, "after": after, "follow": follow})
 
     def preview(self, tgt: Tgt, tgt_type: str = "glob", delimiter: str = ":") -> list[str]:
@@ -146,18 +148,23 @@ class EventStream:
     def __next__(self) -> dict[str, Any]:
         return next(self._events)
 
-    def _follow(self) -> Iterator[dict[str, Any]]:
+    def close(self) -> None:
+        self._events.close()
+        self._pages = iter(())  # the connection ends with its last reference
+
+    def _follow(self) -> Generator[dict[str, Any], None, None]:
         from .event_shapes import events_in
 
         while True:
             try:
                 for page in self._pages:
-                    for event in events_in(page):
-                        self._request["after"] = event["number"]
-                        yield event
+                    *_, self._request["after"], _, gone_to = page
+                    self.has_gap |= bool(gone_to)
+                    yield from events_in(page)
                 return
             except DaemonAwayError:
-                _, self._pages = self._master.open("events", self._request, patience=MASTER_RESTART_SECONDS)
+                header, self._pages = self._master.open("events", self._request, patience=MASTER_RESTART_SECONDS)
+                self.has_gap |= header["has_gap"]
 
 
 class StoredJob:

@@ -50,9 +50,12 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     def start_faults(self) -> Iterator[Fault]:
         yield from super().start_faults()
         yield from schedule_faults(self.schedule, f"{__package__}.runners", self.folders(self.runner_dirs))
-        known = Registry(BUILT_IN, self.folders(self.returner_dirs), Context()).module_names()
-        for name in set(in_order(self.event_return)) - known:
-            yield ("event_return",), f"there is no returner '{name}'.{suggestion(name, known)}"
+        returners = Registry(BUILT_IN, self.folders(self.returner_dirs), Context())
+        for name in in_order(self.event_return):
+            if name not in (known := returners.module_names()):
+                yield ("event_return",), f"there is no returner '{name}'.{suggestion(name, known)}"
+            elif name not in returners.user_files and not returners.has(f"{name}.event_return"):
+                yield ("event_return",), f"the returner '{name}' takes results, but not events"
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()

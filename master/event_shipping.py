@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 
+from ..common import limits
 from ..common.database import Database, StorageError
 from ..common.errors import TronaError
 from ..common.jobs.workers import Workers
@@ -16,6 +17,7 @@ from .store import counters, events
 log = logging.getLogger(__name__)
 
 _LARGEST_BATCH = 1000
+_BATCH_BYTES = 4 * limits.MIB
 _PAUSE_SECONDS = 0.05
 _RETRY_SECONDS = (1, 2, 4, 8, 15)
 _DRAIN_SECONDS = 10
@@ -57,6 +59,7 @@ class _Shipper:
         self.config = config
         self._name = name
         self._place = place
+        self._is_in_gap = False
         self._store = store
         self._workers = workers
         self._stopping = asyncio.Event()
@@ -70,12 +73,15 @@ class _Shipper:
             is_last = self._stopping.is_set()
             try:
                 wait = await self._ship_a_batch(at_once=is_last)
+                if failures:
+                    log.info("The returner %s is taking events again.", self._name)
                 failures = 0
             except (TronaError, OSError) as fault:
                 if not failures:
                     log.error("The returner %s has not taken its events, which are kept: %s", self._name, fault)
                 wait, failures = _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)], failures + 1
             if is_last and wait:
+                self._store_place()  # it may have moved past events that the filter left out
                 return
             await wait_for_event(self._stopping, wait)
 
@@ -84,23 +90,33 @@ class _Shipper:
         config, committed = self.config, self._store.next_commit()
         wanted = events.Filter(config.event_return_whitelist, config.event_return_blacklist)
         batch = await self._store.read(
-            events.page_after, self._place, wanted, config.event_return_queue or _LARGEST_BATCH
+            events.page_after, self._place, wanted, config.event_return_queue or _LARGEST_BATCH, _BATCH_BYTES
         )
         patience = config.event_return_queue_max_seconds or float("inf")
         left = batch.events[0][1] + patience - time.time() if batch.events else float("inf")
         if batch.events and (at_once or batch.has_more or not config.event_return_queue or left <= 0):
             if fault := await self._workers.call("ship_events", config.for_workers(), self._name, batch):
                 raise TronaError(fault)
-            self._store.write_unhurried(counters.raise_to, _counter(self._name), batch.scanned_to)
-            self._place = batch.scanned_to
+            self._move_past(batch)
+            self._store_place()
             return 0
         if not batch.events:
-            self._place = batch.scanned_to
+            self._move_past(batch)
             if batch.has_more:
                 return 0
         if not at_once:
             await _first_of([committed, self._stopping], min(left, 3600))
         return _PAUSE_SECONDS
+
+    def _move_past(self, batch: events.Page) -> None:
+        if batch.gone_to and not self._is_in_gap:
+            log.error(
+                "Events after number %d left the history before the returner %s took them.", self._place, self._name
+            )
+        self._place, self._is_in_gap = batch.scanned_to, bool(batch.gone_to)
+
+    def _store_place(self) -> None:
+        self._store.write_unhurried(counters.raise_to, _counter(self._name), self._place)
 
 
 def _counter(name: str) -> str:

@@ -68,7 +68,8 @@ class OperatorCalls:
             raise UsageError(f"There is no event {request.after}: the latest is {latest}.")
         after = latest if request.after is None else request.after
         yield {"after": after, "has_gap": 0 < after < dropped}
-        async for page in event_log.follow(self._store, after, events.Filter([request.tag]), wait=request.follow):
+        wanted = events.Filter([request.tag])
+        async for page in event_log.follow(self._store, after, wanted, wait=request.follow, known_gone_to=dropped):
             yield page
 
     async def _preview(self, request: Selection, uid: int) -> list[str]:

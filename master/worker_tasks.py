@@ -26,8 +26,8 @@ def render_pillar(packed_config: bytes, *request: Any) -> Iterator[bytes]:
 
 def ship_events(packed_config: bytes, returner: str, page: list[Any]) -> Iterator[str | None]:
     """Yields what went wrong, if anything."""
-    returners = Returners(_context(None, packed_config))
-    yield returners.unknown(returner) or returners.call(returner, "event_return", list(events_in(page)))
+    failure = Returners(_context(None, packed_config)).call(returner, "event_return", list(events_in(page)))
+    yield failure.text if failure else None
 
 
 def _context(job: Job | None, packed_config: bytes) -> RunnerContext:

@@ -5,6 +5,8 @@ import pytest
 from fleet import Fleet
 from templates import Site
 
+pytest_plugins = ["servers"]
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 

@@ -10,6 +10,7 @@ import msgspec
 import msgspec.inspect
 
 from ..errors import ConfigError, suggestion
+from ..returners.names import SECTIONS as RETURNER_SECTIONS
 from ..yamlfile import KeyPath, Place
 from .files import ConfigFiles
 from .model import LOADER_FIELDS, DaemonConfig, Fault
@@ -121,6 +122,8 @@ def _judge_unknown(
     notes = []
     for key, value in extra.items():
         name, where = str(key), places.get((key,), "config")
+        if name in RETURNER_SECTIONS and isinstance(value, dict):
+            continue
         if salt_keys.is_refused(name, value):
             faults.append(
                 ((key,), "Trona lacks this Salt setting, which restricts access or changes results. Remove it")

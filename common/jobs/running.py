@@ -10,8 +10,10 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from ..errors import ConfigError
 from ..functions.context import Context
 from ..functions.execution import execute
+from ..logs import start_logging
 from ..records import decode, encode, from_plain
 from .model import Job, Result
 from .outcomes import Outcome
@@ -59,13 +61,16 @@ class JobTasks(Generic[S]):
     def retry_returners(self, setup: S) -> Iterator[bool]:
         from ..returners.delivery import retry_backlog
 
-        yield retry_backlog(self._make_context(None, setup))
+        context = self._make_context(None, setup)
+        _log_like_the_daemon(context)
+        yield retry_backlog(context)
 
 
 def _run_returners(job: Job, result: Result, context: Context) -> None:
     """Their faults follow the result to the master, as a second copy of it."""
     from ..returners.delivery import return_result
 
+    _log_like_the_daemon(context)
     if faults := return_result(job, result, context):
         amended = msgspec.structs.replace(result, returner_errors=faults)
         with contextlib.suppress(OSError):
@@ -82,6 +87,12 @@ def _is_owed(state_path: Path, jid: str) -> bool:
     with contextlib.suppress(StorageError), contextlib.closing(connect(path, read_only=True)) as db:
         return ledger.look_up(db, jid) == "open"
     return True
+
+
+def _log_like_the_daemon(context: Context) -> None:
+    config = context.config
+    with contextlib.suppress(ConfigError):  # standard error remains
+        start_logging(config.log_level, config.rooted(config.log_file) if config.log_file else None)
 
 
 def _spooled(spool: Spool, result: Result) -> bool:

@@ -49,8 +49,8 @@ class Backlog:
         return [name for name in finished_files(self._path) if finished_files(self._path / name)]
 
     def waiting(self, name: str) -> Iterator[tuple[str, BinaryIO]]:
-        """Each result that nobody else is working on, locked: those least recently tried first."""
-        for jid in self._within_bounds(name):
+        """Each result that nobody else is working on, locked."""
+        for jid in self.trim(name):
             with contextlib.suppress(FileNotFoundError), (self._path / name / jid).open("rb") as file:
                 if try_lock(file.fileno()) and (self._path / name / jid).exists():
                     yield jid, file
@@ -74,7 +74,8 @@ class Backlog:
     def note_recovery(self, name: str) -> None:
         (self._path / name / ".hung").unlink(missing_ok=True)
 
-    def _within_bounds(self, name: str) -> list[str]:
+    def trim(self, name: str) -> list[str]:
+        """Drop the oldest results that are past the bounds. Gives the rest, those least recently tried first."""
         kept: dict[str, float] = {}
         size = dropped = 0
         for jid in reversed(finished_files(self._path / name)):

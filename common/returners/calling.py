@@ -5,16 +5,24 @@ import os
 import select
 import signal
 import sys
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from ..errors import suggestion
 from ..functions.context import Context, describe_fault
 from ..functions.registry import Registry
 from ..jobs.processes import describe_exit
 from .names import BUILT_IN
+from .settings import ReturnKwargsError
 
 _LONGEST_FAULT = 1000
-_DONE, _FAILED = b"+", b"-"
+_DONE, _FAILED, _FAILED_FOR_GOOD = b"+", b"-", b"!"
+_ORPHAN_SECONDS = 2
+
+
+class Failure(NamedTuple):
+    text: str
+    hung: bool = False
+    is_final: bool = False  # no retry could succeed
 
 
 class Returners:
@@ -23,40 +31,64 @@ class Returners:
         self._context = context
         self._registry = Registry(BUILT_IN, config.folders(config.returner_dirs), context)
         self._seconds = config.returner_timeout
-        self.hang_fault = f"It did not finish within returner_timeout ({self._seconds:g} s)."
 
     def unknown(self, name: str) -> str | None:
         names = self._registry.module_names()
         return None if name in names else f"There is no returner '{name}'.{suggestion(name, names)}"
 
-    def call(self, name: str, function: str, value: Any) -> str | None:
-        """What went wrong, if anything."""
+    def call(self, name: str, function: str, value: Any) -> Failure | None:
+        if unknown := self.unknown(name):
+            return Failure(unknown)
+        try:
+            report, status = self._call_in_child(f"{name}.{function}", value)
+        except OSError as error:
+            return Failure(f"No process could be started for it: {error.strerror}.")
+        if report is None:
+            return Failure(f"It did not finish within returner_timeout ({self._seconds:g} s).", hung=True)
+        if not report:
+            return Failure(f"Its process {describe_exit(status)}.")
+        verdict, text = report[:1], report[1:].decode(errors="replace")
+        return None if verdict == _DONE else Failure(text, is_final=verdict == _FAILED_FOR_GOOD)
+
+    def _call_in_child(self, function: str, value: Any) -> tuple[bytes | None, int]:
+        """The child's report, or None if none came in time, and its exit status."""
+        _flush_output()  # or the child would print it again
         verdict, report_to = os.pipe()
-        if not (pid := os.fork()):
-            self._call_and_exit(f"{name}.{function}", value, report_to)
-        os.close(report_to)
         with open(verdict, "rb", buffering=0) as reports:
-            answered = select.select([reports], [], [], self._seconds)[0]
-            report = reports.read(4 * _LONGEST_FAULT + 1) if answered else b""
-        if not answered:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(pid, signal.SIGKILL)
-            os.kill(pid, signal.SIGKILL)
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        if report:
-            return None if report == _DONE else report[1:].decode(errors="replace")
-        return f"Its process {describe_exit(status)}." if answered else self.hang_fault
+            with open(report_to, "wb", buffering=0):
+                if not (pid := os.fork()):
+                    self._call_and_exit(function, value, report_to)
+            report, waiter = None, select.poll()
+            waiter.register(reports, select.POLLIN)
+            try:
+                if waiter.poll(self._seconds * 1000):
+                    report = reports.read(select.PIPE_BUF)
+            finally:  # Ctrl-C too
+                if report is None:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.killpg(pid, signal.SIGKILL)
+                    os.kill(pid, signal.SIGKILL)
+        return report, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
     def _call_and_exit(self, function: str, value: Any, report_to: int) -> NoReturn:
         try:
             os.setpgid(0, 0)
+            os.dup2(2, 1)  # what it prints must not mix with trona-call's result
+            # If the caller is killed, nobody else would end a hang, which holds the result's lock in the backlog.
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.setitimer(signal.ITIMER_REAL, self._seconds + _ORPHAN_SECONDS)
             try:
                 self._registry.get(function).call(self._context, [value], {})
                 report = _DONE
             except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a returner
-                report = _FAILED + describe_fault(error, function)[:_LONGEST_FAULT].encode(errors="backslashreplace")
-            with contextlib.suppress(OSError):
-                sys.stdout.flush()
-            os.write(report_to, report)
+                report = _FAILED_FOR_GOOD if isinstance(error, ReturnKwargsError) else _FAILED
+                report += describe_fault(error, function)[:_LONGEST_FAULT].encode(errors="backslashreplace")
+            _flush_output()
+            os.write(report_to, report[: select.PIPE_BUF])
         finally:
             os._exit(0)
+
+
+def _flush_output() -> None:
+    with contextlib.suppress(OSError, ValueError):
+        sys.stdout.flush()

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import time
+from collections.abc import Iterable
 
 from ..codec import pack, unpack
 from ..errors import ProtocolError, TronaError
@@ -11,7 +12,7 @@ from ..jobs.model import Job, Result
 from ..jobs.outcomes import WholeResult, whole_result
 from ..records import to_plain
 from .backlog import Backlog
-from .calling import Returners
+from .calling import Failure, Returners
 
 log = logging.getLogger(__name__)
 
@@ -29,24 +30,29 @@ def return_result(job: Job, result: Result, context: Context) -> dict[str, str]:
     faults = {name: fault for name in names if (fault := returners.unknown(name))}
     known = [name for name in names if name not in faults]
     with contextlib.ExitStack() as stack:
+        is_kept = False
         try:
             stack.enter_context(backlog.holding(job.jid, pack(ret), known))
+            is_kept = True
         except (OSError, TronaError) as fault:
             log.debug("Job %s: its returners get one attempt only: %s", job.jid, fault)
         for name in known:
-            if backlog.hung_lately(name):
+            if is_kept and backlog.hung_lately(name):
                 faults[name] = "It hung a moment ago, so this result waits in its backlog."
-            elif fault_text := _attempt(returners, backlog, name, ret):
-                faults[name] = fault_text
+            elif failure := _attempt(returners, backlog, name, ret):
+                faults[name] = failure.text
     for name, text in faults.items():
         log.error("Job %s: the returner %s failed: %s", job.jid, name, text)
+        if is_kept and name in known:
+            backlog.trim(name)  # there may be no daemon to do it
     return faults
 
 
-def retry_backlog(context: Context) -> bool:
-    """One pass over every returner's backlog. Whether any result was taken."""
+def retry_backlog(context: Context, names: Iterable[str] | None = None) -> bool:
+    """One pass over the backlog of these returners, or of all. Whether any result was taken."""
     returners, backlog = Returners(context), Backlog(context.config.state_path)
-    return any([_retry(returners, backlog, name) for name in backlog.names()])  # noqa: C419 - each must run
+    names = backlog.names() if names is None else names
+    return any([_retry(returners, backlog, name) for name in names])  # noqa: C419 - each must run
 
 
 def _retry(returners: Returners, backlog: Backlog, name: str) -> bool:
@@ -58,8 +64,10 @@ def _retry(returners: Returners, backlog: Backlog, name: str) -> bool:
             log.error("The result of job %s in the backlog of %s is damaged, and is dropped.", jid, name)
             backlog.remove(name, jid)
             continue
+        if fault and fault.is_final:
+            log.error("Job %s: the returner %s failed, and is not tried again: %s", jid, name, fault.text)
         taken, failures = taken + (not fault), failures + bool(fault)
-        if failures >= _FAILURES_PER_PASS or fault == returners.hang_fault or time.monotonic() > give_way:
+        if failures >= _FAILURES_PER_PASS or (fault and fault.hung) or time.monotonic() > give_way:
             break
     if taken:
         backlog.note_recovery(name)
@@ -67,11 +75,11 @@ def _retry(returners: Returners, backlog: Backlog, name: str) -> bool:
     return bool(taken)
 
 
-def _attempt(returners: Returners, backlog: Backlog, name: str, ret: WholeResult) -> str | None:
+def _attempt(returners: Returners, backlog: Backlog, name: str, ret: WholeResult) -> Failure | None:
     fault = returners.call(name, "returner", ret)
     with contextlib.suppress(OSError):
-        if fault:
-            backlog.note_failure(name, ret["jid"], hung=fault == returners.hang_fault)
+        if fault and not fault.is_final:
+            backlog.note_failure(name, ret["jid"], hung=fault.hung)
         else:
             backlog.remove(name, ret["jid"])
     return fault

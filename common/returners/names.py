@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 BUILT_IN = f"{__package__}.builtin"
+# Top-level config keys under which the built-in returners' settings may be nested.
+SECTIONS = ("rawfile_json", "redis", "returner", "sqlite3", "syslog", "webhook")
 
 Names = str | Sequence[str] | None
 

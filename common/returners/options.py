@@ -20,6 +20,7 @@ def returner_choice(options: argparse.Namespace) -> dict[str, Any]:
     if options.return_kwargs:
         from ..functions.conversion import Word, untyped
 
-        if not isinstance(overrides := untyped(Word(options.return_kwargs)), dict):
+        overrides = untyped(Word(options.return_kwargs))
+        if not (isinstance(overrides, dict) and all(isinstance(key, str) for key in overrides)):
             raise UsageError("--return_kwargs takes a map, such as '{filename: /tmp/results}'.")
     return {"ret": in_order(options.ret), "ret_config": options.return_config, "ret_kwargs": overrides}

@@ -139,6 +139,9 @@ def _report(job: PublishedJob, options: argparse.Namespace, printer: Printer) ->
             else:
                 with progress.hidden():
                     printer.results([result])
+            for name, fault in result["returner_errors"].items():
+                with progress.hidden():
+                    warn(f"{result['id']}: the returner {name} failed: {fault}")
     if printer.form == "json":
         reason = f"No result yet: trona detached from job {job.jid}."
         unprinted += [{"id": minion, "return": reason} for minion in job.targets if minion not in outcomes]

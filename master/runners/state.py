@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...common.output.formats import to_json
+from ..client import EventStream
 from ..context import RunnerContext
 
 
@@ -28,11 +29,17 @@ def event(
     trona-run state.event 'salt/job/*/ret/*' after=1200 --out=jsonl
     """
     stream = context.client.events(tagmatch, after, follow=follow)
-    if stream.has_gap:
-        print(f"Some events after number {after} are older than the history, and are gone.", file=sys.stderr)
+    has_warned = _warn_of_gap(stream)
     for found in itertools.islice(stream, None if count < 0 else count):
+        has_warned = has_warned or _warn_of_gap(stream)
         if not quiet:
             yield found if context.prints_data else _line(found, pretty)
+
+
+def _warn_of_gap(stream: EventStream) -> bool:
+    if stream.has_gap:
+        print("Some of the events asked for are older than the history, and are gone.", file=sys.stderr)
+    return stream.has_gap
 
 
 def _line(found: dict[str, Any], pretty: bool) -> str:

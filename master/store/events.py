@@ -6,14 +6,12 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...common import limits
 from ...common.codec import pack
 from ...common.database import Connection
 from . import counters
 
 DROPPED_COUNTER = "last dropped event"
 _SCAN_ROWS = 5000
-_PAGE_BYTES = 4 * limits.MIB
 
 
 class Filter(NamedTuple):
@@ -26,6 +24,7 @@ class Page(NamedTuple):
     jobs: dict[int, bytes]  # those that the events are about
     scanned_to: int
     has_more: bool
+    gone_to: int  # the highest number after the page's start that retention has dropped, or 0
 
 
 def append(db: Connection, tag: str, data: Mapping[str, Any], job: int | None = None) -> None:
@@ -53,14 +52,16 @@ def extent(db: Connection) -> tuple[int, int]:
     return dropped, max(dropped, db.execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0])
 
 
-def page_after(db: Connection, after: int, wanted: Filter, most: int) -> Page:
+def page_after(db: Connection, after: int, wanted: Filter, most: int, most_bytes: int) -> Page:
     only, never = (
         re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
         for globs in (wanted.only or ["*"], wanted.never)
     )
     tags = db.execute("SELECT number, tag FROM events WHERE number > ? ORDER BY number LIMIT ?", (after, _SCAN_ROWS))
+    dropped = counters.get(db, DROPPED_COUNTER) or 0
+    gone_to = dropped if after < dropped else 0
     events, jobs, size, scanned = [], {}, 0, 0
-    for after, tag in tags.fetchall():
+    for after, tag in tags:
         scanned += 1
         if only(tag) and not never(tag):
             row = db.execute(
@@ -69,7 +70,9 @@ def page_after(db: Connection, after: int, wanted: Filter, most: int) -> Page:
             events.append(row)
             if row[3] is not None and row[3] not in jobs:
                 [jobs[row[3]]] = db.execute("SELECT spec FROM jobs WHERE id = ?", (row[3],)).fetchone()
-                size += len(jobs[row[3]])
-            if (size := size + len(row[5])) > _PAGE_BYTES or len(events) >= most:
-                return Page(events, jobs, after, has_more=True)
-    return Page(events, jobs, after, has_more=scanned == _SCAN_ROWS)
+                size += len(jobs[row[3]]) * (len(jobs) > 1)  # or a large job would go again with each result
+            if (size := size + len(row[5])) > most_bytes or len(events) >= most:
+                tags.close()
+                return Page(events, jobs, after, has_more=True, gone_to=gone_to)
+    has_more = scanned == _SCAN_ROWS
+    return Page(events, jobs, after if has_more else max(after, dropped), has_more, gone_to)

@@ -1,6 +1,7 @@
 """trona-call: run a function on this host. It needs no daemon."""
 
 import argparse
+import contextlib
 import os
 from typing import Any, get_args
 
@@ -68,9 +69,9 @@ def main() -> int:
     context = MinionContext(config, job, lambda: _read_grains(config))
     result = run_in_foreground(job, context, config.proc_path)
     if config.returners_for(job):
-        from ...common.returners.delivery import return_result
-
-        result = msgspec.structs.replace(result, returner_errors=return_result(job, result, context))
+        result = msgspec.structs.replace(
+            result, returner_errors=_run_returners(job, result, context, is_local=not spool)
+        )
     if spool:
         _report(result, spool, context)
     printer = Printer(options)
@@ -101,6 +102,16 @@ def _job(config: MinionConfig, words: list[str]) -> Job:
         sudo_user=os.environ.get("SUDO_USER"),
         local=True,
     )
+
+
+def _run_returners(job: Job, result: Result, context: MinionContext, *, is_local: bool) -> dict[str, str]:
+    from ...common.returners.delivery import retry_backlog, return_result
+
+    faults = return_result(job, result, context)
+    if is_local:  # the host may have no daemon to give them what they missed
+        with contextlib.suppress(OSError):
+            retry_backlog(context, [name for name in context.config.returners_for(job) if name not in faults])
+    return faults
 
 
 def _read_grains(config: MinionConfig) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Put events in the master's log."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from ...common import limits
@@ -10,18 +11,27 @@ from ..context import MinionContext
 
 
 def send(
-    context: MinionContext, tag: str, data: Any = None, with_grains: bool | list[str] = False, **more: Any
+    context: MinionContext,
+    /,
+    tag: str,
+    data: Any = None,
+    *,
+    with_env: bool | list[str] = False,
+    with_grains: bool | list[str] = False,
+    **more: Any,
 ) -> bool:
     """Send an event, and wait until the master has stored it. The master adds this minion's id.
 
-    KEY=VALUE arguments are added to `data`. with_grains adds all grains, or those listed.
+    KEY=VALUE arguments are added to `data`. with_grains adds all grains, or those listed, as `grains`.
+    with_env does so for environment variables, as `environ`.
 
     trona-call event.send myco/deploy/done '{version: "1.4"}' app=shop
     """
     data = {} if data is None else data
+    if with_env:
+        more["environ"] = _chosen(os.environ, with_env)
     if with_grains:
-        names = context.grains if with_grains is True else with_grains
-        more["grains"] = {name: context.grains.get(name) for name in names}
+        more["grains"] = _chosen(context.grains, with_grains)
     if more and not isinstance(data, dict):
         raise UsageError("event.send: KEY=VALUE arguments can be added only to data that is a map.")
     packed = pack_for_daemon(
@@ -34,3 +44,7 @@ def send(
 def fire_master(context: MinionContext, data: Any, tag: str) -> bool:
     """event.send, with Salt's older order of arguments."""
     return send(context, tag, data)
+
+
+def _chosen(values: Mapping[str, Any], choice: bool | list[str]) -> dict[str, Any]:
+    return {name: values.get(name) for name in (values if isinstance(choice, bool) else choice)}
