@@ -106,4 +106,8 @@ def pack_for_daemon(value: object, size_limit: int, what: str) -> bytes:
     packed = pack_within(value, size_limit, what)
     if has_more_items(packed, limits.VALUE_ITEMS):
         raise TronaError(f"{what} has more than {limits.VALUE_ITEMS:,} items. Pass it as text, or in a file.")
+    try:
+        unpack(packed)
+    except ProtocolError:
+        raise TronaError(f"{what} cannot be sent: a map's key must be text or a number.") from None
     return packed

@@ -66,6 +66,8 @@ class Secrets:
             return self.mask(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         if isinstance(value, dict):
             return {self.mask(key): self.mask(member) for key, member in value.items()}
-        if isinstance(value, list | tuple | set):
+        if isinstance(value, tuple):  # it may be a map's key
+            return tuple(map(self.mask, value))
+        if isinstance(value, list | set):
             return [self.mask(member) for member in value]
         return MASK if type(value) is int and str(value) in self.texts else value

@@ -94,7 +94,7 @@ def test_the_masters_tags_and_malformed_ones_are_refused(running):
 
 def test_data_past_a_limit_is_refused_and_the_minion_stays_connected(running):
     starts = logged(running, "salt/minion/*")
-    for kind, fault in {"wide": "200,000 items", "keyed": "cannot be sent", "large": "1 MiB", "deep": "nested"}.items():
+    for kind, fault in {"wide": "100,000 items", "keyed": "cannot be sent", "large": "1 MiB", "deep": "nested"}.items():
         assert fault in running.client.cmd("web1", "emit.awkward", [kind])["web1"]
     assert logged(running, "salt/minion/*") == starts
 
