@@ -1,6 +1,7 @@
 """What every command shares: usage errors, exit codes, and faults shown without a traceback."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -65,6 +66,8 @@ def command(body: Callable[[], int]) -> Callable[[], int]:
         except OSError as error:
             warn(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
             return TronaError.exit_code
+        finally:
+            gc.freeze()  # or the interpreter's exit would spend milliseconds collecting
         return exit_code
 
     return main

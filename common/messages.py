@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from .jobs.model import Job, Name, Result
+from .jobs.model import Jid, Job, Name, Result
 from .records import Record
 
 PING_SECONDS = 10.0
@@ -149,3 +149,10 @@ class MineGet(Message):
     tgt: Annotated[str, Meta(max_length=200_000)] | Annotated[list[Name], Meta(max_length=20_000)]
     tgt_type: Name = "glob"
     names: MineNames = None
+
+
+class Progress(Message):
+    """Lines for whoever is waiting for a job, each with whether it is news. They are not stored."""
+
+    jid: Jid
+    lines: Annotated[list[tuple[bool, Annotated[str, Meta(max_length=300)]]], Meta(max_length=200)]

@@ -5,7 +5,7 @@
 """
 
 import os
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..common.codec import pack, unpack
@@ -110,8 +110,8 @@ class Client:
         stored = StoredJob()
         for item in self.master.stream("watch", {"jid": jid, "follow": False}):
             if isinstance(item, dict):
-                stored.job = item["job"]
-                stored.states |= item["targets"]
+                stored.job = item.get("job", stored.job)
+                stored.states |= item.get("targets", {})
             else:
                 stored.results |= {result["id"]: result for _, result in _read_page(stored.job, item)}
         for minion, state in stored.states.items():
@@ -179,6 +179,8 @@ class PublishedJob:
         self.jid: str = header["job"]["jid"]
         self.targets: list[str] = header["targets"]
         self.offline: list[str] = header["offline"]
+        # Called with a minion and lines from its state run, each with whether it tells of a change or a failure.
+        self.on_progress: Callable[[str, list[tuple[bool, str]]], None] | None = None
         self._job = header["job"]
         self._master = master
         self._pages = pages
@@ -207,6 +209,10 @@ class PublishedJob:
         while True:
             try:
                 for page in pages:
+                    if isinstance(page, dict):
+                        if self.on_progress and page["minion"] in self.targets:
+                            self.on_progress(page["minion"], page["lines"])
+                        continue
                     for after, result in _read_page(self._job, page):  # noqa: B007 - read after the loop
                         yield result
             except DaemonAwayError:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, Iterable
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from ..common.database import Database, StorageError
 from ..common.errors import NoMatchError, ProtocolError, TronaError, UsageError
 from ..common.jobs.jid import tick_of
 from ..common.jobs.model import Job, Result, Work, for_history
-from ..common.messages import MINION_ID_RULE, Run, is_minion_id
+from ..common.messages import MINION_ID_RULE, Progress, Run, is_minion_id
 from ..common.records import encode, to_plain
 from ..common.targeting.target import Target
 from ..common.tasks import wait_for_event
@@ -30,14 +31,23 @@ from .network.peer import Peer
 from .requests import Publish
 from .sealing import Sealer
 from .store import history, jobs, targets
-from .store.history import ResultRow
 from .store.jobs import Plan, Published
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1.0
 _LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
+_PROGRESS_KEPT = 200
 _UNSET_JID = "0" * 20
+
+
+class _Watcher:
+    """A client that waits for a job, with what is for its eyes only and is never stored."""
+
+    def __init__(self) -> None:
+        self.changed = asyncio.Event()
+        self.progress: deque[object] = deque(maxlen=_PROGRESS_KEPT)
+        self.revealed: dict[str, bytes] = {}  # by minion
 
 
 class Dispatcher:
@@ -45,10 +55,9 @@ class Dispatcher:
         self.config = config
         self._content = content
         self._sealer = Sealer(keyfiles.own_key(config.pki_path, "master"))
-        self._revealed: dict[int, dict[str, bytes]] = {}  # by job and minion, while somebody watches
         self._store = store
         self._fleet = fleet
-        self._watchers: dict[int, set[asyncio.Event]] = {}
+        self._watchers: dict[int, set[_Watcher]] = {}
         self._out_of_step: set[str] = set()  # minions about whose jobs a write has failed
         self._next_due = 0.0
         self._due_sooner = asyncio.Event()
@@ -70,31 +79,34 @@ class Dispatcher:
             raise NoMatchError(f"No accepted minion matches the {request.tgt_type} target '{request.tgt}'.")
         return published
 
-    async def results(self, job: int, after: int, *, follow: bool) -> AsyncGenerator[list[ResultRow], None]:
-        """Pages of a job's results. They are read as the caller takes them, so a slow one holds no memory."""
-        changed = asyncio.Event()
-        self._watchers.setdefault(job, set()).add(changed)
+    async def results(self, job: int, after: int, *, follow: bool) -> AsyncGenerator[object, None]:
+        """Pages of a job's results, and between them maps of progress lines. Results are read as the caller takes
+        them, so a slow one holds no memory."""
+        watcher = _Watcher()
+        self._watchers.setdefault(job, set()).add(watcher)
         try:
             while True:
-                changed.clear()
+                watcher.changed.clear()
+                while watcher.progress:
+                    yield watcher.progress.popleft()
                 page, has_more = await self._store.read(history.results_after, job, after)
                 if page:
                     after = page[-1][0]
-                    revealed = self._revealed.get(job)
-                    yield (
-                        [(n, minion, revealed.get(minion, data), e) for n, minion, data, e in page]
-                        if revealed
-                        else page
-                    )
+                    yield [(n, minion, watcher.revealed.pop(minion, data), errors) for n, minion, data, errors in page]
                 if not has_more:
                     if not follow:
                         return
-                    await changed.wait()
+                    await watcher.changed.wait()
         finally:
-            self._watchers[job].discard(changed)
+            self._watchers[job].discard(watcher)
             if not self._watchers[job]:
                 del self._watchers[job]
-                self._revealed.pop(job, None)
+
+    def progress(self, minion: str, message: Progress) -> None:
+        with contextlib.suppress(ValueError):
+            for watcher in self._watchers.get(tick_of(message.jid), ()):
+                watcher.progress.append({"minion": minion, "lines": message.lines})
+                watcher.changed.set()
 
     async def send_open_jobs(self, peer: Peer) -> None:
         """Send a minion that has connected every job for which it still owes a result."""
@@ -135,9 +147,8 @@ class Dispatcher:
         except ValueError:
             raise ProtocolError("a jid is not a time") from None
         if result.revealed:
-            if tick in self._watchers:
-                shown = msgspec.structs.replace(result, value=result.revealed, revealed=b"")
-                self._revealed.setdefault(tick, {})[minion] = encode(shown)
+            for watcher in self._watchers.get(tick, ()):
+                watcher.revealed[minion] = encode(msgspec.structs.replace(result, value=result.revealed, revealed=b""))
             result = msgspec.structs.replace(result, revealed=b"")
         if job := result.job:
             if job.jid != result.jid or not tick % 2:
@@ -231,7 +242,7 @@ class Dispatcher:
     def _wake(self, changed_jobs: Iterable[int]) -> None:
         for job in changed_jobs:
             for watcher in self._watchers.get(job, ()):
-                watcher.set()
+                watcher.changed.set()
 
 
 def _send(job: Job, deadline: float, peers: list[Peer]) -> None:

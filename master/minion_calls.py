@@ -10,7 +10,7 @@ from ..common.clock import uptime
 from ..common.codec import check_nesting, unpack_bounded
 from ..common.database import Database, StorageError
 from ..common.errors import DeniedError, ProtocolError, UnavailableError, UsageError
-from ..common.messages import Answer, Deliver, Grains, Hello, Ping, SendEvent, Taken
+from ..common.messages import Answer, Deliver, Grains, Hello, Ping, Progress, SendEvent, Taken
 from .content import Content
 from .dispatch import RETRY_SECONDS, Dispatcher
 from .fleet import Fleet
@@ -42,6 +42,7 @@ class MinionCalls:
                 Taken: lambda peer, message: dispatcher.taken(peer, message.jid),
                 Answer: lambda peer, message: dispatcher.answered(peer, message.result),
                 Deliver: self._deliver,
+                Progress: lambda peer, message: dispatcher.progress(peer.minion, message),
                 SendEvent: self._send_event,
                 **content.for_minions,
             }

@@ -34,6 +34,9 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     )
     pillarenv_from_saltenv: Annotated[bool, about("Use a job's saltenv as its pillarenv.")] = False
     pillar_raise_on_missing: Annotated[bool, about("Make pillar.get fail if it has no value and no default.")] = False
+    states_dirs: Annotated[list[str], about("Folders of your own state modules.")] = []
+    test: Annotated[bool, about("Make every state run a dry run, unless it says test=False.")] = False
+    failhard: Annotated[bool, about("Stop a state run at its first failure.")] = False
     mine_functions: Annotated[dict[str, Any], about("Functions whose values are published in the mine.")] = {}
     mine_interval: Annotated[float, Meta(ge=0.002, le=10**6), about("Minutes between updates of the mine.")] = 60
     mine_enabled: Annotated[bool, about("Whether the mine is updated on a schedule.")] = True

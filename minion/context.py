@@ -28,6 +28,7 @@ class MinionContext(Context):
         super().__init__(job)
         self.daemon = Caller(config.role, config.config_dir)
         self.saltenv = config.saltenv or "base"
+        self.on_progress: Callable[[list[tuple[bool, str]]], None] | None = None
         self._config = config
         self._read_grains = read_grains
         self._pillarenv = config.default_pillarenv
@@ -49,6 +50,10 @@ class MinionContext(Context):
     @property
     def module_dirs(self) -> list[Path]:
         return self.config.folders(self.config.module_dirs)
+
+    @property
+    def state_dirs(self) -> list[Path]:
+        return [*self.config.folders(self.config.states_dirs), self.config.cache_path / "extmods/states"]
 
     @functools.cached_property
     def grains(self) -> dict[str, Any]:
@@ -108,6 +113,25 @@ class MinionContext(Context):
                 for answer in rest:
                     answered += 1
                     yield answer
+
+    def reload(self, *, grains: bool, pillar: bool) -> None:
+        super().reload(grains=grains, pillar=pillar)
+        if grains:
+            from .grains.assembly import read_core
+            from .grains.custom import read_custom
+
+            self.grains.update(read_core(self.config.own_id) | read_custom(self.config) | {"id": self.config.own_id})
+            self.announce_grains(core=True)
+        if pillar:
+            self._pillars.clear()
+
+    def show_progress(self, lines: list[tuple[bool, str]]) -> None:
+        """Lines for whoever waits for the job, each with whether it is news. They are not kept, and may be lost."""
+        if self.on_progress:
+            self.on_progress(lines)
+        elif self.job and not self.job.local:
+            with contextlib.suppress(TronaError):
+                self.ask_master("Progress", {"jid": self.job.jid, "lines": lines})
 
     def announce_grains(self, *, core: bool) -> None:
         """Have the daemon read the grains again and tell the master. One that is not running will at its start."""

@@ -17,7 +17,7 @@ _OPEN_TO_JOBS: dict[str, type[Message]] = {
     message_name(kind): kind
     for kind in (
         *(messages.SendEvent, messages.ListEnvironments, messages.GetManifest, messages.ReadBlobs),
-        *(messages.GetPillar, messages.MineGet, messages.MineSend, messages.MineDelete),
+        *(messages.GetPillar, messages.MineGet, messages.MineSend, messages.MineDelete, messages.Progress),
     )
 }
 

@@ -103,9 +103,9 @@ class ServedTree(Tree):
     def local_path(self, name: str) -> Path:
         return self._blobs.path_of(self.entry(name))
 
-    def prefetch(self, names: Iterable[str]) -> None:
+    def prefetch(self, names: Iterable[str], largest: float = float("inf")) -> None:
         entries = (self.entry(name) for name in names if self.has(name))
-        self._blobs.fetch({entry.digest: entry for entry in entries})
+        self._blobs.fetch({entry.digest: entry for entry in entries if entry.size <= largest})
 
 
 class ServedTrees(Trees):

@@ -3,6 +3,7 @@ import contextlib
 import hypothesis
 import pytest
 from fleet import Fleet
+from states import Node
 from templates import Site
 
 pytest_plugins = ["servers"]
@@ -44,3 +45,9 @@ def shared(tmp_path_factory):
         for name in ("web1", "web2", "db1"):
             fleet.add_minion(name, grains={"role": name[:-1]})
         yield fleet.start(*fleet.minions)
+
+
+@pytest.fixture
+def node(tmp_path):
+    """A masterless minion, for states that stay inside the test's folder."""
+    return Node(tmp_path / "node")

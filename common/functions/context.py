@@ -1,7 +1,9 @@
 """What a function is given when it needs more than its arguments."""
 
+import contextlib
 import functools
-from collections.abc import Mapping, Sequence
+import importlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,10 @@ if TYPE_CHECKING:
     from ..config.model import DaemonConfig
     from ..jobs.model import Job
     from ..local.caller import Caller
-    from ..trees.tree import Trees
+    from ..rendering.renderer import Renderer
+    from ..states.binding import Bound
+    from ..states.plan import Fact
+    from ..trees.tree import Tree, Trees
     from .registry import Registry
 
 
@@ -31,6 +36,11 @@ class Context:
         self.secrets = Secrets()  # masked in the result
         self.revealed = b""
         self.is_repeatable = True  # nothing but files, grains and config has been read, so a pillar may be cached
+        self.profile: dict[str, dict[str, float]] = {}  # a state run's seconds, by stage and by file
+        self.renderers: dict[Tree, Renderer] = {}
+        self.state: Bound | None = None  # the state that is being planned or applied
+        self.runas: str | None = None  # whom that state's commands run as
+        self.foreseen: dict[Fact, Any] = {}  # what a dry run's earlier plans would provide; None for what they remove
         self._nested_calls = 0
 
     @property
@@ -106,11 +116,22 @@ class Context:
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Call another public function, such as `context.call("cmd.run", "uptime")`."""
         function = self.functions.get(name)
+        with self.calling_others():
+            return function.call(self, args, kwargs)
+
+    @contextlib.contextmanager
+    def calling_others(self) -> Iterator[None]:
+        """What runs meanwhile is not the job's own function."""
         self._nested_calls += 1
         try:
-            return function.call(self, args, kwargs)
+            yield
         finally:
             self._nested_calls -= 1
+
+    def reload(self, *, grains: bool, pillar: bool) -> None:
+        """Forget the loaded modules, since a state may have installed what they need."""
+        importlib.invalidate_caches()
+        vars(self).pop("functions", None)
 
 
 def describe_fault(error: BaseException, name: str) -> str:

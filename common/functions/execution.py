@@ -36,6 +36,7 @@ def execute(job: Job, context: Context) -> Result:
         duration=time.monotonic() - start,
         job=job.masked() if job.local else None,
         code_id=context.code_id,
+        profile=context.profile,
         revealed=context.revealed,
     )
 

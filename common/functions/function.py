@@ -32,7 +32,11 @@ def takes_fields_of(record: Callable[..., R]) -> Callable[[Callable[[C, R], T]],
             return implementation(context, record(*args, **kwargs))
 
         context = next(iter(inspect.signature(implementation).parameters.values()))
-        signature = inspect.Signature([context, *inspect.signature(record).parameters.values()])
+        fields, returns = (
+            inspect.signature(record).parameters.values(),
+            inspect.signature(implementation).return_annotation,
+        )
+        signature = inspect.Signature([context, *fields], return_annotation=returns)
         with_fields.__signature__ = signature  # type: ignore[attr-defined]
         return with_fields
 
@@ -45,6 +49,7 @@ class _Signature:
             signature = inspect.signature(implementation, eval_str=True)
         except (NameError, AttributeError, SyntaxError):  # a user's annotations need not resolve
             signature = inspect.signature(implementation)
+        self.returns = signature.return_annotation
         self.all = list(signature.parameters.values())
         first = self.all[0].annotation if self.all else None
         self.takes_context = isinstance(first, type) and issubclass(first, Context)

@@ -62,6 +62,7 @@ class Result(Record):
     duration: Annotated[float, Meta(ge=0, lt=2**35)] | None = None
     job: Job | None = None  # only for a local job
     code_id: Annotated[str, Meta(max_length=1000)] | None = None  # the version of the files that it used
+    profile: dict[Name, dict[str, float]] = {}  # a state run's seconds, by stage and by file
     revealed: bytes = b""  # packed, and asked for with unmask=True: shown to whoever is waiting, and never kept
     returner_errors: Annotated[dict[Name, Annotated[str, Meta(max_length=8000)]], Meta(max_length=100)] = {}
 

@@ -35,6 +35,7 @@ def whole_result(job: Mapping[str, Any], minion: str, result: Mapping[str, Any])
         "metadata": job.get("metadata"),
         "schedule": job.get("schedule"),
         "code_id": result.get("code_id"),
+        "profile": result.get("profile"),
         "returner_errors": result.get("returner_errors", {}),
     }
 

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from ..jobs.outcomes import WholeResult
+from . import states
 from .formats import FORMATS, nested, render
 from .text import CYAN, RED, YELLOW, paint, printable
 
@@ -18,6 +19,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 class Printer:
     def __init__(self, options: argparse.Namespace) -> None:
         self.form: str = options.out
+        self._options = options
         self._coloured = sys.stdout.isatty() and not options.no_color and not os.environ.get("NO_COLOR")
 
     @property
@@ -35,13 +37,29 @@ class Printer:
         else:
             self.value({result["id"]: result["return"] for result in results})
 
+    def progress(self, minion: str, lines: list[tuple[bool, str]]) -> None:
+        """On standard error, so that standard output holds only results."""
+        shown = [line for is_news, line in lines if is_news or states.shows_unchanged(self._options)]
+        if shown and self.form == "nested":
+            print(
+                *(printable(f"{minion}: {line}".replace("\n", " ")) for line in shown),
+                sep="\n",
+                file=sys.stderr,
+                flush=True,
+            )
+
     def paint(self, text: str, colour: str) -> str:
         return paint(text, colour if self._coloured else None)
 
     def _nested_result(self, result: WholeResult) -> str:
         outcome, retcode = result["outcome"], result["retcode"]
         colour = CYAN if outcome == "ok" else YELLOW if outcome in ("declined", "skipped") else RED
-        lines = [self.paint(printable(result["id"]) + ":", colour), nested(result["return"], 4)]
+        lines, value = [self.paint(printable(result["id"]) + ":", colour)], result["return"]
+        if "state_output" in self._options and states.is_state_run(result["fun"], value):
+            lines += states.describe_run(result["id"], value, self._options, self.paint)
+            lines += states.describe_profile(result["profile"], value) if self._options.profile else ()
+            return "\n".join(lines)
+        lines.append(nested(value, 4))
         if outcome != "ok":
             how = f", exit status {retcode}" if (retcode or 0) > 0 else f", killed by signal {-(retcode or 0)}"
             status = how if outcome == "failed" and retcode else ""

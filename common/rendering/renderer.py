@@ -138,3 +138,10 @@ def _steps(name: str, pipeline: str) -> list[str]:
             hint = suggestion(step, _STEPS) or f" There are {', '.join(_STEPS)}."
             raise RenderError(name, f"{name}:1: there is no renderer '{step}'.{hint}")
     return steps
+
+
+def renderer_for(context: Context, tree: Tree) -> Renderer:
+    """The job's one renderer for an environment, so that each template is compiled once."""
+    if tree not in context.renderers:
+        context.renderers[tree] = Renderer(context, tree)
+    return context.renderers[tree]

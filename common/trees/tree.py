@@ -33,7 +33,7 @@ class Tree:
         """A whole copy on this host, to read and not to change."""
         raise NotImplementedError
 
-    def prefetch(self, names: Iterable[str]) -> None:
+    def prefetch(self, names: Iterable[str], largest: float = float("inf")) -> None:
         """A hint that these will be needed, so that they come together."""
 
     def has(self, name: str) -> bool:

@@ -11,6 +11,7 @@ from ...common.commandline import Parser, command, warn
 from ...common.errors import EXIT_INTERRUPTED, EXIT_OK, EXIT_UNREACHABLE, NoMatchError, UsageError
 from ...common.jobs.outcomes import WholeResult, exit_code
 from ...common.output.printer import Printer, add_output_options
+from ...common.output.states import add_state_options
 from ...common.returners.options import add_returner_options, returner_choice
 from ..client import Client, PublishedJob
 from .progress import Progress
@@ -51,6 +52,7 @@ def _parser() -> Parser:
     add("-v", "--verbose", "--show-jid", action="store_true", help="print the jid first")
     add_returner_options(parser)
     add_output_options(parser)
+    add_state_options(parser)
     parser.set_defaults(tgt_type="glob")
     return parser
 
@@ -132,6 +134,12 @@ def _report(job: PublishedJob, options: argparse.Namespace, printer: Printer) ->
     outcomes: dict[str, str] = {}
     unprinted: list[WholeResult] = []
     with contextlib.suppress(KeyboardInterrupt), Progress(job, outcomes) as progress:
+
+        def show_progress(minion: str, lines: list[tuple[bool, str]]) -> None:
+            with progress.hidden():
+                printer.progress(minion, lines)
+
+        job.on_progress = None if at_end else show_progress
         for result in job.results():
             outcomes[result["id"]] = result["outcome"]
             if at_end:

@@ -21,6 +21,7 @@ from ...common.jobs.spool import Spool
 from ...common.local.caller import DaemonAwayError
 from ...common.logs import start_logging
 from ...common.output.printer import Printer, add_output_options
+from ...common.output.states import add_state_options
 from ...common.records import to_plain
 from ...common.returners.options import add_returner_options, returner_choice
 from ..config import MinionConfig
@@ -48,6 +49,7 @@ def _parser() -> Parser:
     parser.add_argument("--pillar-root", metavar="DIR", help="with --local, the base environment's pillar")
     add_returner_options(parser)
     add_output_options(parser)
+    add_state_options(parser)
     return parser
 
 
@@ -67,6 +69,8 @@ def main() -> int:
     config = msgspec.structs.replace(config, id=options.id or assembly.minion_id(config), module_dirs=module_dirs)
     job = msgspec.structs.replace(_job(config, options.words), **returner_choice(options))
     context = MinionContext(config, job, lambda: _read_grains(config))
+    printer = Printer(options)
+    context.on_progress = lambda lines: printer.progress("local", lines)
     result = run_in_foreground(job, context, config.proc_path)
     if config.returners_for(job):
         result = msgspec.structs.replace(
@@ -74,7 +78,6 @@ def main() -> int:
         )
     if spool:
         _report(result, spool, context)
-    printer = Printer(options)
     shown_id = config.id if printer.form == "jsonl" else "local"
     shown = to_plain(result) | ({"value": result.revealed} if result.revealed else {})
     printer.results([whole_result(to_plain(job.masked()), shown_id or "", shown)])

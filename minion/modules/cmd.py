@@ -72,7 +72,7 @@ def has_exec(cmd: str) -> bool:
 
 
 def _run(context: MinionContext, command: ShellCommand, **defaults: Any) -> dict[str, Any]:
-    defaults = {"python_shell": context.called_directly, **defaults}
+    defaults = {"python_shell": context.called_directly, "runas": context.runas, **defaults}
     command = dataclasses.replace(
         command, **{name: v for name, v in defaults.items() if getattr(command, name) is None}
     )

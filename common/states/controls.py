@@ -1,0 +1,56 @@
+"""The arguments that any state may have, which the runner reads and the state's function does not."""
+
+from typing import Any
+
+import msgspec
+
+from ..config.loading import explain_type_fault
+from ..errors import UsageError
+
+Condition = str | bool | dict[str, Any]
+
+
+class Retry(msgspec.Struct, forbid_unknown_fields=True):
+    attempts: int = 2
+    until: bool = True
+    interval: float = 30
+    splay: float = 0
+
+
+class Controls(msgspec.Struct):
+    onlyif: Condition | list[Condition] | None = None
+    unless: Condition | list[Condition] | None = None
+    creates: str | list[str] | None = None
+    check_cmd: str | list[str] | None = None
+    cmd_opts_exclude: str | list[str] = []
+    retry: Retry | bool = False
+    failhard: bool | None = None
+    runas: str | None = None
+    umask: str | int | None = None
+    saltenv: str | None = None
+    parallel: bool = False
+    no_log: bool = False
+    fire_event: bool | str = False
+    reload_modules: bool = False
+    reload_grains: bool = False
+    reload_pillar: bool = False
+
+
+CONTROL_KEYS = frozenset(Controls.__struct_fields__)
+_NONE = Controls()
+
+
+def controls_in(arguments: dict[str, Any]) -> Controls:
+    if CONTROL_KEYS.isdisjoint(arguments):
+        return _NONE
+    given = {key: value for key, value in arguments.items() if key in CONTROL_KEYS and value is not None}
+    if isinstance(retry := given.get("retry"), list) and all(isinstance(part, dict) for part in retry):
+        given["retry"] = {key: value for part in retry for key, value in part.items()}
+    try:
+        return msgspec.convert(given, Controls, strict=False)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{explain_type_fault(error)}.") from None
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]

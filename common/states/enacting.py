@@ -1,0 +1,123 @@
+"""One state: its conditions, its plan, and then the plan's action or, in a dry run, its promise."""
+
+import contextlib
+import os
+import random
+import time
+from collections.abc import Iterator
+
+from ..errors import TronaError
+from ..functions.context import Context, describe_fault
+from ..functions.registry import Registry
+from . import conditions
+from .binding import Bound
+from .controls import Retry
+from .plan import Done, NotYetError, Plan
+from .report import Report
+
+
+class Enactor:
+    def __init__(self, context: Context, functions: Registry, *, is_dry: bool) -> None:
+        self.functions = functions
+        self.is_dry = is_dry
+        self._context = context
+        self._unforeseeable = ""  # the first state of a dry run whose action might create anything
+
+    def enact(self, bound: Bound, *, is_triggered: bool, only_reaction: bool = False) -> Report:
+        retry = Retry() if bound.controls.retry is True else bound.controls.retry or None
+        report, earlier = self._attempt(bound, is_triggered, only_reaction, is_dry=self.is_dry), list[str]()
+        while retry and not self.is_dry and report.result != retry.until and len(earlier) + 1 < retry.attempts:
+            earlier.append(f'Attempt {len(earlier) + 1}: Returned a result of "{report.result}": {report.comment}')
+            time.sleep(max(retry.interval + random.uniform(0, retry.splay), 0))
+            changes, report = report.changes, self._attempt(bound, is_triggered, only_reaction, is_dry=False)
+            report.changes = changes | report.changes
+        report.comment = "\n".join([*earlier, report.comment])
+        return report
+
+    def foresee(self, bound: Bound, *, is_triggered: bool) -> Report:
+        """What a state would do if it ran now, leaving no trace."""
+        kept = self._context.foreseen, self._unforeseeable
+        self._context.foreseen = dict(self._context.foreseen)
+        try:
+            return self._attempt(bound, is_triggered, only_reaction=False, is_dry=True)
+        finally:
+            self._context.foreseen, self._unforeseeable = kept
+
+    def explain(self, fault: Exception, function: str) -> Report:
+        if isinstance(fault, NotYetError):
+            is_promised = fault.fact is not None and self._context.foreseen.get(fault.fact) is not None
+            if cause := "an earlier state" if is_promised else self._unforeseeable:
+                return Report(None, f"Cannot be foreseen before {cause} has run. {fault}", is_uncertain=True)
+        if isinstance(fault, OSError):
+            return Report(False, f"{fault.filename}: {fault.strerror}." if fault.filename else f"{fault}.")
+        return Report(False, describe_fault(fault, function))
+
+    def _attempt(self, bound: Bound, is_triggered: bool, only_reaction: bool, *, is_dry: bool) -> Report:
+        context, controls = self._context, bound.controls
+        context.saltenv, context.runas, context.state = controls.saltenv or bound.state.saltenv, controls.runas, bound
+        try:
+            with _umask(controls.umask):
+                return self._carry_out(bound, is_triggered, only_reaction, is_dry)
+        except (Exception, SystemExit) as fault:  # noqa: BLE001 - the edge of a state
+            return self.explain(
+                fault if isinstance(fault, Exception) else TronaError("It tried to exit."), bound.function.name
+            )
+        finally:
+            context.runas = context.state = None
+
+    def _carry_out(self, bound: Bound, is_triggered: bool, only_reaction: bool, is_dry: bool) -> Report:
+        context, controls = self._context, bound.controls
+        # A command sees the host as it is, and not as the dry run's earlier states would leave it.
+        is_guess = is_dry and bool(context.foreseen or self._unforeseeable) and bool(controls.onlyif or controls.unless)
+        if reason := conditions.reason_to_skip(bound, context):
+            return Report(True, reason + _GUESS * is_guess, is_uncertain=is_guess)
+        plan = bound.plan(context, self.functions)
+        report = Report(True, "") if only_reaction else self._apply(plan, bound, is_dry)
+        if is_triggered and plan.on_watch and not report.has_failed:
+            report = report.then(self._apply(plan.on_watch(), bound, is_dry))
+        if is_guess:
+            report.comment, report.is_uncertain = report.comment + _GUESS, True
+        if (
+            controls.check_cmd
+            and not is_dry
+            and not report.has_failed
+            and not conditions.passes_check_cmd(bound, context)
+        ):
+            report.result, report.comment = False, "check_cmd determined the state failed"
+        return report
+
+    def _apply(self, plan: Plan, bound: Bound, is_dry: bool) -> Report:
+        if not plan.action:
+            return Report(True, plan.comment)
+        if not is_dry:
+            return _reported(plan.action() or Done(), plan)
+        report = _reported(plan.rehearsal(), plan) if plan.rehearsal else Report(None, plan.comment, plan.changes)
+        self._context.foreseen.update(plan.provides)
+        if plan.opaque or (plan.rehearsal and report.result is None):
+            self._unforeseeable = self._unforeseeable or f"'{bound.state.id}'"
+        if plan.unknown:
+            report.comment, report.is_uncertain = f"{report.comment} Not known before it runs: {plan.unknown}", True
+        return report
+
+
+_GUESS = " (Its condition was judged without the changes above.)"
+
+
+def _reported(done: Done, plan: Plan) -> Report:
+    changes = done.changes if done.changes is not None else plan.changes if done.succeeded else {}
+    return Report(done.succeeded, done.comment if done.comment is not None else plan.done or plan.comment, changes)
+
+
+@contextlib.contextmanager
+def _umask(mask: str | int | None) -> Iterator[None]:
+    if mask is None:
+        yield
+        return
+    try:
+        before = os.umask(int(str(mask), 8))
+    except ValueError:
+        raise TronaError(f"umask must be octal, such as 022, not '{mask}'.") from None
+    try:
+        yield
+    finally:
+        os.umask(before)

@@ -1,0 +1,105 @@
+"""From the requisites as written to the states that they mean."""
+
+import fnmatch
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import suggestion
+from .loading import SlsKey
+from .model import LINKING_KEYS, REQUISITES, REVERSED_REQUISITES, State
+
+_NOT_INHERITED = LINKING_KEYS | {"name", "order"}
+
+
+class Linker:
+    def __init__(self, states: list[State], includes: dict[SlsKey, list[SlsKey]]) -> None:
+        self.faults: list[str] = []
+        self.dangling: list[str] = []
+        self._states = states
+        self._includes = includes
+        self._by_sls: dict[SlsKey, list[State]] = {}
+        self._by_name: dict[str, dict[str, list[State]]] = {}  # by module or "id", and then by id or name
+        for state in states:
+            self._by_sls.setdefault((state.saltenv, state.sls), []).append(state)
+            for kind in (state.module, "id"):
+                for name in {state.id, state.name}:
+                    self._by_name.setdefault(kind, {}).setdefault(name, []).append(state)
+
+    def link(self) -> None:
+        linking = [state for state in self._states if not LINKING_KEYS.isdisjoint(state.args)]
+        written = {
+            state: {kind: list(self._targets(state, kind)) for kind in state.args if kind in LINKING_KEYS}
+            for state in linking
+        }
+        own_args = {used: dict(used.args) for links in written.values() for used in links.get("use", ())}
+        for state, links in written.items():
+            for kind in REQUISITES:
+                if links.get(kind):
+                    state.links.setdefault(kind, []).extend(links[kind])
+            for used in links.get("use", ()):
+                _inherit(state, own_args[used], used)
+            for user in links.get("use_in", ()):
+                _inherit(user, own_args.get(state, state.args), state)
+        added: dict[tuple[State, str], dict[tuple[str, str], None]] = {}
+        for state, links in written.items():
+            for reversed_kind, kind in REVERSED_REQUISITES.items():
+                for target in links.get(reversed_kind, ()):
+                    target.links.setdefault(kind, []).append(state)
+                    added.setdefault((target, kind), {})[state.module, state.id] = None
+        for (target, kind), sources in added.items():
+            target.args[kind] = [*_as_list(target.args.get(kind)), *({module: name} for module, name in sources)]
+
+    def _targets(self, state: State, kind: str) -> Iterator[State]:
+        for reference in _as_list(state.args[kind]):
+            for key, value in reference.items() if isinstance(reference, dict) else [("id", reference)]:
+                if isinstance(value, dict | list):
+                    self.faults.append(
+                        state.fault(f"each entry of {kind} names one state, as in `- pkg: nginx`.", kind)
+                    )
+                elif value is not None:
+                    yield from self._resolve(state, kind, str(key).partition(".")[0], str(value))
+
+    def _resolve(self, state: State, kind: str, module: str, name: str) -> list[State]:
+        found = self._in_sls(name, state) if module == "sls" else self._named(module, name, state)
+        if found is not None:
+            return found
+        hint = (
+            suggestion(name, [sls for _, sls in self._includes] if module == "sls" else self._by_name.get(module, ()))
+            if len(self.dangling) < 20
+            else ""
+        )
+        if other := module != "sls" and self._by_name.get("id", {}).get(name):
+            hint = f" Did you mean '{other[0].module}: {name}'?"
+        self.dangling.append(state.fault(f"{kind} names '{module}: {name}', which is not in this run.{hint}", kind))
+        return []
+
+    def _named(self, module: str, name: str, asker: State) -> list[State] | None:
+        known = self._by_name.get(module, {})
+        if name in known:
+            # A name may be shared, as by a package and its service. Only alone does it mean the state itself.
+            return [state for state in known[name] if state is not asker] or known[name]
+        if not set(name) & set("*?[") or not (names := fnmatch.filter(known, name)):
+            return None
+        return list(dict.fromkeys(state for each in names for state in known[each] if state is not asker))
+
+    def _in_sls(self, pattern: str, asker: State) -> list[State] | None:
+        """An SLS stands for what it includes too, but never for the asker's own through a circle of includes."""
+        named = [key for key in self._includes if fnmatch.fnmatchcase(key[1], pattern)]
+        reached, own = dict.fromkeys(named), (asker.saltenv, asker.sls)
+        queue = list(named)
+        for key in queue:
+            queue += (new := [other for other in self._includes[key] if other not in reached and other != own])
+            reached |= dict.fromkeys(new)
+        return (
+            [state for key in reached for state in self._by_sls.get(key, ()) if state is not asker] if named else None
+        )
+
+
+def _as_list(references: Any) -> list[Any]:
+    return references if isinstance(references, list) else [] if references is None else [references]
+
+
+def _inherit(state: State, arguments: dict[str, Any], source: State) -> None:
+    for key in [key for key in arguments if key not in _NOT_INHERITED and key not in state.args]:
+        state.args[key] = arguments[key]
+        state.origins = state.origins | {key: source.origins.get(key, source.origin)}

@@ -1,0 +1,134 @@
+"""Rendering SLS files with all that they include, and the top files that name them."""
+
+import time
+from typing import Any
+
+from ..errors import TronaError, suggestion
+from ..functions.context import Context
+from ..rendering.renderer import renderer_for
+from ..targeting.population import OneHost
+from ..trees.top import TOP_FILE, Assignment, absolute_sls, assignments, sls_matching
+from ..yamlfile import KeyPath, Place
+from .declarations import declared_in
+from .model import Origin, State
+
+SlsKey = tuple[str, str]  # environment and name
+_SOURCE_SUFFIXES = (".sls", ".jinja", ".yaml", ".yml", ".json")
+_MOST_PREFETCHED = 500
+
+
+class Loaded:
+    """States stand in the order of their definition, and a file's includes before its own."""
+
+    def __init__(self, context: Context) -> None:
+        self.states: list[State] = []
+        self.extensions: list[State] = []
+        self.exclusions: list[tuple[str, str]] = []  # "sls" or "id", and which
+        self.includes: dict[SlsKey, list[SlsKey]] = {}  # has every SLS that was loaded
+        self.faults: list[str] = []
+        self.seconds_by_file: dict[str, float] = {}
+        self._context = context
+        self._prefetched: set[SlsKey] = set()
+
+    def add_matching(self, saltenv: str, pattern: str, asked_by: str = "", *, optional: bool = False) -> list[SlsKey]:
+        where = f"{asked_by}: " if asked_by else ""
+        try:
+            tree = self._context.files.get(saltenv)
+        except TronaError as fault:
+            self.faults.append(f"{where}{fault}")
+            return []
+        names = sls_matching(tree, pattern)
+        if not names and not optional:
+            self.faults.append(
+                f"{where}No SLS matches '{pattern}' in '{saltenv}'.{suggestion(pattern, tree.sls_names())}"
+            )
+        for sls in names:
+            if (saltenv, sls) not in self.includes:
+                self.includes[saltenv, sls] = []
+                self._load(saltenv, sls)
+        return [(saltenv, sls) for sls in names]
+
+    def add_data(self, data: Any, origin: Origin, sls: str, saltenv: str) -> None:
+        if not isinstance(data, dict):
+            self.faults.append(f"{origin}: an SLS must hold ids, each with its function.")
+            return
+        own = dict(data)
+        self._include(own.pop("include", None), origin.at("include"), sls, saltenv)
+        self.add_exclusions(own.pop("exclude", None), origin.at("exclude"))
+        if not isinstance(extend := own.pop("extend", None) or {}, dict):
+            self.faults.append(f"{origin.at('extend')}: extend must hold ids, and not a list.")
+        else:
+            self.extensions += declared_in(extend, origin.at("extend"), sls, saltenv, self.faults)
+        self.states += declared_in(own, origin, sls, saltenv, self.faults)
+
+    def _load(self, saltenv: str, sls: str) -> None:
+        tree, start = self._context.files.get(saltenv), time.perf_counter()
+        name, places = tree.sls_file(sls) or "", dict[KeyPath, Place]()
+        try:
+            self._prefetch(saltenv, name.partition("/")[0])
+            data = renderer_for(self._context, tree).data(name, tree.read(name) or b"", sls=sls, places=places)
+        except TronaError as fault:
+            self.faults.append(str(fault))
+            return
+        finally:
+            self.seconds_by_file[name] = time.perf_counter() - start
+        self.add_data(data or {}, Origin(name, places), sls, saltenv)
+
+    def _prefetch(self, saltenv: str, folder: str) -> None:
+        """A formula's files import each other, so ask for them in one exchange."""
+        if (saltenv, folder) not in self._prefetched and not folder.endswith(".sls"):
+            self._prefetched.add((saltenv, folder))
+            tree = self._context.files.get(saltenv)
+            tree.prefetch([name for name in tree.under(folder) if name.endswith(_SOURCE_SUFFIXES)][:_MOST_PREFETCHED])
+
+    def _include(self, included: Any, origin: Origin, sls: str, saltenv: str) -> None:
+        if not isinstance(included or [], list):
+            self.faults.append(f"{origin}: include must be a list.")
+            return
+        for member in included or []:
+            for environment, name in member.items() if isinstance(member, dict) else [(saltenv, member)]:
+                try:
+                    pattern = absolute_sls(str(name), origin.file)
+                except TronaError as fault:
+                    self.faults.append(str(fault))
+                else:
+                    found = self.add_matching(str(environment), pattern, str(origin))
+                    self.includes.setdefault((saltenv, sls), []).extend(found)
+
+    def add_exclusions(self, excluded: Any, origin: Origin) -> None:
+        for member in excluded if isinstance(excluded, list) else [excluded] if excluded else []:
+            for kind, which in member.items() if isinstance(member, dict) else [("sls", member)]:
+                if kind in ("sls", "id"):
+                    self.exclusions.append((kind, str(which)))
+                else:
+                    self.faults.append(f"{origin}: exclude takes `sls:` and `id:`, not `{kind}:`.")
+
+
+def top_assignments(context: Context, only_saltenv: str | None) -> list[Assignment]:
+    """The base top file speaks for any environment. Another speaks for its own, if the base one does not."""
+    files = context.files
+    environments = [only_saltenv] if only_saltenv else sorted(files.environments(), key=lambda name: name != "base")
+    sections: dict[Any, Any] = {}
+    for saltenv in environments:
+        for section, targets in _top_file(context, saltenv).items():
+            if section == saltenv or (saltenv == "base" and not only_saltenv):
+                sections.setdefault(section, targets)
+    host = OneHost(context.options["id"], context.grains, lambda: context.pillar)
+    return assignments(sections, host, files.nodegroups())
+
+
+def _top_file(context: Context, saltenv: str) -> dict[Any, Any]:
+    tree, names, merged = context.files.get(saltenv), [TOP_FILE], dict[Any, Any]()
+    for name in names:
+        source = tree.read(name)
+        top = renderer_for(context, tree).data(name, source) if source else {}
+        if not isinstance(top, dict) or not all(isinstance(top[key] or {}, dict) for key in top if key != "include"):
+            raise TronaError(f"{name}: expected environments, such as `base:`, each with its targets.")
+        for pattern in top.pop("include", None) or []:
+            found = [tree.sls_file(sls) or "" for sls in sls_matching(tree, str(pattern))]
+            if not found:
+                raise TronaError(f"{name}: no SLS matches the include '{pattern}'.")
+            names += [other for other in found if other not in names]
+        for section, targets in top.items():
+            merged[section] = merged.get(section, {}) | (targets or {})
+    return merged

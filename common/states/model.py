@@ -1,0 +1,74 @@
+"""A state on its way from an SLS file to the runner."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..errors import TronaError
+from ..yamlfile import KeyPath, Place
+
+# In Salt's order of precedence, which the order of a run depends on.
+REQUISITES = (
+    *("onfail", "onfail_any", "onfail_all", "require", "require_any", "onchanges", "onchanges_any"),
+    *("watch", "watch_any", "prereq", "listen"),
+)
+REVERSED_REQUISITES = {f"{kind}_in": kind for kind in ("require", "watch", "onchanges", "onfail", "prereq", "listen")}
+LINKING_KEYS = frozenset({*REQUISITES, *REVERSED_REQUISITES, "use", "use_in"})
+FIRST_AUTOMATIC_ORDER = 10_000
+
+
+class Origin(NamedTuple):
+    """Where something was written. The line is looked up only for a message."""
+
+    file: str
+    places: Mapping[KeyPath, Place] = {}
+    path: KeyPath = ()
+
+    def at(self, *steps: Any) -> "Origin":
+        return Origin(self.file, self.places, (*self.path, *steps))
+
+    def __str__(self) -> str:
+        paths = (self.path[:length] for length in range(len(self.path), 0, -1))
+        return str(next((self.places[path] for path in paths if path in self.places), self.file))
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class State:
+    id: str
+    module: str
+    fun: str
+    args: dict[str, Any]
+    origin: Origin
+    origins: dict[str, Origin]  # of the arguments
+    sls: str
+    saltenv: str
+    order: float = 0  # its own, or its place among the definitions
+    links: dict[str, list["State"]] = dataclasses.field(default_factory=dict)  # by kind of requisite
+
+    @property
+    def name(self) -> str:
+        return str(self.args.get("name", self.id))
+
+    @property
+    def function(self) -> str:
+        return f"{self.module}.{self.fun}"
+
+    @property
+    def tag(self) -> str:
+        return f"{self.module}_|-{self.id}_|-{self.name}_|-{self.fun}"
+
+    def fault(self, problem: str, key: str = "") -> str:
+        return f"{self.origins.get(key, self.origin)}: {self.id} ({self.function}): {problem}"
+
+    def low(self) -> dict[str, Any]:
+        """Salt's low data."""
+        own = {"state": self.module, "name": self.name, "__sls__": self.sls, "__env__": self.saltenv, "__id__": self.id}
+        return own | self.args | {"order": self.order, "fun": self.fun}
+
+
+class CatalogError(TronaError):
+    """Every fault of a tree. Nothing on the host has changed."""
+
+    def __init__(self, faults: list[str]) -> None:
+        self.faults = list(dict.fromkeys(faults))
+        super().__init__("\n".join(self.faults))

@@ -1,0 +1,63 @@
+"""What a state function gives back. It looks at the host and changes nothing: only the runner applies a plan."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from ..errors import TronaError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# A kind and a name, such as ("user", "app") or ("path", "/srv/app").
+Fact = tuple[str, str]
+
+
+class Done(NamedTuple):
+    """What an action found out. Whatever it leaves as None stays as planned."""
+
+    comment: str | None = None
+    changes: dict[str, Any] | None = None
+    succeeded: bool = True
+
+
+@dataclasses.dataclass(slots=True)
+class Plan:
+    """With no action, the host is as it should be, and `comment` says so.
+
+    A dry run adds `provides` to `context.foreseen`, where later states look before they look at the host. In a
+    real run that map stays empty, so a state never needs to know which kind of run it is in.
+    """
+
+    comment: str  # with an action: what would be done
+    changes: dict[str, Any] = dataclasses.field(default_factory=dict)
+    action: Callable[[], Done | None] | None = None  # raises TronaError or OSError if it fails
+    done: str = ""  # the comment after the action
+    provides: Mapping[Fact, Any] = dataclasses.field(default_factory=dict)
+    opaque: bool = False  # the action may create anything, as a command or a package does
+    unknown: str = ""  # what cannot be told without running it
+    on_watch: Callable[[], "Plan"] | None = None  # what to do as well if a watched state has changed
+    rehearsal: Callable[[], Done] | None = None  # only for a state written for Salt, which makes its own dry run
+
+
+class NotYetError(TronaError):
+    """Something that the state needs is not on the host. In a dry run, an opaque plan before it might supply it."""
+
+    def __init__(self, message: str, fact: Fact | None = None) -> None:
+        """With `fact`, a plan that provides it would do as well: for what must really exist to be looked at."""
+        super().__init__(message)
+        self.fact = fact
+
+
+def state(*, lacks: str = "", check: Callable[[Any, dict[str, Any]], None] | None = None) -> Callable[[F], F]:
+    """Tell the validators more than the signature does.
+
+    `lacks` names the arguments that Salt implements and this function does not, so that they are refused.
+    `check` takes the context and the given arguments, and raises TronaError for a mistake that needs no look
+    at the host, such as two arguments that exclude each other.
+    """
+
+    def decorate(function: F) -> F:
+        vars(function).update(lacks=frozenset(lacks.split()), check=check)
+        return function
+
+    return decorate

@@ -1,0 +1,116 @@
+"""The host as a state should see it: as it is, and in a dry run as the earlier plans would leave it.
+
+The facts in `context.foreseen`, each None if a plan removes the thing:
+
+    ("path", normalised path)   a PathInfo
+    ("user", name)              a pwd.struct_passwd; an id that is not chosen yet is UNCHOSEN_ID
+    ("group", name)             a grp.struct_group, likewise
+    ("package", name)           its version, or "" if that is not known
+"""
+
+import grp
+import os
+import pwd
+import stat
+from typing import Literal, NamedTuple
+
+from ...common.errors import TronaError
+from ...common.functions.context import Context
+from ...common.states.plan import NotYetError
+
+UNCHOSEN_ID = -2
+_MOST_LINKS = 40
+
+Kind = Literal["file", "directory", "link", "other"]
+_KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "link"}
+
+
+class PathInfo(NamedTuple):
+    kind: Kind
+    uid: int
+    gid: int
+    mode: int  # the permission bits
+    target: str = ""  # of a link
+    content: bytes | None = None  # of a foreseen file; None if it is what the disk holds, or is not known
+
+
+def look(context: Context, path: str) -> PathInfo | None:
+    """What is at a path, without following a link at its end."""
+    if context.foreseen:
+        path = above = os.path.normpath(path)
+        if ("path", path) in context.foreseen:
+            info: PathInfo | None = context.foreseen["path", path]
+            return info
+        while above != (above := os.path.dirname(above)):
+            if context.foreseen.get(("path", above), True) is None:
+                return None
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other")
+    return PathInfo(
+        kind, status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode), os.readlink(path) if kind == "link" else ""
+    )
+
+
+def follow(context: Context, path: str) -> tuple[str, PathInfo | None]:
+    """Where a path leads through the links at its end, and what is there."""
+    for _ in range(_MOST_LINKS):
+        if not (info := look(context, path)) or info.kind != "link":
+            return path, info
+        path = os.path.normpath(os.path.join(os.path.realpath(os.path.dirname(path)), info.target))
+    raise TronaError(f"{path} is in a loop of links.")
+
+
+def content_of(context: Context, path: str) -> bytes | None:
+    """None if there is no such file."""
+    path, info = follow(context, path)
+    if info is None:
+        return None
+    if info.kind != "file":
+        raise TronaError(f"{path} is not a regular file.")
+    if info.content is not None:
+        return info.content
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        raise NotYetError(f"The content of {path} is not known.", ("path", os.path.normpath(path))) from None
+
+
+def find_user(context: Context, name: str | int) -> pwd.struct_passwd | None:
+    if ("user", str(name)) in context.foreseen:
+        user: pwd.struct_passwd | None = context.foreseen["user", str(name)]
+        return user
+    try:
+        return pwd.getpwuid(int(name)) if str(name).isdecimal() else pwd.getpwnam(str(name))
+    except KeyError:
+        return None
+
+
+def find_group(context: Context, name: str | int) -> grp.struct_group | None:
+    if ("group", str(name)) in context.foreseen:
+        group: grp.struct_group | None = context.foreseen["group", str(name)]
+        return group
+    try:
+        return grp.getgrgid(int(name)) if str(name).isdecimal() else grp.getgrnam(str(name))
+    except KeyError:
+        return None
+
+
+def uid_of(context: Context, user: str | int) -> int:
+    """A number needs no account."""
+    if str(user).isdecimal():
+        return int(user)
+    if not (found := find_user(context, user)):
+        raise NotYetError(f"There is no user '{user}'.")
+    return found.pw_uid
+
+
+def gid_of(context: Context, group: str | int) -> int:
+    if str(group).isdecimal():
+        return int(group)
+    if not (found := find_group(context, group)):
+        raise NotYetError(f"There is no group '{group}'.")
+    return found.gr_gid

@@ -1,0 +1,119 @@
+"""Replacing a file in one step, and the plan of any edit to one."""
+
+import contextlib
+import errno
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from ...common.errors import TronaError
+from ...common.functions.context import Context
+from ...common.states.plan import NotYetError, Plan
+from .foresight import PathInfo, content_of, follow
+
+_LARGEST_DIFF_BYTES = 1024 * 1024
+
+
+def new_file_info(uid: int | None = None, gid: int | None = None, mode: int | None = None) -> PathInfo:
+    if mode is None:
+        os.umask(umask := os.umask(0o077))
+        mode = 0o666 & ~umask
+    return PathInfo("file", os.geteuid() if uid is None else uid, os.getegid() if gid is None else gid, mode)
+
+
+def replace_file(path: str, content: bytes | Path, info: PathInfo, check: Callable[[str], None] | None = None) -> None:
+    """Give `path` this content, owner and mode, and keep its extended attributes.
+
+    The draft is private until it has its final owner. `check` is given its path, and may raise to stop.
+    """
+    descriptor, draft = tempfile.mkstemp(
+        prefix=".trona-", suffix=os.path.splitext(path)[1][:20], dir=os.path.dirname(path)
+    )
+    try:
+        with open(descriptor, "wb") as file:
+            if isinstance(content, bytes):
+                file.write(content)
+            else:
+                with content.open("rb") as source:
+                    shutil.copyfileobj(source, file)
+            file.flush()
+            os.fchown(descriptor, info.uid, info.gid)
+            _copy_extended_attributes(path, descriptor)
+            os.fchmod(descriptor, info.mode)
+            os.fsync(descriptor)
+        if check:
+            check(draft)
+        _put_in_place(draft, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def _copy_extended_attributes(path: str, descriptor: int) -> None:
+    try:
+        names = os.listxattr(path, follow_symlinks=False)
+    except OSError:  # there is no old file, or its file system has none
+        return
+    for name in names:
+        os.setxattr(descriptor, name, os.getxattr(path, name, follow_symlinks=False))
+
+
+def _put_in_place(draft: str, path: str) -> None:
+    try:
+        os.replace(draft, path)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        # A file that is mounted by itself, as /etc/hosts is in a container, can only be written through.
+        status = os.stat(draft)
+        os.chown(path, status.st_uid, status.st_gid)
+        os.chmod(path, status.st_mode)
+        shutil.copyfile(draft, path)
+
+
+def diff(before: bytes, after: bytes) -> str:
+    import difflib
+
+    if b"\0" in before or b"\0" in after:
+        return "Replace binary file"
+    if max(len(before), len(after)) > _LARGEST_DIFF_BYTES:
+        return f"Replace {len(before):,} bytes with {len(after):,}"
+    old, new = (
+        [line.decode(errors="surrogateescape") for line in text.splitlines(keepends=True)] for text in (before, after)
+    )
+    lines = difflib.unified_diff(old, new)
+    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+def edit_plan(
+    context: Context,
+    path: str,
+    edit: Callable[[str], str],
+    *,
+    if_missing: PathInfo | None = None,
+    show_diff: bool = True,
+) -> Plan:
+    """Pass a file's text through `edit`. Bytes that are not UTF-8, and line ends, reach it and return unchanged.
+
+    A missing file is a fault, unless `if_missing` gives the owner and mode of a new one.
+    """
+    if not os.path.isabs(path):
+        raise TronaError(f"'{path}' is not an absolute path.")
+    real_path, found = follow(context, path)
+    if not (info := found or if_missing):
+        raise NotYetError(f"{path} does not exist.")
+    before = content_of(context, real_path) or b""
+    after = edit(before.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    if after == before:
+        return Plan(f"{path} is in the correct state")
+    if not found and not follow(context, os.path.dirname(real_path))[1]:
+        raise NotYetError(f"The folder of {path} does not exist.")
+    return Plan(
+        f"{path} would be changed",
+        {"diff": diff(before, after) if show_diff else "<show_changes=False>"},
+        lambda: replace_file(real_path, after, info),
+        done=f"{path} was changed",
+        provides={("path", os.path.normpath(real_path)): info._replace(content=after)},
+    )

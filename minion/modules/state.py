@@ -1,0 +1,199 @@
+"""Bring this host to what the SLS tree describes, or show what the tree compiles to.
+
+The functions share their options: test=True for a dry run, pillar='{...}' to add to the pillar, saltenv,
+pillarenv, exclude, failhard, and queue=True to wait for a run that is going on.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from ...common.errors import TronaError, UsageError
+from ...common.functions.function import takes_fields_of
+from ...common.states.catalog import Catalog
+from ...common.states.loading import Loaded, top_assignments
+from ...common.states.model import CatalogError, Origin
+from ...common.trees.top import TOP_FILE, sls_matching
+from ..context import MinionContext
+from ..state_runs import RunOptions, compile_catalog, run_states, state_functions
+
+_OPTION_NAMES = [field.name for field in dataclasses.fields(RunOptions)]
+
+
+@dataclasses.dataclass
+class _AnySls(RunOptions):
+    mods: list[str] | None = None
+
+
+@dataclasses.dataclass
+class _SomeSls(RunOptions):
+    mods: list[str]
+
+
+@dataclasses.dataclass
+class _OneId(RunOptions):
+    id_: str
+    mods: list[str]
+
+
+@dataclasses.dataclass
+class _High(RunOptions):
+    data: dict[str, Any]
+
+
+@takes_fields_of(_AnySls)
+def apply(context: MinionContext, options: _AnySls) -> Any:
+    """Apply the SLS named or, with none, those that the top file gives this minion.
+
+    The whole tree is checked first. If it has faults, they are all returned and nothing has changed.
+
+    trona 'web*' state.apply nginx,users test=True
+    """
+    return run_states(context, options, _loader(context, options, options.mods))
+
+
+@takes_fields_of(_AnySls)
+def test(context: MinionContext, options: _AnySls) -> Any:
+    """state.apply with test=True."""
+    return run_states(context, dataclasses.replace(options, test=True), _loader(context, options, options.mods))
+
+
+@takes_fields_of(RunOptions)
+def highstate(context: MinionContext, options: RunOptions) -> Any:
+    """Apply the SLS that the top file gives this minion."""
+    return run_states(context, options, _loader(context, options, None))
+
+
+@takes_fields_of(_SomeSls)
+def sls(context: MinionContext, options: _SomeSls) -> Any:
+    """Apply the SLS named."""
+    return run_states(context, options, _loader(context, options, options.mods))
+
+
+@takes_fields_of(_OneId)
+def sls_id(context: MinionContext, options: _OneId) -> Any:
+    """Apply one id of the SLS named, with its requisites.
+
+    trona web1 state.sls_id nginx-config nginx
+    """
+    return run_states(context, options, _loader(context, options, options.mods), only_id=options.id_)
+
+
+@takes_fields_of(_High)
+def high(context: MinionContext, options: _High) -> Any:
+    """Apply states that are given as data, in the form of an SLS."""
+    origin = Origin("state.high")
+    return run_states(context, options, lambda loaded: loaded.add_data(options.data, origin, "", context.saltenv))
+
+
+def single(context: MinionContext, fun: str, name: str, **arguments: Any) -> Any:
+    """Apply one state.
+
+    trona '*' state.single pkg.installed vim test=True
+    """
+    if "." not in fun:
+        raise UsageError(f"'{fun}' is not a state function, such as pkg.installed.")
+    given = {key: arguments.pop(key) for key in _OPTION_NAMES if key in arguments and key != "exclude"}
+    _, options = context.functions.get("state.highstate").bind([], given)
+    data, origin = {name: {fun: [{key: value} for key, value in arguments.items()]}}, Origin("state.single")
+    return run_states(context, RunOptions(**options), lambda loaded: loaded.add_data(data, origin, "", context.saltenv))
+
+
+@takes_fields_of(_AnySls)
+def check(context: MinionContext, options: _AnySls) -> Any:
+    """Compile and check the SLS named, or the top file's, and run nothing. Gives every fault, with file and line.
+
+    trona-call --local --file-root states --pillar-root pillar state.check
+    """
+
+    def checked(catalog: Catalog) -> Any:
+        catalog.validate(state_functions(context))
+        return {"states": len(catalog.states), "warnings": catalog.warnings}
+
+    return _shown(context, options, options.mods, checked)
+
+
+@takes_fields_of(_SomeSls)
+def show_sls(context: MinionContext, options: _SomeSls) -> Any:
+    """The SLS named, rendered and with their includes, by id."""
+    return _shown(context, options, options.mods, _high_data)
+
+
+@takes_fields_of(RunOptions)
+def show_highstate(context: MinionContext, options: RunOptions) -> Any:
+    """The top file's SLS, rendered and with their includes, by id."""
+    return _shown(context, options, None, _high_data)
+
+
+@takes_fields_of(_SomeSls)
+def show_low_sls(context: MinionContext, options: _SomeSls) -> Any:
+    """The states of the SLS named, in the order that they would run."""
+    return _shown(context, options, options.mods, _low_data)
+
+
+@takes_fields_of(RunOptions)
+def show_lowstate(context: MinionContext, options: RunOptions) -> Any:
+    """The states of the top file's SLS, in the order that they would run."""
+    return _shown(context, options, None, _low_data)
+
+
+@takes_fields_of(RunOptions)
+def show_top(context: MinionContext, options: RunOptions) -> dict[str, list[str]]:
+    """The SLS that the top file gives this minion, by environment."""
+    context.choose_pillar(options.pillarenv, options.saltenv, options.pillar)
+    found: dict[str, dict[str, None]] = {}
+    with context.calling_others():
+        for assignment in top_assignments(context, options.saltenv or context.config.saltenv):
+            found.setdefault(assignment.saltenv, {})[assignment.sls] = None
+    return {saltenv: list(names) for saltenv, names in found.items()}
+
+
+def sls_exists(context: MinionContext, mods: list[str], saltenv: str | None = None) -> bool:
+    """Whether all the SLS named exist."""
+    return all(sls_matching(context.files.get(saltenv or context.saltenv), name) for name in mods)
+
+
+def _loader(context: MinionContext, options: RunOptions, mods: list[str] | None) -> Callable[[Loaded], None]:
+    def load_named(loaded: Loaded) -> None:
+        for name in mods or ():
+            loaded.add_matching(context.saltenv, name)
+
+    def load_top(loaded: Loaded) -> None:
+        try:
+            assignments = top_assignments(context, options.saltenv or context.config.saltenv)
+        except TronaError as fault:
+            loaded.faults.append(str(fault))
+            return
+        if not assignments:
+            loaded.faults.append(f"No {TOP_FILE} gives this minion any SLS. Add a target for it, or name the SLS.")
+        for saltenv, name, ignore_missing in assignments:
+            loaded.add_matching(saltenv, name, TOP_FILE, optional=ignore_missing)
+
+    if mods is not None and not mods:
+        raise UsageError("The list of SLS is empty. Leave it out to apply the top file.")
+    return load_named if mods else load_top
+
+
+def _shown(context: MinionContext, options: RunOptions, mods: list[str] | None, show: Callable[[Catalog], Any]) -> Any:
+    try:
+        with context.calling_others():
+            return show(compile_catalog(context, options, _loader(context, options, mods)))
+    except CatalogError as error:
+        context.fail()
+        return error.faults
+
+
+def _low_data(catalog: Catalog) -> list[dict[str, Any]]:
+    catalog.raise_faults()
+    return [state.low() for state in catalog.states]
+
+
+def _high_data(catalog: Catalog) -> dict[str, Any]:
+    if catalog.loaded.faults:
+        raise CatalogError(catalog.loaded.faults)
+    high_data: dict[str, Any] = {}
+    for state in catalog.loaded.states:
+        order = [] if "order" in state.args else [{"order": state.order}]
+        body = high_data.setdefault(state.id, {"__sls__": state.sls, "__env__": state.saltenv})
+        body[state.module] = [*({key: value} for key, value in state.args.items()), state.fun, *order]
+    return high_data

@@ -1,0 +1,47 @@
+"""Applying states with trona-call, and the contract that every resource keeps."""
+
+import json
+
+from fleet import run, write_tree
+
+
+class Node:
+    """The `node` fixture: a masterless minion in one folder. Subclass `call` to run it elsewhere, as in a container."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.files, self.pillar = folder / "files", folder / "pillar"
+        write_tree(
+            folder, {"minion": "root_dir: .\nid: node1\nfile_roots: {base: [files]}\npillar_roots: {base: [pillar]}\n"}
+        )
+
+    def call(self, *words):
+        return run("trona-call", "-c", self.folder, "--local", "--out=json", *words).stdout
+
+    def apply(self, sls, *words):
+        """The reports by id, in the order that they ran, or the list of faults."""
+        write_tree(self.files, {"it.sls": sls})
+        returned = json.loads(self.call("state.apply", "it", *words))["local"]
+        if not isinstance(returned, dict):
+            return returned
+        return {report["__id__"]: report for report in sorted(returned.values(), key=lambda r: r["__run_num__"])}
+
+    def converges(self, sls, snapshot):
+        """The dry run changes nothing and predicts the run, the run changes something, and a second run nothing.
+
+        `snapshot` gives all of the host that the states touch. Returns the reports of the real run.
+        """
+        before = snapshot()
+        dry = self.apply(sls, "test=True")
+        assert isinstance(dry, dict), dry
+        assert snapshot() == before, "the dry run changed the host"
+        real = self.apply(sls)
+        assert all(report["result"] is True for report in real.values()), real
+        for name, report in real.items():
+            assert dry[name].get("uncertain") or dry[name]["changes"] == report["changes"], (dry[name], report)
+            assert dry[name].get("uncertain") or (dry[name]["result"] is None) == bool(report["changes"]), dry[name]
+        assert (after := snapshot()) != before, "the run changed nothing"
+        again = self.apply(sls)
+        assert not {name: r for name, r in again.items() if r["changes"] or r["result"] is not True}
+        assert snapshot() == after, "the second run changed the host"
+        return real
