@@ -4,6 +4,7 @@ from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 from .errors import TronaError, suggestion
+from .nested import merge
 
 STRATEGIES = ("smart", "recurse", "overwrite", "aggregate", "list", "none")
 
@@ -33,9 +34,9 @@ def merge_with(
         strategy = "aggregate" if renderer.endswith("yamlex") else "recurse"
     match strategy:
         case "recurse":
-            return _recurse(base, update, merge_lists)
+            return merge(base, update, lambda old, new: _leaf(old, new, merge_lists))
         case "none":  # it keeps pillar environments apart; files of one environment still merge
-            return _recurse(base, update, False)
+            return merge(base, update)
         case "overwrite":
             return {**base, **update}
         case "aggregate":
@@ -67,15 +68,6 @@ def aggregate(old: Any, new: Any) -> Any:
     if not isinstance(new, AggregateMap):
         return members
     return AggregateMap(old | members if isinstance(old, AggregateMap) else members)
-
-
-def _recurse(base: Mapping[Any, Any], update: Mapping[Any, Any], merge_lists: bool) -> dict[Any, Any]:
-    merged = dict(base)
-    for key, value in update.items():
-        old = merged.get(key)
-        both_maps = isinstance(old, Mapping) and isinstance(value, Mapping)
-        merged[key] = _recurse(base[key], value, merge_lists) if both_maps else _leaf(old, value, merge_lists)
-    return merged
 
 
 def _leaf(old: Any, new: Any, merge_lists: bool) -> Any:

@@ -1,6 +1,6 @@
 """Reading and merging nested maps, such as config and grains."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .errors import UsageError
@@ -42,10 +42,14 @@ def lookup(data: object, path: str, default: Any = MISSING, delimiter: str = ":"
     return data
 
 
-def merge(base: Mapping[Any, Any], update: Mapping[Any, Any]) -> dict[Any, Any]:
-    """A new map in which maps are merged at every depth, and any other value of `update` wins."""
+def merge(
+    base: Mapping[Any, Any], update: Mapping[Any, Any], choose: Callable[[Any, Any], Any] = lambda old, new: new
+) -> dict[Any, Any]:
+    """A new map in which maps are merged at every depth, and `choose` settles any other pair of values."""
     merged = dict(base)
     for key, value in update.items():
         old = merged.get(key)
-        merged[key] = merge(old, value) if isinstance(old, Mapping) and isinstance(value, Mapping) else value
+        merged[key] = (
+            merge(old, value, choose) if isinstance(old, Mapping) and isinstance(value, Mapping) else choose(old, value)
+        )
     return merged
