@@ -145,7 +145,8 @@ class Compiler:
     def _merge(self, base: dict[Any, Any], update: dict[Any, Any]) -> dict[Any, Any]:
         if not update:
             return base
-        return merge_with(base, update, self._config.pillar_source_merging_strategy, self._config.pillar_merge_lists)
+        strategy, merge_lists = self._config.pillar_source_merging_strategy, self._config.pillar_merge_lists
+        return merge_with(base, update, strategy, merge_lists, renderer=self._config.renderer)
 
 
 def _includes(declared: Any, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
