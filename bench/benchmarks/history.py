@@ -117,7 +117,7 @@ def _fill_published(db: database.Connection, width: int) -> str:
     for number in range(_RESULTS // width):
         minions = _MINIONS[number % 2 * len(_MINIONS) // 2 :][:width]
         draft = _job(minions[0], jid_of(0), tgt=f"G@batch:{number}")
-        published = jobs.publish(db, draft, str(number), jobs.Plan(minions, [], {}, time.time()))
+        published = jobs.publish(db, draft, str(number), jobs.Plan(minions, [], {}, time.time()), sealed=None)
         jids.append(published.job.jid)
         for minion in minions:
             targets.finished(db, published.id, minion, _result(chance, minion, jids[-1]))

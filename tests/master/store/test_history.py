@@ -35,7 +35,7 @@ def db(tmp_path):
 def publish(db, outcomes, value="", **fields):
     """`outcomes` is by minion. None leaves that one running."""
     draft = Job(**{"jid": jid_of(0), "fun": "test.ping"} | fields)
-    job = jobs.publish(db, draft, str(random.random()), jobs.Plan(list(outcomes), [], {}, time.time()))
+    job = jobs.publish(db, draft, str(random.random()), jobs.Plan(list(outcomes), [], {}, time.time()), sealed=None)
     for minion, outcome in outcomes.items():
         targets.taken(db, job.id, minion)
         if outcome:
@@ -141,7 +141,7 @@ def drop_all_due(db, monkeypatch, *, days_later, keep_seconds=0, keep_bytes=0):
 @pytest.mark.parametrize("limit", [{"keep_seconds": DAY}, {"keep_bytes": 1}])
 def test_retention_spares_queued_and_running_jobs_and_works_in_steps(db, monkeypatch, limit):
     running = publish(db, {"web1": "ok", "web2": None})
-    queued = jobs.publish(db, running.job, "queued", jobs.Plan([], ["db1"], {}, time.time() + 9 * DAY))
+    queued = jobs.publish(db, running.job, "queued", jobs.Plan([], ["db1"], {}, time.time() + 9 * DAY), sealed=None)
     for number in range(1200):
         record(db, "web1", time.time_ns() // 1000 - 10**6, schedule=f"entry{number % 9}")
         events.append(db, "myco/news", {})
