@@ -15,6 +15,9 @@ from .quota import MemoryBudget, RateLimit, Reservation
 BEFORE_ACCEPTANCE = handler_table({Ping: lambda peer, message: uptime()})
 STALL_SECONDS = 5.0
 _LEAST_PROGRESS_BYTES = 256 * limits.KIB
+_COSTLY_SECONDS = 0.02
+_DECODING_SHARE = 0.25  # of the master's time, for one session's large messages
+_LONGEST_REST_SECONDS = 2.0
 _PING_FRAME_BYTES = 256
 _PARTING_SECONDS = 1.0
 
@@ -38,6 +41,7 @@ class Peer(Endpoint):
         self._budget = budget
         self._reservation: Reservation | None = None
         self._waiting_offer: int | None = None
+        self._rested_at = 0.0  # after a message that was costly to decode, the next large one waits until then
         self._on_close = on_close
 
     def handlers(self) -> Handlers:
@@ -60,6 +64,8 @@ class Peer(Endpoint):
             raise ProtocolError("a large message came before the key was accepted")
         if self._reservation:
             self._waiting_offer = size
+        elif self._loop.time() < self._rested_at:
+            self.tasks.start(self._offer_after_rest(size))
         else:
             self._reservation = Reservation(size, self._begin_transfer)
             self._budget.reserve(self._reservation)
@@ -79,7 +85,14 @@ class Peer(Endpoint):
     def _receive(self, frame: bytes) -> None:
         if self._probation and (len(frame) > _PING_FRAME_BYTES or not self._probation.allows()):
             raise ProtocolError("it sent more than pings before its key was accepted")
+        began = self._loop.time()
         super()._receive(frame)
+        if (took := self._loop.time() - began) > _COSTLY_SECONDS:
+            self._rested_at = began + min(took / _DECODING_SHARE, _LONGEST_REST_SECONDS)
+
+    async def _offer_after_rest(self, size: int) -> None:
+        await asyncio.sleep(self._rested_at - self._loop.time())
+        self.on_offer(size)
 
     def _begin_transfer(self) -> None:
         self.accept_offer()

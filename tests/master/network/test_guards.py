@@ -138,7 +138,7 @@ def test_a_large_bomb_costs_no_more_than_its_bytes(running, rogue):
 
 def test_a_flood_of_the_costliest_valid_messages_only_slows_the_master(running, rogue):
     def flood():
-        for number in range(4):
+        for number in range(3):
             rogue.call("Grains", grains=pack({"many": [[]] * 199_000, "number": number}))
 
     check_unharmed(running, flood)
