@@ -28,10 +28,11 @@ def takes_fields_of(record: Callable[..., R]) -> Callable[[Callable[[C, R], T]],
 
     def decorate(implementation: Callable[[C, R], T]) -> Callable[..., T]:
         @functools.wraps(implementation)
-        def with_fields(context: C, *args: Any, **kwargs: Any) -> T:
+        def with_fields(context: C, /, *args: Any, **kwargs: Any) -> T:
             return implementation(context, record(*args, **kwargs))
 
-        context = next(iter(inspect.signature(implementation).parameters.values()))
+        first = next(iter(inspect.signature(implementation).parameters.values()))
+        context = first.replace(name="_context", kind=Parameter.POSITIONAL_ONLY)  # a field may be named `context`
         fields, returns = (
             inspect.signature(record).parameters.values(),
             inspect.signature(implementation).return_annotation,

@@ -3,14 +3,13 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from ..errors import TronaError, UsageError, suggestion
+from ..errors import UsageError, suggestion
 from ..functions.context import Context
-from ..local.caller import NotRunningError
-from .entry import parse_entry
+from .requests import ask_daemon, checked_definition
 from .state import EVERY_ENTRY
 
 _TIME_KEYS = ("seconds", "minutes", "hours", "days", "cron", "when", "once")
-_SALT_NAMES = {"job_args": "args", "job_kwargs": "kwargs"}
+
 
 Persist = Literal[True]  # Salt's persist=False is refused, since every change lasts
 
@@ -19,7 +18,7 @@ def list_(context: Context, show_disabled: bool = True, return_yaml: bool = Fals
     """Each entry, with its next run, its last outcome, and how many runs were skipped and why."""
     entries = {
         name: entry["definition"] | entry["status"]
-        for name, entry in _ask(context, "schedule")["entries"].items()
+        for name, entry in ask_daemon(context, "schedule")["entries"].items()
         if (show_disabled or entry["status"]["enabled"]) and (show_all or not name.startswith("__"))
     }
     if return_yaml:
@@ -34,7 +33,7 @@ def add(context: Context, name: str, test: bool = False, persist: Persist = True
 
     trona '*' schedule.add tidy function=cmd.run args='[/usr/local/bin/tidy]' hours=6 splay=600
     """
-    return _define(context, "add", name, _renamed(settings), test)
+    return _edit(context, "add", name, test, checked_definition(context, name, settings))
 
 
 def modify(context: Context, name: str, test: bool = False, persist: Persist = True, **settings: Any) -> dict[str, Any]:
@@ -45,7 +44,7 @@ def modify(context: Context, name: str, test: bool = False, persist: Persist = T
     definition = _entry(context, name)["definition"]
     if any(settings.get(key) is not None for key in _TIME_KEYS):
         definition = {key: value for key, value in definition.items() if key not in (*_TIME_KEYS, "once_fmt")}
-    return _define(context, "modify", name, definition | _renamed(settings), test)
+    return _edit(context, "modify", name, test, checked_definition(context, name, definition | settings))
 
 
 def delete(context: Context, name: str, test: bool = False, persist: Persist = True) -> dict[str, Any]:
@@ -77,12 +76,12 @@ def disable_job(context: Context, name: str, test: bool = False, persist: Persis
 
 def is_enabled(context: Context, name: str | None = None) -> bool:
     """Whether the schedule, or one entry, is on."""
-    return bool((_ask(context, "schedule") if name is None else _entry(context, name)["status"])["enabled"])
+    return bool((ask_daemon(context, "schedule") if name is None else _entry(context, name)["status"])["enabled"])
 
 
 def run_job(context: Context, name: str, force: bool = False) -> dict[str, Any]:
     """Start an entry now, within its maxrunning. Its next run stays as it is. force=True runs a disabled one."""
-    jid, skip_reason = _ask(context, "run_scheduled", {"name": name, "force": force})
+    jid, skip_reason = ask_daemon(context, "run_scheduled", {"name": name, "force": force})
     return {"result": not skip_reason, "comment": skip_reason or f"Started '{name}' as job {jid}.", "jid": jid}
 
 
@@ -94,39 +93,18 @@ def show_next_fire_time(context: Context, name: str, time_fmt: str | None = None
     return {"result": True, "next_fire_time": shown}
 
 
-def _ask(context: Context, call: str, body: object = None) -> Any:
-    try:
-        return context.daemon.call(call, body)
-    except NotRunningError as fault:
-        raise NotRunningError(f"The schedule can be read or changed only while its daemon runs. {fault}") from None
-
-
 def _entry(context: Context, name: str) -> dict[str, Any]:
-    entries: dict[str, dict[str, Any]] = _ask(context, "schedule")["entries"]
+    entries: dict[str, dict[str, Any]] = ask_daemon(context, "schedule")["entries"]
     if name not in entries:
         raise UsageError(f"There is no schedule entry '{name}'.{suggestion(name, entries)}")
     return entries[name]
-
-
-def _renamed(settings: dict[str, Any]) -> dict[str, Any]:
-    return {_SALT_NAMES.get(key, key): value for key, value in settings.items()}
-
-
-def _define(context: Context, action: str, name: str, definition: dict[str, Any], test: bool) -> dict[str, Any]:
-    definition = {key: value for key, value in definition.items() if value is not None}
-    try:
-        spec = parse_entry(name, definition, {}).spec
-        context.functions.get(spec.function).bind(spec.arg_list, spec.kwargs)
-    except TronaError as fault:
-        raise UsageError(f"The schedule entry '{name}' is refused: {fault}") from None
-    return _edit(context, action, name, test, definition)
 
 
 def _edit(
     context: Context, action: str, name: str, test: bool, settings: dict[str, Any] | None = None
 ) -> dict[str, Any]:
     edit = {"action": action, "name": name, "settings": settings or {}, "test": test}
-    note = " It has no run ahead of it." if _ask(context, "edit_schedule", edit) and settings else ""
+    note = " It has no run ahead of it." if ask_daemon(context, "edit_schedule", edit) and settings else ""
     done = {"add": "added", "modify": "modified"}.get(action, f"{action}d")
     subject = f"The schedule entry '{name}'" if name else "The schedule"
     return {

@@ -73,8 +73,9 @@ class Enactor:
             return Report(True, reason + _GUESS * is_guess, is_uncertain=is_guess)
         plan = bound.plan(context, self.functions)
         report = Report(True, "") if only_reaction else self._apply(plan, bound, is_dry)
-        if is_triggered and plan.on_watch and not report.has_failed:
-            report = report.then(self._apply(plan.on_watch(), bound, is_dry))
+        react = (plan.on_listen if only_reaction else None) or plan.on_watch
+        if is_triggered and react and not report.has_failed:
+            report = report.then(self._apply(react(), bound, is_dry))
         if is_guess:
             report.comment, report.is_uncertain = report.comment + _GUESS, True
         if (

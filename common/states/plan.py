@@ -36,6 +36,7 @@ class Plan:
     opaque: bool = False  # the action may create anything, as a command or a package does
     unknown: str = ""  # what cannot be told without running it
     on_watch: Callable[[], "Plan"] | None = None  # what to do as well if a watched state has changed
+    on_listen: Callable[[], "Plan"] | None = None  # what to do at the end for `listen`, if that is not `on_watch`
     rehearsal: Callable[[], Done] | None = None  # only for a state written for Salt, which makes its own dry run
 
 

@@ -1,0 +1,5 @@
+base:
+  '*':
+    - app
+  'G@role:db':
+    - db

@@ -1,0 +1,162 @@
+"""Run commands. Give one `unless`, `creates` or `onchanges`, or it runs every time."""
+
+import dataclasses
+import json
+import os
+import shlex
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+from ...common.errors import TronaError
+from ...common.functions.function import takes_fields_of
+from ...common.states.plan import Done, NotYetError, Plan, state
+from ..context import MinionContext
+from ..host import foresight
+from ..host.shell_command import ShellCommand
+
+# Salt once took `user` for `runas`. Dropping it in silence would run the command as root.
+_LACKS = "root user password template use_vt windows_codepage"
+
+
+@dataclasses.dataclass(kw_only=True)
+class _Command(ShellCommand):
+    cmd: str | list[str] = dataclasses.field(default="", init=False)
+    name: str
+    stateful: bool = False
+
+
+@dataclasses.dataclass(kw_only=True)
+class _Script(_Command):
+    source: str | None = None
+    args: str | list[str] | None = None
+    template: str | None = None
+    context: dict[str, Any] | None = None
+    defaults: dict[str, Any] | None = None
+
+
+@state(lacks=_LACKS)
+@takes_fields_of(_Command)
+def run(context: MinionContext, command: _Command) -> Plan:
+    """Run `name` in a shell, with the options of the function cmd.run. A non-zero exit status fails the state.
+
+    With stateful=True the command says whether it changed anything: its output is a JSON map, or its last line
+    is like `changed=yes comment='what happened'`.
+    """
+    command.cmd, command.python_shell = command.name, command.python_shell is not False
+    return _plan(context, command, command.run)
+
+
+@state(lacks=_LACKS)
+@takes_fields_of(_Command)
+def wait(context: MinionContext, command: _Command) -> Plan:
+    """Like cmd.run, but only when a state that it watches has changed."""
+    return Plan("", on_watch=lambda: run(context, **_given(command)))
+
+
+watch = wait
+
+
+def _check_script(context: MinionContext, arguments: dict[str, Any]) -> None:
+    source = arguments.get("source") or arguments["name"].partition(" ")[0]
+    if source.startswith("salt://"):
+        tree, name = context.files.locate(source, context.saltenv)
+        tree.require(name)
+    elif not os.path.isabs(source):
+        raise TronaError(f"'{source}' is neither a salt:// file nor an absolute path.")
+
+
+@state(lacks=_LACKS.replace("template", ""), check=_check_script)
+@takes_fields_of(_Script)
+def script(context: MinionContext, command: _Script) -> Plan:
+    """Run a script from salt:// or a local path. `name` may carry its arguments, or `args` does."""
+    first, _, in_name = command.name.partition(" ")
+    given = command.args if command.args is not None else in_name if first.startswith(("salt://", "/")) else ""
+    arguments = shlex.split(given) if isinstance(given, str) else given
+    content = _script_content(context, command, command.source or first)
+
+    def run_script() -> dict[str, Any]:
+        with tempfile.TemporaryDirectory(prefix="trona-script-") as folder:
+            path = os.path.join(folder, os.path.basename((command.source or first).partition("?")[0]))
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o500), "wb") as file:
+                file.write(content)
+            if command.runas:
+                os.chown(path, foresight.uid_of(context, command.runas), -1)
+                os.chmod(folder, 0o711)
+            command.cmd = [*([] if content.startswith(b"#!") else [command.shell or "/bin/sh"]), path, *arguments]
+            return command.run()
+
+    if command.bg:
+        raise TronaError("A script cannot run with bg=True, since its file is removed when the state ends.")
+    return _plan(context, command, run_script)
+
+
+@state(lacks=_LACKS.replace("template", ""), check=_check_script)
+@takes_fields_of(_Script)
+def wait_script(context: MinionContext, command: _Script) -> Plan:
+    """Like cmd.script, but only when a state that it watches has changed."""
+    return Plan("", on_watch=lambda: script(context, **_given(command)))
+
+
+def _given(command: _Command) -> dict[str, Any]:
+    return {field.name: getattr(command, field.name) for field in dataclasses.fields(command) if field.init}
+
+
+def _script_content(context: MinionContext, command: _Script, source: str) -> bytes:
+    from ...common.rendering.renderer import renderer_for
+
+    tree, name = context.files.locate(source if source.startswith("salt://") else "", context.saltenv)
+    content = tree.read(name) if name else foresight.content_of(context, source)
+    if content is None:
+        raise NotYetError(f"The script {source} does not exist.")
+    if not command.template:
+        return content
+    variables = {
+        **(context.state.extra if context.state else {}),
+        **(command.defaults or {}),
+        **(command.context or {}),
+    }
+    text = renderer_for(context, tree).text(name or source, content, variables, engine=command.template)
+    return text.encode(errors="surrogateescape")
+
+
+def _plan(context: MinionContext, command: _Command, execute: Callable[[], dict[str, Any]]) -> Plan:
+    if command.runas:
+        foresight.uid_of(context, command.runas)
+    if command.cwd and not foresight.follow(context, command.cwd)[1]:
+        raise NotYetError(f"The folder {command.cwd} does not exist.")
+
+    def act() -> Done:
+        report = execute()
+        succeeded = not report["retcode"] or (command.ignore_retcode and not report.get("timed_out"))
+        done = Done(f'Command "{command.name}" run', report, succeeded)
+        return _as_the_command_says(done, report) if command.stateful and succeeded else done
+
+    plan = Plan(
+        f'Command "{command.name}" would have been executed.',
+        {} if command.stateful else {"cmd": command.name},
+        act,
+        opaque=True,
+        unknown="whether it changes anything." if command.stateful else "its output and exit status.",
+    )
+    plan.on_listen = lambda: plan
+    return plan
+
+
+def _as_the_command_says(done: Done, report: dict[str, Any]) -> Done:
+    output, _, last_line = report["stdout"].rstrip().rpartition("\n")
+    try:
+        said = json.loads(report["stdout"] or "{}")
+        output = ""
+    except ValueError:
+        try:
+            said = dict(word.split("=", 1) for word in shlex.split(last_line))
+        except ValueError:
+            said = None
+    if not isinstance(said, dict):
+        return Done("A stateful command must print a JSON map, or end with a line of name=value pairs.", report, False)
+    changed = str(said.get("changed", "no")).lower()
+    if changed not in ("yes", "true", "1", "no", "false", "0"):
+        return Done(f"A stateful command's `changed` is yes or no, not '{changed}'.", report, False)
+    changes = said | report | {"stdout": output} if changed in ("yes", "true", "1") else {}
+    return Done(str(said.get("comment", done.comment)), changes)

@@ -1,0 +1,87 @@
+"""Keep custom grains, in the `grains` file."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...common.errors import TronaError
+from ...common.functions.context import Context
+from ...common.grain_edits import appended, replaced
+from ...common.nested import MISSING, lookup, steps_of
+from ...common.states.controls import listed
+from ...common.states.plan import NotYetError, Plan
+
+
+def present(context: Context, name: str, value: Any, delimiter: str = ":", force: bool = False) -> Plan:
+    """Give a grain a value. Replacing a list or a map, or putting one in the place of a value, needs force=True."""
+
+    def change(old: Any) -> Any:
+        is_complex = isinstance(old, dict | list) or isinstance(value, dict | list)
+        if old not in (MISSING, None, value) and is_complex and not force:
+            raise TronaError(f"The grain '{name}' or its new value is a list or a map. Pass force=True to replace it.")
+        return value
+
+    return _plan(context, name, delimiter, change)
+
+
+def absent(context: Context, name: str, destructive: bool = False, delimiter: str = ":", force: bool = False) -> Plan:
+    """Set a grain to None or, with destructive=True, remove it. One that holds a list or a map needs force=True."""
+
+    def change(old: Any) -> Any:
+        if isinstance(old, dict | list) and not force:
+            raise TronaError(f"The grain '{name}' holds a list or a map. Pass force=True to remove it.")
+        return MISSING if destructive or old is MISSING else None
+
+    return _plan(context, name, delimiter, change)
+
+
+def list_present(context: Context, name: str, value: Any, delimiter: str = ":") -> Plan:
+    """Have a value, or each of a list, in a grain that is a list."""
+    return append(context, name, value, delimiter=delimiter)
+
+
+def append(context: Context, name: str, value: Any, convert: bool = False, delimiter: str = ":") -> Plan:
+    """Like grains.list_present. With convert=True, a grain that is a single value becomes a list."""
+    return _plan(context, name, delimiter, lambda old: appended(name, old, value, convert))
+
+
+def list_absent(context: Context, name: str, value: Any, delimiter: str = ":") -> Plan:
+    """Keep a value, or each of a list, out of a grain that is a list."""
+
+    def change(old: Any) -> Any:
+        if old not in (MISSING, None) and not isinstance(old, list):
+            raise TronaError(f"The grain '{name}' is not a list.")
+        return [member for member in old if member not in listed(value)] if isinstance(old, list) else old
+
+    return _plan(context, name, delimiter, change)
+
+
+def exists(context: Context, name: str, delimiter: str = ":") -> Plan:
+    """Fail unless a grain is set."""
+    if lookup(_seen(context, steps_of(name, delimiter)[0]), name, delimiter=delimiter) is MISSING:
+        raise NotYetError(f"The grain '{name}' is not set.")
+    return Plan("Grain exists")
+
+
+def _seen(context: Context, top: str) -> dict[str, Any]:
+    value = context.foreseen.get(("grain", top), context.grains.get(top, MISSING))
+    return {} if value is MISSING else {top: value}
+
+
+def _plan(context: Context, name: str, delimiter: str, change: Callable[[Any], Any]) -> Plan:
+    top, *_ = steps = steps_of(name, delimiter)
+    before = _seen(context, top)
+    old = lookup(before, name, delimiter=delimiter)
+    if repr(new := change(old)) == repr(old):
+        return Plan(f"The grain {name} is in the correct state")
+    after = replaced(before, steps, lambda _: new).get(top, MISSING)
+
+    def act() -> None:
+        if after is MISSING:
+            context.call("grains.delkey", top, force=True, delimiter="\0")
+        else:
+            context.call("grains.setval", top, after)
+
+    changes = {"deleted": name} if new is MISSING else {name: new}
+    return Plan(
+        f"The grain {name} would be changed", changes, act, f"Changed the grain {name}", {("grain", top): after}
+    )

@@ -1,0 +1,48 @@
+from fleet import write_tree
+
+
+def test_commands_run_once_with_creates_and_wait_for_their_watch(node, tmp_path):
+    write_tree(node.files, {"greet.sh": "#!/bin/sh\necho {{ word }} $1 > greeting\n"})
+    sls = f"""
+        made:
+          cmd.run: [name: 'echo $TONE > made', cwd: {tmp_path}, env: [TONE: low], creates: {tmp_path}/made]
+        after:
+          cmd.wait: [name: 'echo x >> after', cwd: {tmp_path}, watch: [made]]
+        greet:
+          cmd.script:
+            - source: salt://greet.sh
+            - args: "'two words'"
+            - template: jinja
+            - context: {{word: hello}}
+            - cwd: {tmp_path}
+            - onchanges: [made]
+        """
+
+    def written():
+        return {path.name: path.read_text() for path in tmp_path.iterdir() if path.is_file()}
+
+    node.converges(sls, written)
+    assert written() == {"made": "low\n", "after": "x\n", "greeting": "hello two words\n"}
+
+
+def test_exit_status_and_stateful_output_decide_the_result(node):
+    reports = node.apply("""
+        fails: {cmd.run: [name: 'echo no >&2; exit 3']}
+        allowed: {cmd.run: [name: exit 3, success_retcodes: [3]]}
+        quiet: {cmd.run: [name: "echo work; echo changed=no comment=\\\\'all well\\\\'", stateful: true]}
+        busy: {cmd.run: [name: 'echo ''{"changed": true, "rows": 2}''', stateful: true]}
+        garbled: {cmd.run: [name: echo hello, stateful: true]}
+        """)
+    assert {name: report["result"] for name, report in reports.items()} == {
+        **dict.fromkeys(["allowed", "quiet", "busy"], True),
+        **dict.fromkeys(["fails", "garbled"], False),
+    }
+    assert (reports["fails"]["changes"]["retcode"], reports["fails"]["changes"]["stderr"]) == (3, "no")
+    assert (reports["quiet"]["changes"], reports["quiet"]["comment"]) == ({}, "all well")
+    assert reports["busy"]["changes"]["rows"] == 2
+
+
+def test_user_is_refused_since_ignoring_it_would_run_the_command_as_root(node):
+    assert node.apply("id:\n  cmd.run:\n    - user: nobody") == [
+        "it.sls:3: id (cmd.run): Salt's argument 'user' is not supported."
+    ]
