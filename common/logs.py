@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -22,9 +23,11 @@ _TIMED = f"%(asctime)s {_PLAIN}"
 
 
 class _Formatter(logging.Formatter):
+    mask: Callable[[str], str] = str
+
     def format(self, record: logging.LogRecord) -> str:
         # Indenting keeps a peer's text from passing for a line of our own.
-        return printable(super().format(record)).replace("\n", "\n    ")
+        return printable(_Formatter.mask(super().format(record))).replace("\n", "\n    ")
 
 
 class _JournalFormatter(_Formatter):
@@ -41,6 +44,11 @@ def start_logging(level: str, file: Path | None = None) -> None:
     logging.basicConfig(handlers=[console, *([_file_handler(file)] if file else [])], force=True)
     logging.raiseExceptions = False  # a full disk must not turn each message into a traceback
     set_level(level)
+
+
+def mask_with(mask: Callable[[str], str]) -> None:
+    """For a process that serves one job: every line that it logs from now on passes through `mask`."""
+    _Formatter.mask = mask
 
 
 def set_level(level: str) -> None:

@@ -14,8 +14,9 @@ def child(parent: object, key: str) -> Any:
         if key in parent:
             return parent[key]
         # YAML turns a key such as `80` or `true` into a number or a boolean.
-        spelt = key.lower()
-        return next((v for k, v in parent.items() if not isinstance(k, str) and str(k).lower() == spelt), MISSING)
+        # Through dict itself, since grains that note what is read would take the loop for a reading of all.
+        spelt, items = key.lower(), dict.items(parent) if isinstance(parent, dict) else parent.items()
+        return next((v for k, v in items if not isinstance(k, str) and str(k).lower() == spelt), MISSING)
     if isinstance(parent, list):
         for member in parent:
             if isinstance(member, Mapping) and (found := child(member, key)) is not MISSING:

@@ -1,12 +1,11 @@
 """What the master serves: files, pillar and the mine, with the calls that reach them from either side."""
 
-import asyncio
 from collections.abc import Set
 from typing import Any
 
 from ..common.codec import pack
 from ..common.database import Database
-from ..common.errors import NoMatchError, TronaError, UsageError
+from ..common.errors import NoMatchError, TronaError
 from ..common.jobs.workers import Workers
 from ..common.local.server import Calls
 from ..common.messages import GetManifest, GetPillar, ListEnvironments, MineDelete, MineGet, MineSend, ReadBlobs
@@ -38,7 +37,7 @@ class Content:
             ReadBlobs: lambda peer, message: self.files.read(message.parts),
             GetPillar: self._get_pillar,
             MineGet: lambda peer, message: self._mine.get(message, peer.minion),
-            MineSend: self._mine_send,
+            MineSend: lambda peer, message: self._mine.send(peer.minion, message),
             MineDelete: lambda peer, message: store.write(mine.delete, peer.minion, message.names),
         }
         self.for_operators: Calls = {
@@ -64,12 +63,6 @@ class Content:
     async def _get_pillar(self, peer: Peer, message: GetPillar) -> dict[str, Any]:
         render = await self.pillars.for_minion(peer.minion, message.pillarenv, is_default=message.is_default)
         return {"data": render.data, "secrets": pack(render.secrets)}
-
-    def _mine_send(self, peer: Peer, message: MineSend) -> asyncio.Future[None]:
-        for name, entry in message.entries.items():
-            if not f"{name}{entry.allow_tgt}{entry.allow_tgt_type}".isprintable():
-                raise UsageError("A mine entry's name and allow_tgt are printable text.")
-        return self._store.write(mine.put, peer.minion, message.entries, replace_all=message.replace_all)
 
     async def _show_pillar(self, request: ShowPillar, uid: int) -> dict[str, Any]:
         render = await self.pillars.explained(request.minion, request.pillarenv, request.grains)

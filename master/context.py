@@ -2,9 +2,10 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..common.functions.context import Context
+from ..common.secrets import mask_all
 from .client import Client
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ class RunnerContext(Context):
 
             self._config = load(MasterConfig, self.daemon.config_dir).config
         return self._config
+
+    def shown(self, pillar: Any) -> Any:
+        """Pillar values to return: masked for a scheduled runner, whose value goes into the history."""
+        return mask_all(pillar) if self.job else pillar
 
     @functools.cached_property
     def module_dirs(self) -> list[Path]:

@@ -1,5 +1,6 @@
-"""Reading the mine: who matches, and what the asker may see."""
+"""The mine: who matches, and what the asker may see."""
 
+import asyncio
 import contextlib
 import time
 from collections.abc import Iterator
@@ -8,8 +9,8 @@ from typing import Any
 from ..common import limits
 from ..common.codec import pack, unpack
 from ..common.database import Database
-from ..common.errors import TronaError, UnavailableError
-from ..common.messages import MineGet
+from ..common.errors import TronaError, UnavailableError, UsageError
+from ..common.messages import MineGet, MineSend
 from ..common.pillar.context import WatchedGrains
 from ..common.targeting.population import OneHost
 from ..common.targeting.target import Target
@@ -47,6 +48,21 @@ class Mine:
             allowed = {rule for rule in rules if self._allows(*rule, asker, grains, rows)}
             rows = [row for row in rows if row[3] is None or row[3:5] in allowed]
         return [(name, minion, time.time() - written, value) for name, minion, written, _, _, value in rows]
+
+    def send(self, minion: str, message: MineSend) -> asyncio.Future[None]:
+        for name, entry in message.entries.items():
+            if not f"{name}{entry.allow_tgt}{entry.allow_tgt_type}".isprintable():
+                raise UsageError("A mine entry's name and allow_tgt are printable text.")
+            if entry.allow_tgt is not None:
+                self._pin_grains_of(entry.allow_tgt, entry.allow_tgt_type, minion)
+        return self._store.write(mine.put, minion, message.entries, replace_all=message.replace_all)
+
+    def _pin_grains_of(self, tgt: str, tgt_type: str, author: str) -> None:
+        """Now, and not at a minion's first read, by when it may have changed them to fit."""
+        watched = WatchedGrains({})
+        with self._charged_to(author):
+            Target(tgt, tgt_type, self.config.nodegroup_expressions).select(OneHost(author, watched))
+        self._pinning.pin_for_all(watched.read)
 
     def _allows(self, tgt: str, tgt_type: str, asker: str, grains: dict[str, Any], rows: list[Any]) -> bool:
         """Judged on the asker's pinned grains. The time is the author's to pay, and a bad rule allows nobody."""

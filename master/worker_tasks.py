@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..common import logs
+from ..common.functions.registry import built_in
 from ..common.jobs.model import Job
 from ..common.jobs.running import JobTasks
+from ..common.pillar.context import PillarContext
 from ..common.records import decode, encode
 from ..common.returners.calling import Returners
 from .config import MasterConfig
@@ -17,7 +19,10 @@ from .pillar.rendering import render
 
 def warm_up() -> None:
     logs.start_logging("info")
-    importlib.import_module("..common.pillar.compiler", __package__)
+    for module in ("common.pillar.compiler", "common.rendering.jinja", "common.rendering.compiled"):
+        importlib.import_module(f"..{module}", __package__)
+    for module in ("grains", "pillar", "config"):
+        built_in(PillarContext.package, module)
 
 
 def render_pillar(packed_config: bytes, *request: Any) -> Iterator[bytes]:

@@ -66,6 +66,7 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
     jinja_env: Annotated[dict[str, Any], about("Jinja's options for file templates.")] = {}
     jinja_sls_env: Annotated[dict[str, Any], about("Jinja's options for SLS files.")] = {}
     gpg_keydir: Annotated[Text, about("The gpg renderer's keyring folder.")] = "gpgkeys"
+    extension_modules: Annotated[Text | None, about("A folder whose pillar/ holds more of them.")] = None
 
     config_dir: str = ""
     extra: dict[Any, Any] = {}  # the operator's own keys, for config.get and returners
@@ -125,6 +126,8 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
             path = getattr(self, key) or ""
             if path.startswith("~") or "\0" in path:  # ~ would differ between the daemon and its commands' users
                 yield (key,), "write the full path, without ~ or control characters"
+        if "__env__" in self.pillar_roots:
+            yield ("pillar_roots", "__env__"), "Trona has no catch-all environment. Name each one"
         for pattern in self.file_ignore_regex:
             try:
                 re.compile(pattern)
@@ -133,4 +136,7 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
 
     def start_faults(self) -> Iterator[Fault]:
         """What stops the daemon, but not a command that only reads its config."""
-        yield from ()
+        if self.ext_pillar:
+            from ..pillar import sources
+
+            yield from sources.faults(self)

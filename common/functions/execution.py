@@ -34,7 +34,7 @@ def execute(job: Job, context: Context) -> Result:
         retcode=retcode,
         started=started,
         duration=time.monotonic() - start,
-        job=job.masked() if job.local else None,
+        job=job.without(context.secrets) if job.local else None,
         code_id=context.code_id,
         profile=context.profile,
         revealed=context.revealed,

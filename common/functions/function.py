@@ -134,7 +134,8 @@ class Function:
         try:
             return convert(value, parameter.annotation)
         except MismatchError:
-            raise self._misuse(f"'{key}' must be {describe(parameter.annotation)}, not {value!r:.80}.") from None
+            given = "" if key == "pillar" else f", not {value!r:.80}"  # the message goes into the history
+            raise self._misuse(f"'{key}' must be {describe(parameter.annotation)}{given}.") from None
 
     def _misuse(self, problem: str) -> UsageError:
         usage = self.usage if len(self.usage) < 100 else f"see sys.doc {self.name}"

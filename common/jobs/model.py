@@ -9,7 +9,7 @@ from .. import limits
 from ..codec import pack, pack_for_daemon
 from ..errors import TronaError
 from ..records import Record, to_plain
-from ..secrets import MASK
+from ..secrets import MASK, Secrets
 from .jid import JID_PATTERN
 from .outcomes import Outcome
 
@@ -51,6 +51,11 @@ class Job(Work, kw_only=True):
         arg = [f"pillar={MASK}" if hide else word for word, hide in zip(self.arg, hidden, strict=True)]
         kwarg = {key: MASK if key == "pillar" else value for key, value in self.kwarg.items()}
         return msgspec.structs.replace(self, arg=arg, kwarg=kwarg)
+
+    def without(self, secrets: Secrets) -> "Job":
+        """Masked, and without these in its arguments, where a schedule from pillar may have put them."""
+        job = self.masked()
+        return msgspec.structs.replace(job, arg=secrets.mask(job.arg), kwarg=secrets.mask(job.kwarg))
 
 
 class Result(Record):

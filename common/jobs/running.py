@@ -13,7 +13,7 @@ import msgspec
 from ..errors import ConfigError
 from ..functions.context import Context
 from ..functions.execution import execute
-from ..logs import start_logging
+from ..logs import mask_with, start_logging
 from ..records import decode, encode, from_plain
 from .model import Job, Result
 from .outcomes import Outcome
@@ -37,6 +37,7 @@ class JobTasks(Generic[S]):
         returners are done."""
         job, pid = from_plain(plain_job, Job), os.getpid()
         context = self._make_context(job, setup)
+        mask_with(context.secrets.mask)
         result = execute(job, context)
         if os.getpid() != pid:  # the function forked, and this copy is not the job
             return

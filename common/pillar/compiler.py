@@ -6,17 +6,14 @@ from typing import Any, NamedTuple
 
 from ..errors import TronaError, suggestion
 from ..functions.context import describe_fault
-from ..functions.registry import Registry
 from ..merging import merge_with
 from ..rendering.renderer import Renderer
 from ..secrets import secrets_in
-from ..targeting.population import OneHost
 from ..trees.roots import list_pillar
-from ..trees.top import TOP_FILE, Assignment, absolute_sls, assignments, sls_matching
+from ..trees.top import TOP_FILE, Assignment, absolute_sls, assignments, environments_in, sls_matching
 from ..trees.tree import unknown_environment
+from . import sources
 from .context import PillarContext, WatchedTree
-
-_DEEPEST_INCLUDE = 50
 
 
 class PillarError(TronaError):
@@ -37,88 +34,91 @@ class Compiler:
         self.context = context
         self.layers: list[Layer] = []  # in the order that they were merged
         self.trees: dict[str, WatchedTree] = {}
-        self.grains_matched: set[str] = set()  # those that the top files read
         self._config = context.config
         self._pillarenv = pillarenv
         self._renderers: dict[str, Renderer] = {}
-        self._merged: set[tuple[str, str]] = set()
+        self._rendered: dict[tuple[str, str], dict[Any, Any]] = {}  # each file's own data, without its includes
 
     def compile(self) -> dict[Any, Any]:
         context = self.context
+        context.options["pillarenv"] = self._pillarenv
         if self._config.ext_pillar_first:
             self._add_outside_sources()
-        outside, context.compiled = context.compiled, dict(context.compiled)
-        for assignment in self._assignments(outside):
-            with _blamed_on(TOP_FILE):
-                names = self._sls_matching(assignment.saltenv, assignment.sls, optional=assignment.ignore_missing)
-            for sls in names:
-                context.compiled = self._merge(context.compiled, self._load(assignment.saltenv, sls, {}, "", ()))
+        with _blamed_on(TOP_FILE):
+            matched = [
+                (each.saltenv, sls)
+                for each in self._assignments()
+                for sls in self._sls_matching(each.saltenv, each.sls, optional=each.ignore_missing)
+            ]
+        for saltenv, sls in dict.fromkeys(matched):
+            context.compiled = self._merge(context.compiled, self._load(saltenv, sls, {}, "", ()))
         if not self._config.ext_pillar_first:
             self._add_outside_sources()
         context.secrets.add(*secrets_in(context.compiled))
         return context.compiled
 
-    def _assignments(self, known_pillar: dict[Any, Any]) -> list[Assignment]:
-        context, found = self.context, []
-        host = OneHost(context.minion, context.grains, lambda: known_pillar)
-        for saltenv in [self._pillarenv] if self._pillarenv else self._config.pillar_roots:
-            names = [TOP_FILE]
-            with _blamed_on(TOP_FILE):
-                for name in names:
-                    top = self._render(saltenv, name, "", {})
-                    found += assignments(top, host, self._config.nodegroup_expressions)
-                    included = (self._sls_file(saltenv, str(sls)) for sls in (top or {}).get("include") or [])
-                    names += [other for other in included if other not in names]
-        self.grains_matched = set(context.watched_grains.read)
+    def _assignments(self) -> list[Assignment]:
+        with self.context.matching() as host:
+            top: dict[Any, Any] = {}
+            for rendered in self._top_files():
+                for saltenv, targets in environments_in(rendered).items():
+                    top[saltenv] = top.get(saltenv, {}) | targets
+            found = assignments(top, host, self._config.nodegroup_expressions)
         return [each for each in found if self._pillarenv in (None, each.saltenv)]
+
+    def _top_files(self) -> Iterator[Any]:
+        environments = sorted(self._config.pillar_roots, key=lambda saltenv: saltenv != "base")
+        if self._config.pillar_source_merging_strategy == "none":
+            del environments[1:]
+        for saltenv in [self._pillarenv] if self._pillarenv else environments:
+            names = [TOP_FILE]
+            for name in names:
+                yield (top := self._render(saltenv, name, "", {}))
+                included = (self._sls_file(saltenv, sls) for sls, _ in _includes((top or {}).get("include"), name))
+                names += [other for other in included if other not in names]
 
     def _load(
         self, saltenv: str, sls: str, defaults: dict[str, Any], key: str, chain: tuple[str, ...]
     ) -> dict[Any, Any]:
-        """An SLS merged over what it includes, and put under `key`. A file that was merged before adds nothing."""
-        name = self._sls_file(saltenv, sls)
-        if not (defaults or key):
-            if (saltenv, name) in self._merged:
-                return {}
-            self._merged.add((saltenv, name))
+        """An SLS merged over what it includes, and put under `key`. `chain` is the files that led to it."""
+        name, is_plain = self._sls_file(saltenv, sls), not (defaults or key)
+        if name in chain:
+            return {}
+        if chain and is_plain and (saltenv, name) in self._rendered:  # as in Salt, its own includes are not repeated
+            return self._layer(f"{saltenv}:{name}", self._rendered[saltenv, name])
         with _blamed_on(name):
-            if len(chain) > _DEEPEST_INCLUDE:
-                raise TronaError(f"{name}: the includes go round in a circle: {' -> '.join(chain[-4:])}.")
-            own = self._render(saltenv, name, sls, defaults)
-            if not isinstance(own or {}, dict):
-                raise TronaError(f"{name}: a pillar file must hold keys and values, not a {type(own).__name__}.")
-            own, merged = dict(own or {}), dict[Any, Any]()
+            own, merged = _as_map(self._render(saltenv, name, sls, defaults), name), dict[Any, Any]()
             for pattern, options in _includes(own.pop("include", None), name):
                 inner_key = ":".join(filter(None, (key, str(options.get("key") or ""))))
+                inner_defaults = options.get("defaults") or ({} if options else defaults)
                 for included in self._sls_matching(saltenv, absolute_sls(pattern, name), optional=False):
-                    data = self._load(saltenv, included, options.get("defaults") or {}, inner_key, (*chain, name))
+                    data = self._load(saltenv, included, inner_defaults, inner_key, (*chain, name))
                     merged = self._merge(merged, data)
+        if is_plain:
+            self._rendered[saltenv, name] = own
         for step in reversed(key.split(":") if key else []):
             own = {step: own}
-        self.layers.append(Layer(f"{saltenv}:{name}", own))
-        return self._merge(merged, own)
+        return self._merge(merged, self._layer(f"{saltenv}:{name}", own))
 
     def _add_outside_sources(self) -> None:
-        context, config = self.context, self._config
-        sources = Registry(f"{__package__}.sources", config.folders(config.pillar_dirs), context)
-        for name, settings in (item for entry in config.ext_pillar for item in entry.items()):
+        context = self.context
+        registry = sources.registry(context.config, context)
+        for name, args, kwargs in sources.configured(context.config):
             context.is_repeatable = False
-            args = settings if isinstance(settings, list) else [] if isinstance(settings, dict) else [settings]
             with _blamed_on(f"ext_pillar {name}"):
-                function = sources.get(f"{name}.ext_pillar")
-                data = function.call(
-                    context, [context.minion, context.compiled, *args], settings if isinstance(settings, dict) else {}
-                )
-                if not isinstance(data or {}, dict):
-                    raise TronaError(f"The ext_pillar {name} gave a {type(data).__name__}, and not keys and values.")
-            self.layers.append(Layer(f"ext_pillar:{name}", data or {}))
-            context.compiled = self._merge(context.compiled, data or {})
+                function = registry.get(f"{name}.ext_pillar")
+                data = function.call(context, [context.minion, context.compiled, *args], kwargs)
+                layer = self._layer(f"ext_pillar:{name}", _as_map(data, f"ext_pillar {name}"))
+            context.compiled = self._merge(context.compiled, layer)
+
+    def _layer(self, source: str, data: dict[Any, Any]) -> dict[Any, Any]:
+        self.context.secrets.add(*secrets_in(data))
+        self.layers.append(Layer(source, data))
+        return data
 
     def _render(self, saltenv: str, name: str, sls: str, variables: dict[str, Any]) -> Any:
         if (source := self._tree(saltenv).read(name)) is None:
             return None
-        # Python can read anything.
-        self.context.is_repeatable &= not (source.lstrip(b"\xef\xbb\xbf").startswith(b"#!py"))
         return self._renderers[saltenv].data(name, source, variables, sls=sls)
 
     def _sls_matching(self, saltenv: str, pattern: str, *, optional: bool) -> list[str]:
@@ -149,6 +149,12 @@ class Compiler:
         return merge_with(base, update, strategy, merge_lists, renderer=self._config.renderer)
 
 
+def _as_map(data: Any, source: str) -> dict[Any, Any]:
+    if not isinstance(data or {}, dict):
+        raise TronaError(f"{source}: pillar is keys and values, but this gives a {type(data).__name__}.")
+    return dict(data or {})
+
+
 def _includes(declared: Any, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
     if not isinstance(declared or [], list):
         raise TronaError(f"{name}: include must be a list.")
@@ -156,6 +162,8 @@ def _includes(declared: Any, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
         for sls, options in member.items() if isinstance(member, dict) else [(member, None)]:
             if not isinstance(options or {}, dict) or set(options or {}) - {"defaults", "key"}:
                 raise TronaError(f"{name}: the include '{sls}' takes only `defaults` and `key`.")
+            if not isinstance((options or {}).get("defaults") or {}, dict):
+                raise TronaError(f"{name}: the defaults of the include '{sls}' must be a map.")
             yield str(sls), options or {}
 
 

@@ -1,5 +1,6 @@
 """What pillar templates are given, and a record of all that they read, which decides caching and pinning."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from ..config.model import DaemonConfig
 from ..functions.context import Context
 from ..local.caller import Caller
+from ..targeting.population import OneHost
 from ..trees.roots import LocalTrees
 from ..trees.tree import LocalTree, Trees
 from ..trees.walking import Listing
@@ -14,18 +16,10 @@ from ..trees.walking import Listing
 EVERY_GRAIN = "*"
 # Their value follows from their arguments, the grains and the config.
 _PURE = (
-    *("grains.get", "grains.item", "grains.ls", "grains.filter_by", "grains.has_value", "grains.equals"),
-    *("pillar.get", "pillar.item", "pillar.keys", "config.get", "config.option", "defaults.merge", "defaults.update"),
-    *(
-        "defaults.deepcopy",
-        "slsutil.merge",
-        "slsutil.banner",
-        "slsutil.boolstr",
-        "slsutil.update",
-        "slsutil.serialize",
-        "slsutil.deserialize",
-        "log.",
-    ),
+    *("grains.get", "grains.item", "grains.ls", "grains.filter_by", "grains.has_value", "grains.equals", "log."),
+    *("pillar.get", "pillar.item", "pillar.keys", "pillar.filter_by", "config.get", "config.option"),
+    *("defaults.merge", "defaults.update", "defaults.deepcopy", "slsutil.merge", "slsutil.banner"),
+    *("slsutil.boolstr", "slsutil.update", "slsutil.serialize", "slsutil.deserialize"),
 )
 
 
@@ -71,6 +65,8 @@ class WatchedGrains(dict[str, Any]):
 class WatchedTree(LocalTree):
     """Notes each file that is looked for, with its stamp, or None if it is not there."""
 
+    holds_secrets = True
+
     def __init__(self, saltenv: str, listing: Listing) -> None:
         super().__init__(saltenv, listing)
         self.stamps: dict[str, tuple[int, int, int, int] | None] = {}
@@ -98,8 +94,20 @@ class PillarContext(Context):
         self.daemon = Caller(config.role, config.config_dir)
         self.watched_grains = WatchedGrains(grains)
         self.compiled: dict[Any, Any] = {}
+        self.grains_matched: set[str] = set()  # those that chose which files the minion gets
         self._config = config
         self.options = config.options() | {"id": minion}
+
+    @contextlib.contextmanager
+    def matching(self) -> Iterator[OneHost]:
+        """The minion, for targets. Each grain that is read meanwhile counts as matched."""
+        grains = self.watched_grains
+        before, grains.read = grains.read, set()
+        try:
+            yield OneHost(self.minion, grains, lambda: self.compiled)
+        finally:
+            self.grains_matched |= grains.read
+            grains.read |= before
 
     @property
     def config(self) -> DaemonConfig:

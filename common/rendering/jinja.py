@@ -149,7 +149,7 @@ class _Environment(sandbox.SandboxedEnvironment):
 
     def load(self, name: str, text: str, names: dict[str, Any]) -> jinja2.Template:
         # Text from outside the tree may come from pillar, which must not reach the disk.
-        keep = self._library.tree.has(name)
+        keep = self._library.tree.has(name) and not self._library.tree.holds_secrets
         code = self._library.compiled.get((name, self._options, text), lambda: self.compile(text, name), keep=keep)
         return self.template_class.from_code(self, code, self.globals | names)
 

@@ -25,7 +25,7 @@ def return_result(job: Job, result: Result, context: Context) -> dict[str, str]:
     config = context.config
     returners, backlog = Returners(context), Backlog(config.state_path)
     names = config.returners_for(job)
-    ret = whole_result(to_plain(job.masked()), config.own_id, to_plain(result))
+    ret = whole_result(to_plain(job.without(context.secrets)), config.own_id, to_plain(result))
     ret |= {"ret_config": job.ret_config, "ret_kwargs": job.ret_kwargs}
     faults = {name: fault for name in names if (fault := returners.unknown(name))}
     known = [name for name in names if name not in faults]

@@ -21,17 +21,22 @@ class Assignment(NamedTuple):
 
 def assignments(top: Any, host: Population, nodegroups: Mapping[str, str]) -> list[Assignment]:
     """What a rendered top file gives to one host, in order. Every target is checked, matching or not."""
-    if not isinstance(top or {}, dict):
-        raise TronaError(f"{TOP_FILE}: expected environments, such as `base:`, each with its targets.")
     found: list[Assignment] = []
-    for saltenv, targets in (top or {}).items():
-        if saltenv == "include":
-            continue
-        if not isinstance(targets or {}, dict):
-            raise TronaError(f"{TOP_FILE}: '{saltenv}' must hold targets, such as `'*':`, each with a list of SLS.")
-        stanzas = [_Stanza(str(saltenv), str(tgt), body) for tgt, body in (targets or {}).items()]
+    for saltenv, targets in environments_in(top).items():
+        stanzas = [_Stanza(str(saltenv), str(tgt), body) for tgt, body in targets.items()]
         for stanza in sorted(stanzas, key=lambda stanza: stanza.order):
             found += stanza.assignments if stanza.matches(host, nodegroups) else []
+    return found
+
+
+def environments_in(top: Any) -> dict[Any, dict[Any, Any]]:
+    """A rendered top file's targets, by environment."""
+    if not isinstance(top or {}, dict):
+        raise TronaError(f"{TOP_FILE}: expected environments, such as `base:`, each with its targets.")
+    found = {saltenv: targets or {} for saltenv, targets in (top or {}).items() if saltenv != "include"}
+    for saltenv, targets in found.items():
+        if not isinstance(targets, dict):
+            raise TronaError(f"{TOP_FILE}: '{saltenv}' must hold targets, such as `'*':`, each with a list of SLS.")
     return found
 
 

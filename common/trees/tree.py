@@ -21,6 +21,8 @@ class Entry(NamedTuple):
 class Tree:
     """A name is a path below the root, such as `nginx/files/site.conf`."""
 
+    holds_secrets = False  # so nothing that is made from its files may be cached on disk
+
     def __init__(self, saltenv: str, names: Collection[str], folders: Collection[str]) -> None:
         self.saltenv = saltenv
         self.names = names

@@ -5,6 +5,7 @@ DNS has answered, and any other grain when a pillar top file or an `allow_tgt` f
 """
 
 import fnmatch
+import shlex
 import time
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
@@ -35,6 +36,7 @@ class Pinning:
         self._store = store
         self._fleet = fleet
         self._pins: dict[str, Pins] = {}
+        self._pinned_for_all: set[str] = set()
 
     async def load(self) -> None:
         self._pins = await self._store.read(pin_store.all_pins)
@@ -52,7 +54,14 @@ class Pinning:
         if minion not in self._pins or self.config.auto_accept:
             self._repin(minion)
         if names_resolved:
-            self.pin(minion, NAME_GRAINS, self._live(minion))
+            self.pin(minion, NAME_GRAINS | self._pinned_for_all, self._live(minion))
+
+    def pin_for_all(self, names: Iterable[str]) -> None:
+        """Pin these core grains on every minion, and on those to come. Name grains wait for DNS anyway."""
+        if new := set(filter(is_core_grain, names)) - self._pinned_for_all - NAME_GRAINS:
+            self._pinned_for_all |= new
+            for minion in [minion for minion, pins in self._pins.items() if new - pins.values.keys()]:
+                self.pin(minion, new, self._live(minion))
 
     def pin(self, minion: str, names: Iterable[str], grains: dict[str, Any]) -> None:
         """Pin those of these core grains that are not pinned yet, at their value in `grains`."""
@@ -77,7 +86,7 @@ class Pinning:
             raise DeniedError(
                 f"The pillar is refused: it reads the grain {', '.join(map(repr, refused[:10]))}, which has changed "
                 f"or appeared since it was pinned. If that is right, run on the master: "
-                f"trona-key --approve-grains {minion}"
+                f"trona-key --approve-grains {shlex.quote(minion)}"
             )
 
     def changes(self, patterns: list[str]) -> dict[str, dict[str, Any]]:

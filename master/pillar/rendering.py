@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from ...common import limits
+from ...common import limits, logs
 from ...common.codec import pack_within
 from ...common.errors import TronaError
 from ...common.records import Record
+from ...common.secrets import secrets_in
 from ...common.trees.walking import Listing
 from ..config import MasterConfig
 
@@ -38,14 +39,17 @@ def render(config: MasterConfig, minion: str, grains: dict[str, Any], pillarenv:
 
     context = PillarContext(config, minion, grains)
     compiler, done = Compiler(context, pillarenv), Render()
+    logs.mask_with(context.secrets.mask)
     try:
         done.data = pack_within(compiler.compile(), limits.PILLAR_BYTES, "The pillar")
+        # A template may have met other minions' secrets too, and those must not travel.
+        held = {text for text in context.secrets.texts if text.encode(errors="surrogateescape") in done.data}
+        done.secrets = sorted({*held, *secrets_in(context.compiled)})
         done.layers = pack_within(compiler.layers, limits.RESULT_BYTES, "The pillar") if explain else b""
     except TronaError as fault:
         done.failed_source = fault.source if isinstance(fault, PillarError) else "the merged pillar"
         done.fault = context.secrets.mask(str(fault))
-    done.secrets = sorted(context.secrets.texts)
-    done.grains_read, done.grains_matched = sorted(context.watched_grains.read), sorted(compiler.grains_matched)
+    done.grains_read, done.grains_matched = sorted(context.watched_grains.read), sorted(context.grains_matched)
     if context.is_repeatable and not done.fault and all(tree.is_settled for tree in compiler.trees.values()):
         done.reads = {
             saltenv: TreeReads(stamps=tree.stamps, names=list(tree.files) if tree.was_listed else None)

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import shlex
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
@@ -52,6 +53,7 @@ class Pillars:
     def configure(self, config: MasterConfig) -> None:
         self._config = config
         self._kept = {}
+        self._had_top_file = False
 
     def forget(self, minion: str) -> None:
         self._renders.pop(minion, None)
@@ -59,13 +61,9 @@ class Pillars:
         self._tried.discard(minion)
 
     async def for_minion(self, minion: str, pillarenv: str | None, *, is_default: bool) -> Render:
-        """A minion learns only the name of what failed, since the fault may quote another's secrets."""
         render = await self.current(minion, pillarenv)
         if render.fault:
-            raise TronaError(
-                f"The pillar does not render: {render.failed_source} has a fault. "
-                f"See it on the master with: trona-run pillar.show_pillar {minion}"
-            )
+            raise TronaError(_failure(minion, render))
         if is_default and minion in self._fleet.ids:
             self._fleet.pillars.grains.set(minion, render.data)
         return render
@@ -95,7 +93,7 @@ class Pillars:
 
     async def _checked(self, minion: str, pillarenv: str | None) -> Render:
         listings, kept = await self._listings.get(), self._kept.setdefault(minion, {})
-        if not self._config.ext_pillar and not any(TOP_FILE in listing.files for listing in listings.values()):
+        if not self._has_top_file(listings) and not self._config.ext_pillar:
             return Render(data=pack({}))
         trusted = await self._pinning.trusted(minion)
         if (last := kept.get(pillarenv)) and _still_holds(last, trusted.grains, listings):
@@ -103,15 +101,23 @@ class Pillars:
         else:
             render = await self._render(minion, trusted.grains, pillarenv, explain=False)
             kept[pillarenv] = _Kept(render, _grains_read(render, trusted.grains))
-            matched = trusted.grains if EVERY_GRAIN in render.grains_matched else render.grains_matched
-            names_read = (
-                NAME_GRAINS if EVERY_GRAIN in render.grains_read else NAME_GRAINS.intersection(render.grains_read)
-            )
-            self._pinning.pin(minion, [*matched, *names_read], trusted.grains)
             if render.fault and not (last and last.render.fault == render.fault):
-                log.error("The pillar of %s does not render: %s", minion, render.fault)
+                log.error("%s: %s", minion, _failure(minion, render))
+        matched = trusted.grains if EVERY_GRAIN in render.grains_matched else render.grains_matched
+        names_read = NAME_GRAINS if EVERY_GRAIN in render.grains_read else NAME_GRAINS.intersection(render.grains_read)
+        self._pinning.pin(minion, [*matched, *names_read], trusted.grains)
         self._pinning.check(minion, trusted, render.grains_read)
         return render
+
+    def _has_top_file(self, listings: dict[str, Listing]) -> bool:
+        """One that vanishes, as with a lost mount, must not pass for an empty pillar."""
+        if any(TOP_FILE in listing.files for listing in listings.values()):
+            self._had_top_file = True
+        elif self._had_top_file:
+            raise TronaError(
+                f"The pillar's {TOP_FILE} has gone. Put it back, or reload the master if there is to be no pillar."
+            )
+        return self._had_top_file
 
     async def _render(self, minion: str, grains: dict[str, Any], pillarenv: str | None, *, explain: bool) -> Render:
         arguments = (self._config.for_workers(), minion, grains, pillarenv, explain)
@@ -127,6 +133,14 @@ class Pillars:
 
     def _list_trees(self) -> dict[str, Listing]:
         return {saltenv: list_pillar(self._config, saltenv) for saltenv in self._config.pillar_roots}
+
+
+def _failure(minion: str, render: Render) -> str:
+    """Minions and the log get only the name of what failed, since the fault may quote secrets."""
+    return (
+        f"The pillar does not render: {render.failed_source} has a fault. "
+        f"See it on the master with: trona-run pillar.show_pillar {shlex.quote(minion)}"
+    )
 
 
 def _still_holds(kept: _Kept, grains: dict[str, Any], listings: dict[str, Listing]) -> bool:

@@ -5,7 +5,6 @@ from typing import Any
 from ...common.codec import unpack
 from ...common.errors import TronaError
 from ...common.nested import MISSING, lookup
-from ...common.secrets import mask_all
 from ..context import RunnerContext
 
 
@@ -15,7 +14,7 @@ def show_pillar(context: RunnerContext, minion: str = "*", pillarenv: str | None
     trona-run pillar.show_pillar web1 role=db
     """
     request = {"minion": minion, "pillarenv": pillarenv or grains.pop("saltenv", None), "grains": grains}
-    return _shown(context, unpack(context.daemon.call("show_pillar", request)["data"]))
+    return context.shown(unpack(context.daemon.call("show_pillar", request)["data"]))
 
 
 def explain(context: RunnerContext, minion: str, key: str, pillarenv: str | None = None, delimiter: str = ":") -> Any:
@@ -25,12 +24,7 @@ def explain(context: RunnerContext, minion: str, key: str, pillarenv: str | None
     """
     rendered = context.daemon.call("show_pillar", {"minion": minion, "pillarenv": pillarenv})
     layers = [(source, lookup(data, key, delimiter=delimiter)) for source, data in unpack(rendered["layers"])]
-    set_by = [{"source": source, "value": _shown(context, value)} for source, value in layers if value is not MISSING]
+    set_by = [{"source": source, "value": context.shown(value)} for source, value in layers if value is not MISSING]
     if not set_by:
         raise TronaError(f"Nothing in the pillar of {minion} sets '{key}'.")
-    return {"value": _shown(context, lookup(unpack(rendered["data"]), key, None, delimiter)), "set_by": set_by}
-
-
-def _shown(context: RunnerContext, value: Any) -> Any:
-    """A scheduled runner's value goes into the history."""
-    return mask_all(value) if context.job else value
+    return {"value": context.shown(lookup(unpack(rendered["data"]), key, None, delimiter)), "set_by": set_by}

@@ -32,7 +32,7 @@ def operators_jobs(db: Connection, minion: str, functions: tuple[str, ...], sinc
         "SELECT jobs.id, spec FROM kinds CROSS JOIN jobs INDEXED BY jobs_by_kind ON kind = kinds.id"
         " CROSS JOIN targets ON job = jobs.id AND targets.minion = ?"
         f" WHERE fun IN ({', '.join('?' * len(functions))}) AND jobs.id > ? AND jobs.origin = '' AND state <> 'queued'"
-        " AND coalesce(outcome, 'ok') IN ('ok', 'unknown', 'failed') ORDER BY jobs.id",
+        " AND coalesce(targets.outcome, 'ok') IN ('ok', 'unknown', 'failed') ORDER BY jobs.id",
         (minion, *functions, int(since * 1e6)),
     )
     return [(job, unpack(spec)) for job, spec in rows]

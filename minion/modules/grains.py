@@ -1,14 +1,12 @@
 """Read and set grains. A path such as `a:b` reaches into nested maps and lists."""
 
-import copy
-import fnmatch
 from collections.abc import Callable
 from typing import Any
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.grain_edits import appended, removed, replaced
-from ...common.merging import merge_into
+from ...common.lookup_tables import entry_for
 from ...common.nested import MISSING, lookup, steps_of
 from ..context import MinionContext
 from ..grains import custom
@@ -61,33 +59,7 @@ def filter_by(
 
     trona '*' grains.filter_by '{Debian: apache2, RedHat: httpd}'
     """
-    if not isinstance(lookup_dict, dict):
-        raise TronaError(f"grains.filter_by takes a map to look in, not {type(lookup_dict).__name__}.")
-    chosen = _matching_entry(lookup_dict, lookup(context.grains, grain, []))
-    if chosen is None:
-        chosen = lookup_dict.get(default)
-    common = lookup_dict.get(base) if base else None
-    if chosen is None:
-        chosen = common
-    elif isinstance(common, dict):
-        chosen = merge_into(copy.deepcopy(common), chosen)
-    if merge:
-        chosen = merge_into({} if chosen is None else chosen, copy.deepcopy(merge))
-    return chosen
-
-
-def _matching_entry(table: dict[Any, Any], grain: Any) -> Any:
-    """For a grain that is a list, the earliest member with an entry decides."""
-    for value in grain if isinstance(grain, list) else [grain]:
-        entries = (entry for key, entry in table.items() if _matches(str(value), str(key)))
-        if (entry := next(entries, None)) is not None:
-            return entry
-    return None
-
-
-def _matches(value: str, key: str) -> bool:
-    """Tables have many keys and few globs, and compiling a glob is slow."""
-    return fnmatch.fnmatchcase(value, key) if any(mark in key for mark in "*?[") else value == key
+    return entry_for(lookup(context.grains, grain, []), lookup_dict, merge, default, base)
 
 
 def setval(context: MinionContext, key: str, val: Any) -> dict[str, Any]:

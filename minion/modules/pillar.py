@@ -8,6 +8,7 @@ from typing import Any
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
+from ...common.lookup_tables import entry_for
 from ...common.nested import MISSING, lookup
 from ...common.secrets import mask_all
 from ..context import MinionContext
@@ -86,6 +87,13 @@ def keys(context: Context, key: str, delimiter: str = ":") -> list[Any]:
     if not isinstance(value := lookup(context.pillar, key, delimiter=delimiter), dict):
         raise TronaError(f"The pillar has no map at '{key}'.")
     return list(value)
+
+
+def filter_by(
+    context: Context, lookup_dict: Any, pillar: str, merge: Any = None, default: Any = "default", base: Any = None
+) -> Any:
+    """Like grains.filter_by, with the value at a path of the pillar."""
+    return entry_for(lookup(context.pillar, pillar, []), lookup_dict, merge, default, base)
 
 
 def _pillar(context: Context, pillarenv: str | None, saltenv: str | None) -> dict[Any, Any]:
