@@ -117,7 +117,6 @@ class Supervisor:
             self._tasks.start(self._watch(job, worker))
         else:
             self._release(job, worker)
-        self._workers.prepare_spare()
         return await self.refuse(job, "unreachable", TOO_LATE) if verdict == "late" else verdict
 
     async def refuse(self, job: Job, outcome: Outcome, reason: str, companion: Companion | None = None) -> Verdict:
@@ -230,6 +229,7 @@ class Supervisor:
             unused_worker.close()
         self._proc.remove(job.jid)
         del self.running[job.jid]
+        self._workers.prepare_spare()
         self.slot_freed.set()
         self.slot_freed = asyncio.Event()
 

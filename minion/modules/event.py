@@ -27,6 +27,8 @@ def send(
 
     trona-call event.send myco/deploy/done '{version: "1.4"}' app=shop
     """
+    if more.pop("with_pillar", False):
+        raise UsageError("event.send: with_pillar is not supported, since events are kept in the history.")
     data = {} if data is None else data
     if with_env:
         more["environ"] = _chosen(os.environ, with_env)

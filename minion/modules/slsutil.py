@@ -13,11 +13,8 @@ from ...common.merging import merge_into, merge_with
 from ...common.rendering.renderer import Renderer
 from ...common.trees.tree import SCHEME
 
-_BANNER_TITLE = "THIS FILE IS MANAGED BY SALT - DO NOT EDIT"
-_BANNER_TEXT = (
-    "The contents of this file are managed by Salt. "
-    "Any changes to this file may be overwritten automatically and without warning."
-)
+_BANNER_TITLE = "MANAGED BY TRONA - DO NOT EDIT"
+_BANNER_TEXT = "The next state run undoes any change that is made to this file by hand."
 
 
 def renderer(
@@ -134,7 +131,7 @@ def banner(
     text: str | None = None,
     newline: bool = False,
 ) -> str:
-    """A boxed comment that warns against editing a file. Its default words are Salt's, so a move changes no file."""
+    """A boxed comment that warns against editing a file."""
     left, right = commentchar.rstrip(), commentchar.strip()
     inside = width - len(left) - len(right)
     if inside <= 2:
