@@ -28,7 +28,8 @@ def salt(config_dir: str) -> tuple[Any, type[Exception]]:
 def main(product: str, config_dir: str) -> None:
     answers = sys.stdout
     with contextlib.redirect_stdout(sys.stderr):  # Salt's client prints some of its complaints
-        client, fault = {"trona": trona, "salt": salt}[product](config_dir)
+        connect = {"trona": trona, "salt": salt}[product]
+        client, fault = connect(config_dir)
         for line in sys.stdin:
             arguments = json.loads(line)
             call = getattr(client, arguments.pop("method", "cmd"))
@@ -37,6 +38,7 @@ def main(product: str, config_dir: str) -> None:
                 answer = call(**arguments)
             except fault as error:
                 answer = repr(error)
+                client, _ = connect(config_dir)  # Salt's keeps the key of a master that has since restarted
             print(json.dumps([answer, time.perf_counter() - began]), file=answers, flush=True)
 
 

@@ -75,9 +75,10 @@ def _run(trial: Trial, fleet: Fleet, injector: Injector, marks: Marks, slowdown:
         marks.refresh()
         return Evidence(list(marks.started), list(marks.ended), history, accepted, injector.killed)
 
-    give_up = time.monotonic() + options.settle
-    silent = _stop_schedules(fleet, give_up)
-    evidence = _settled(gather, give_up)
+    healed = time.monotonic()
+    silent = _stop_schedules(fleet, healed + options.settle)
+    evidence = _settled(gather, healed + options.settle)
+    yield Figure("Time settling", round(time.monotonic() - healed), "s")
     counts = {"Jobs accepted": len(accepted), "Jobs that the client could not publish": jids.count(None)}
     yield from (Figure(label, count, "") for label, count in (counts | tallies(evidence)).items())
     yield Figure("Executions short of the number asked for", max(wanted - len(evidence.started), 0), "", most=0)
