@@ -5,7 +5,7 @@
 """
 
 import os
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..common.codec import pack, unpack
@@ -140,31 +140,29 @@ class EventStream:
         header, self._pages = master.open("events", request)
         self._request = request | {"after": header["after"]}
         self.has_gap: bool = header["has_gap"]  # retention has dropped some of the events asked for
-        self._events = self._follow()
+        self._events: Iterator[dict[str, Any]] = iter(())  # the rest of a page
 
     def __iter__(self) -> "EventStream":
         return self
 
     def __next__(self) -> dict[str, Any]:
-        return next(self._events)
-
-    def close(self) -> None:
-        self._events.close()
-        self._pages = iter(())  # the connection ends with its last reference
-
-    def _follow(self) -> Generator[dict[str, Any], None, None]:
+        # No generator of its own: in a cycle with this object, it would keep a dropped stream's connection open.
         from .event_shapes import events_in
 
-        while True:
+        while (event := next(self._events, None)) is None:
             try:
-                for page in self._pages:
-                    *_, self._request["after"], _, gone_to = page
-                    self.has_gap |= bool(gone_to)
-                    yield from events_in(page)
-                return
+                page = next(self._pages)
             except DaemonAwayError:
                 header, self._pages = self._master.open("events", self._request, patience=MASTER_RESTART_SECONDS)
                 self.has_gap |= header["has_gap"]
+            else:
+                *_, self._request["after"], _, gone_to = page
+                self.has_gap |= bool(gone_to)
+                self._events = events_in(page)
+        return event
+
+    def close(self) -> None:
+        self._events = self._pages = iter(())  # the connection ends with its last reference
 
 
 class StoredJob:

@@ -81,3 +81,12 @@ def test_a_connection_lost_in_mid_message_frees_it_at_both_ends(traced_without_c
 
     asyncio.run(cut_a_transfer())
     assert tracemalloc.get_traced_memory()[0] < MIB
+
+
+def test_an_abandoned_event_stream_closes_its_connection(shared, traced_without_collector):
+    before = psutil.Process().num_fds()
+    events = shared.client.events("salt/job/*")
+    shared.client.cmd("web1", "test.ping")
+    next(events)
+    del events
+    assert psutil.Process().num_fds() <= before

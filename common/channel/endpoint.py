@@ -128,7 +128,7 @@ class Endpoint:
 
     def _closed(self, reason: str) -> None:
         self.tasks.cancel()
-        self._session.drop_messages()  # this object is in a cycle, which may not be collected for a long time
+        self._session.drop_messages()  # a timer or a traceback may keep this object for a long time
         for number in list(self._replies):
             self._settle(number, ConnectionLostError(f"The connection was lost: {reason}."))
         self.on_close(reason)

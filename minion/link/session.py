@@ -25,7 +25,7 @@ class MasterSession(Endpoint):
         self._handlers = handler_table(
             {
                 Ping: lambda session, message: uptime(),
-                Standing: lambda session, standing: self.news.put_nowait(standing),
+                Standing: lambda session, standing: session.news.put_nowait(standing),
                 Run: on_run,
             }
         )
