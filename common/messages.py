@@ -120,6 +120,17 @@ class ReadBlobs(Message):
     parts: Annotated[list[tuple[BlobName, Offset, Offset]], Meta(max_length=READ_PARTS)]
 
 
+class PushFile(Message):
+    """A piece of a file for the minion's folder on the master. It is taken only if it starts where the master's copy
+    ends. The answer is that copy's length, or None once the file is whole, verified and in its place."""
+
+    path: Annotated[bytes, Meta(max_length=3000)]
+    size: Offset
+    digest: BlobName
+    offset: Offset = 0
+    data: Annotated[bytes, Meta(max_length=READ_BYTES)] = b""
+
+
 class GetPillar(Message):
     """The answer has the packed `data`, and the packed `secrets` in it."""
 

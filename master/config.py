@@ -2,17 +2,18 @@
 
 import ipaddress
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from ..common.config.model import DEFAULT_PORT, DaemonConfig, Fault, Port, about
-from ..common.errors import UsageError, suggestion
+from ..common.errors import ConfigError, UsageError, suggestion
 from ..common.functions.context import Context
 from ..common.functions.registry import Registry
 from ..common.returners.names import BUILT_IN, in_order
 from ..common.scheduling.checking import schedule_faults
 from ..common.targeting.target import Target
+from .files.remotes import Interval, Remote, parse_remote
 
 MASTER_ID = ".master"  # no minion can have it
 
@@ -42,6 +43,28 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     event_return_blacklist: Annotated[list[str], about("Ship no tag that matches one of these globs.")] = []
     event_return_queue: Annotated[int, Meta(ge=0), about("Events to gather for one batch. 0 waits for none.")] = 0
     event_return_queue_max_seconds: Annotated[float, Meta(ge=0), about("The longest wait for a full batch.")] = 5
+    fileserver_backend: Annotated[
+        list[Literal["roots", "gitfs", "git"]], about("Where files come from. The first that has a name wins.")
+    ] = field(default_factory=lambda: ["roots", "gitfs"])
+    gitfs_remotes: Annotated[
+        list[str | dict[str, list[dict[str, Any]]]], about("Git repositories whose branches and tags are environments.")
+    ] = []
+    gitfs_base: Annotated[str, about("The branch or tag that is the base environment.")] = "master"
+    gitfs_root: Annotated[str, about("The folder of each repository to serve.")] = ""
+    gitfs_mountpoint: Annotated[str, about("The salt:// folder under which each repository appears.")] = ""
+    gitfs_update_interval: Annotated[Interval, about("Seconds between fetches of a remote.")] = 60
+    file_recv: Annotated[bool, about("Take files that minions send with cp.push.")] = False
+    file_recv_max_size: Annotated[float, Meta(ge=0), about("The largest pushed file, in MiB.")] = 100
+    file_recv_quota: Annotated[float, Meta(ge=0), about("The most that one minion's pushed files take, in MiB.")] = 1024
+
+    @property
+    def file_backends(self) -> list[str]:
+        return list(dict.fromkeys("gitfs" if name == "git" else name for name in self.fileserver_backend))
+
+    @property
+    def git_remotes(self) -> list[Remote]:
+        defaults = {key: getattr(self, f"gitfs_{key}") for key in ("base", "root", "mountpoint", "update_interval")}
+        return [parse_remote(entry, defaults) for entry in self.gitfs_remotes]
 
     @property
     def own_id(self) -> str:
@@ -63,6 +86,10 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
             ipaddress.ip_address(self.interface)
         except ValueError:
             yield ("interface",), f"'{self.interface}' is not an IP address"
+        try:
+            _ = self.git_remotes
+        except ConfigError as fault:
+            yield ("gitfs_remotes",), str(fault)
         expressions = self.nodegroup_expressions
         for name in expressions:
             try:

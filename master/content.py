@@ -8,17 +8,27 @@ from ..common.database import Database
 from ..common.errors import NoMatchError, TronaError
 from ..common.jobs.workers import Workers
 from ..common.local.server import Calls
-from ..common.messages import GetManifest, GetPillar, ListEnvironments, MineDelete, MineGet, MineSend, ReadBlobs
+from ..common.messages import (
+    GetManifest,
+    GetPillar,
+    ListEnvironments,
+    MineDelete,
+    MineGet,
+    MineSend,
+    PushFile,
+    ReadBlobs,
+)
 from ..common.records import Record
 from ..common.targeting.target import Target
 from .config import MasterConfig
+from .files.receiving import Receiver
 from .files.server import FileServer
 from .fleet import Fleet
 from .mine import Mine
 from .network.peer import Peer
 from .pillar.pinning import Pinning
 from .pillar.service import Pillars
-from .requests import ApproveGrains, GrainChanges, ReadMine, Selection, ShowPillar
+from .requests import ApproveGrains, DropUploads, GrainChanges, ReadMine, Selection, ShowPillar, Upload
 from .store import mine
 
 
@@ -27,6 +37,7 @@ class Content:
         self._store = store
         self._fleet = fleet
         self.files = FileServer(config)
+        receiver, blobs = Receiver(), self.files.blobs
         self.pinning = Pinning(config, store, fleet)
         self.pillars = Pillars(config, fleet, self.pinning, workers)
         self._mine = Mine(config, store, fleet, self.pinning, self.pillars)
@@ -35,6 +46,7 @@ class Content:
             ListEnvironments: lambda peer, message: self._environments(),
             GetManifest: lambda peer, message: self.files.changes(message.saltenv, message.known),
             ReadBlobs: lambda peer, message: self.files.read(message.parts),
+            PushFile: lambda peer, message: receiver.receive(self.files.config, peer.minion, message),
             GetPillar: self._get_pillar,
             MineGet: lambda peer, message: self._mine.get(message, peer.minion),
             MineSend: lambda peer, message: self._mine.send(peer.minion, message),
@@ -43,6 +55,9 @@ class Content:
         self.for_operators: Calls = {
             "environments": (Record, lambda request, uid: self._environments()),
             "manifest": (GetManifest, lambda request, uid: self.files.changes(request.saltenv, request.known)),
+            "update_files": (Record, lambda request, uid: self.files.git.update()),
+            "upload": (Upload, lambda up, uid: asyncio.to_thread(blobs.upload, up.name, up.offset, up.data, up.held)),
+            "drop_uploads": (DropUploads, lambda request, uid: asyncio.to_thread(blobs.drop, request.names)),
             "show_pillar": (ShowPillar, self._show_pillar),
             "last_pillars": (Selection, self._last_pillars),
             "mine": (
@@ -54,7 +69,8 @@ class Content:
         }
 
     def configure(self, config: MasterConfig) -> None:
-        self.files.config = self.pinning.config = self._mine.config = config
+        self.pinning.config = self._mine.config = config
+        self.files.configure(config)
         self.pillars.configure(config)
 
     async def _environments(self) -> dict[str, Any]:

@@ -87,6 +87,8 @@ class Master:
             self._supervisor.tend_spools(),
             self._scheduler.run(),
             self._drop_old_history(),
+            self._content.files.git.fetch_regularly(),
+            self._content.files.sweep_regularly(),
         ]
 
     async def reload(self, config: MasterConfig) -> None:

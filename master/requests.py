@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from ..common.jobs.model import Work
 from ..common.jobs.outcomes import Outcome
-from ..common.messages import MineGet
+from ..common.messages import BlobName, MineGet, Offset
 from ..common.records import Record
 
 MOST_LISTED = 10_000
@@ -60,6 +60,17 @@ class ListJobs(Record):
 class ChangeKeys(Record):
     action: Literal["accept", "reject", "delete"]
     keys: list[tuple[str, bytes]]  # with the key itself, so that only what the operator saw is changed
+
+
+class Upload(Record):
+    name: BlobName
+    offset: Offset
+    data: bytes
+    held: Seconds  # how long its job may wait for a target
+
+
+class DropUploads(Record):
+    names: list[BlobName]
 
 
 class ShowPillar(Record):

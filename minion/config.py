@@ -62,6 +62,11 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
         return self.pki_path / "minion_master.pub"
 
     @property
+    def synced_names_path(self) -> Path:
+        """Lists the synced execution modules, so that a schedule which names one is valid after cachedir is cleared."""
+        return self.state_path / "synced_modules"
+
+    @property
     def master_address(self) -> tuple[str, int]:
         """`master` may carry a port, as in `host:4507` and `[::1]:4507`."""
         host = self.master or ""
@@ -87,6 +92,7 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
         if self.schedule:
             from ..common.scheduling.checking import schedule_faults
 
-            yield from schedule_faults(self.schedule, f"{__package__}.modules", self.folders(self.module_dirs))
+            synced = self.synced_names_path.read_text("utf-8").split() if self.synced_names_path.exists() else []
+            yield from schedule_faults(self.schedule, f"{__package__}.modules", self.module_paths, synced)
         if self.master is None:
             yield ("master",), "set this to the master's host name or address. It has no default"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..common.trees.tree import Trees
 
 _DAEMON_RESTART_SECONDS = 30
+_REQUESTS_A_CALL = 64  # keeps a call within what the daemon will decode
 
 
 class MinionContext(Context):
@@ -49,7 +50,7 @@ class MinionContext(Context):
 
     @property
     def module_dirs(self) -> list[Path]:
-        return self.config.folders(self.config.module_dirs)
+        return self.config.module_paths
 
     @property
     def state_dirs(self) -> list[Path]:
@@ -105,7 +106,7 @@ class MinionContext(Context):
         patience = _DAEMON_RESTART_SECONDS * self._is_daemons_job
         answered = 0
         while answered < len(bodies):
-            request = {"name": name, "bodies": bodies[answered:]}
+            request = {"name": name, "bodies": bodies[answered : answered + _REQUESTS_A_CALL]}
             first, rest = self.daemon.open("ask_master", request, patience=patience)
             answered += 1
             yield first
@@ -137,6 +138,16 @@ class MinionContext(Context):
         """Have the daemon read the grains again and tell the master. One that is not running will at its start."""
         with contextlib.suppress(NotRunningError):
             self.daemon.call("refresh_grains", {"core": core})
+
+    def reload_modules(self) -> None:
+        vars(self).pop("functions", None)
+
+    def reload_grains(self) -> None:
+        """Read every source again, for the daemon and for the rest of this job."""
+        self.announce_grains(core=True)
+        vars(self).pop("grains", None)
+        if self._is_daemons_job:
+            self.grains = unpack(self.daemon.call("grains", patience=_DAEMON_RESTART_SECONDS))
 
     def _fetch_pillar(self, pillarenv: str | None) -> dict[Any, Any]:
         if self.config.file_client == "local":

@@ -59,6 +59,7 @@ class Minion:
         self._scheduler = Scheduler(self._supervisor)
         calls: Calls = {
             "refresh_grains": (RefreshGrains, self._refresh_grains),
+            "grains": (Record, self._packed_grains),
             "spooled": (Spooled, self._spooled),
             "ask_master": (Ask, Relay(self._link, self._pillar).ask),
             **ScheduleCalls(self._scheduler).table,
@@ -125,6 +126,9 @@ class Minion:
             self._grains.reread_files()
         with contextlib.suppress(TronaError, TimeoutError):
             await asyncio.wait_for(self._link.call(self._grains_message()), _PUSH_SECONDS)
+
+    async def _packed_grains(self, request: Record, uid: int) -> bytes:
+        return self._grains.packed
 
     async def _ask_for_pillar(self, request: GetPillar) -> Any:
         """The master renders from the grains that it holds, so they go first."""

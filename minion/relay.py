@@ -16,7 +16,7 @@ _IN_FLIGHT = 4
 _OPEN_TO_JOBS: dict[str, type[Message]] = {
     message_name(kind): kind
     for kind in (
-        *(messages.SendEvent, messages.ListEnvironments, messages.GetManifest, messages.ReadBlobs),
+        *(messages.SendEvent, messages.ListEnvironments, messages.GetManifest, messages.ReadBlobs, messages.PushFile),
         *(messages.GetPillar, messages.MineGet, messages.MineSend, messages.MineDelete, messages.Progress),
     )
 }

@@ -35,8 +35,13 @@ class BlobCache:
     def fetch(self, wanted: Mapping[str, Entry]) -> None:
         """Get what is missing. The keys are the master's names for the content."""
         missing = {name: entry for name, entry in wanted.items() if not self._holds(entry)}
-        if not missing:
-            return
+        try:
+            if missing:
+                self._download(missing)
+        except OSError as error:
+            raise TronaError(f"Cannot keep a file from the master in {self._path}: {error.strerror}.") from None
+
+    def _download(self, missing: Mapping[str, Entry]) -> None:
         requests = [{"parts": parts} for parts in _requests(missing)]
         pieces = (piece for answer in self._ask("ReadBlobs", requests) for piece in answer)
         make_private_folder(self._path)
@@ -63,7 +68,7 @@ class BlobCache:
             with contextlib.suppress(FileNotFoundError):
                 if digest_of(f"{self._path}/{entry.digest}") == entry.digest:
                     self._verified.add(entry.digest)
-        return entry.digest in self._verified
+        return entry.digest in self._verified and os.path.exists(f"{self._path}/{entry.digest}")
 
 
 def _requests(wanted: Mapping[str, Entry]) -> Iterator[list[_Part]]:
@@ -138,7 +143,8 @@ class ServedTrees(Trees):
         latest = known.updated(changes)
         if latest.id != known.id:
             make_private_folder(self._manifests)
-            write_whole(path, pack(latest), durable=False)
+            with contextlib.suppress(OSError):  # it only shortens the next exchange
+                write_whole(path, pack(latest), durable=False)
             stored = (_stored(self._manifests / name) for name in finished_files(self._manifests))
             self.blobs.drop_unused({entry[0] for manifest in stored for entry in manifest.files.values()})
         return latest

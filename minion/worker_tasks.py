@@ -24,10 +24,14 @@ def warm_up() -> None:
     encode(execute(job, _context(job, [encode(MinionConfig()), pack({}), pack([])])))
 
 
-def read_core_grains(minion_id: str) -> Iterator[dict[str, Any]]:
+def read_core_grains(packed_config: bytes) -> Iterator[list[dict[str, Any]]]:
+    """The core grains, and those from synced modules."""
     from .grains.assembly import read_core
+    from .grains.synced import read_synced
 
-    yield read_core(minion_id)
+    config = decode(packed_config, MinionConfig)
+    core = read_core(config.own_id)
+    yield [core, read_synced(config, core)]
 
 
 def resolve_names(packed_config: bytes) -> Iterator[dict[str, Any]]:

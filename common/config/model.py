@@ -113,6 +113,18 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
         """Folders to read. A relative one starts at the config folder."""
         return [Path(self.config_dir, path) for path in paths]
 
+    def synced_path(self, kind: str) -> Path:
+        """Where a minion keeps the modules that it has synced from `salt://_<kind>`."""
+        return self.cache_path / "extmods" / kind
+
+    @property
+    def module_paths(self) -> list[Path]:
+        return [*self.folders(self.module_dirs), self.synced_path("modules")]
+
+    @property
+    def returner_paths(self) -> list[Path]:
+        return [*self.folders(self.returner_dirs), self.synced_path("returners")]
+
     def options(self) -> dict[Any, Any]:
         """Every setting by its key, as `config.get` sees them."""
         own = {name: getattr(self, name) for name in self.__struct_fields__ if name != "extra"}

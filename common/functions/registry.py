@@ -16,7 +16,7 @@ from .function import Function, public_name
 
 
 class Registry:
-    def __init__(self, package: str, user_dirs: Sequence[Path], context: Context) -> None:
+    def __init__(self, package: str | None, user_dirs: Sequence[Path], context: Context) -> None:
         self._package = package
         self._user_dirs = user_dirs
         self._context = context
@@ -60,7 +60,8 @@ class Registry:
 
     def module(self, name: str) -> dict[str, Function]:
         if name not in self._modules:
-            functions = built_in(self._package, name) if name in _built_in_modules(self._package) else {}
+            is_built_in = name in _built_in_modules(self._package)
+            functions = built_in(self._package, name) if is_built_in else {}
             if path := self.user_files.get(name):
                 from .user_modules import load_user_module
 
@@ -80,8 +81,8 @@ def built_in(package: str, name: str) -> dict[str, Function]:
 
 
 @functools.cache
-def _built_in_modules(package: str) -> dict[str, Path]:
-    return modules_in(Path(importlib.import_module(package).__path__[0]))
+def _built_in_modules(package: str | None) -> dict[str, Path]:
+    return modules_in(Path(importlib.import_module(package).__path__[0])) if package else {}
 
 
 def modules_in(folder: Path) -> dict[str, Path]:

@@ -29,7 +29,7 @@ class Returners:
     def __init__(self, context: Context) -> None:
         config = context.config
         self._context = context
-        self._registry = Registry(BUILT_IN, config.folders(config.returner_dirs), context)
+        self._registry = Registry(BUILT_IN, config.returner_paths, context)
         self._seconds = config.returner_timeout
 
     def unknown(self, name: str) -> str | None:

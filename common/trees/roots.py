@@ -3,6 +3,7 @@
 import fnmatch
 import functools
 import re
+from collections.abc import Callable
 
 from ..config.model import DaemonConfig
 from .tree import LocalTree, Tree, Trees, unknown_environment
@@ -10,15 +11,19 @@ from .walking import Listing, walk
 
 
 def list_files(config: DaemonConfig, saltenv: str) -> Listing:
-    globs = [f"^{fnmatch.translate(glob)}" for glob in config.file_ignore_glob]
-    globs += [f"/{fnmatch.translate(glob)}" for glob in config.file_ignore_glob]
-    patterns = [re.compile(pattern).search for pattern in (*config.file_ignore_regex, *globs)]
     pillar = [str(folder) for roots in config.pillar_roots.values() for folder in config.folders(roots)]
     return walk(
         [str(folder) for folder in config.folders(config.file_roots.get(saltenv, []))],
-        forbidden=[*pillar, str(config.pki_path), str(config.state_path), str(config.cache_path)],
-        ignored=lambda name: any(search(name) or search(f"/{name}") for search in patterns),
+        # In /proc, a file's mode does not say who can read it.
+        forbidden=[*pillar, str(config.pki_path), str(config.state_path), str(config.cache_path), "/proc"],
+        ignored=ignoring(config),
     )
+
+
+def ignoring(config: DaemonConfig) -> Callable[[str], bool]:
+    globs = [f"(^|/){fnmatch.translate(glob)}" for glob in config.file_ignore_glob]
+    patterns = [re.compile(pattern).search for pattern in (*config.file_ignore_regex, *globs)]
+    return lambda name: any(search(name) or search(f"/{name}") for search in patterns)
 
 
 def list_pillar(config: DaemonConfig, saltenv: str) -> Listing:

@@ -5,6 +5,8 @@ read anyway, and never into a forbidden folder.
 """
 
 import contextlib
+import functools
+import logging
 import os
 import stat
 import time
@@ -12,6 +14,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..errors import TronaError
+
+log = logging.getLogger(__name__)
 
 MOST_FILES = 500_000
 _CLOCK_TICK_NS = 20_000_000
@@ -68,6 +72,10 @@ class _Walker:
         except (FileNotFoundError, NotADirectoryError):
             return
         except OSError as error:
+            # Such as lost+found. Pillar, whose walk follows any link, must never be silently short.
+            if isinstance(error, PermissionError) and prefix and not self._follow_any_link:
+                warn_unreadable(folder)
+                return
             raise TronaError(f"Cannot list {folder}: {error.strerror}.") from None
         for entry in entries:
             if entry.name != ".git" and not self._ignored(prefix + entry.name):
@@ -96,6 +104,12 @@ class _Walker:
 
     def _is_settled(self, changed: int) -> bool:
         return abs(self._started - changed) > (_CLOCK_TICK_NS if changed % 10**9 else 2 * 10**9)
+
+
+@functools.lru_cache(1000)
+def warn_unreadable(path: str) -> None:
+    """Once, and not at every scan."""
+    log.warning("%s is not served, since this user may not read it.", path)
 
 
 def _deepest_holder(path: str, folders: list[str]) -> str | None:

@@ -4,6 +4,7 @@ import argparse
 import collections
 import contextlib
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from ...common.clock import parse_duration
@@ -29,16 +30,13 @@ _TARGET_FLAGS = (
 )
 
 
-def _parser() -> Parser:
-    parser = Parser(
-        "trona",
-        "Run a function on the minions that TARGET matches: by default, a glob on their ids.\n"
-        "`trona '*' sys.doc` describes the functions.",
-        "trona [options] TARGET FUNCTION [ARG...] [KEY=VALUE...]",
-    )
+def job_parser(prog: str, description: str, usage: str, own_flags: Sequence[str] = ()) -> Parser:
+    """The options of a command that publishes a job. It gives `own_flags` another meaning."""
+    parser = Parser(prog, description, usage)
     targeting = parser.add_argument_group("target types").add_mutually_exclusive_group()
     for short, long, tgt_type, text in _TARGET_FLAGS:
-        targeting.add_argument(short, long, dest="tgt_type", action="store_const", const=tgt_type, help=text)
+        flags = [long] if short in own_flags else [short, long]
+        targeting.add_argument(*flags, dest="tgt_type", action="store_const", const=tgt_type, help=text)
     add = parser.add_argument
     add("--delimiter", default=":", metavar="CHAR", help="between the parts of a grain target")
     add("--preview-target", action="store_true", help="list the matching minions, and run nothing")
@@ -59,14 +57,24 @@ def _parser() -> Parser:
 
 @command
 def main() -> int:
-    parser = _parser()
+    parser = job_parser(
+        "trona",
+        "Run a function on the minions that TARGET matches: by default, a glob on their ids.\n"
+        "`trona '*' sys.doc` describes the functions.",
+        "trona [options] TARGET FUNCTION [ARG...] [KEY=VALUE...]",
+    )
     options = parser.parse(takes_words=True)
     if len(options.words) < (1 if options.preview_target else 2):
         parser.error("give a target and a function, such as: trona '*' test.ping")
+    return run_job(options)
+
+
+def run_job(options: argparse.Namespace, kwarg: dict[str, Any] | None = None) -> int:
+    """Publish the job in `options.words`, show its results, and give the exit code."""
     client, printer = Client(options.config_dir), Printer(options)
     if options.preview_target:
         return _preview(client, options, printer)
-    job = _publish(client, options, printer)
+    job = _publish(client, options, printer, kwarg)
     if options.detach:
         printer.value(f"Executed command with job ID: {job.jid}" if printer.is_for_people else {"jid": job.jid})
         if job.offline:
@@ -93,7 +101,9 @@ def _preview(client: Client, options: argparse.Namespace, printer: Printer) -> i
     return EXIT_OK
 
 
-def _publish(client: Client, options: argparse.Namespace, printer: Printer) -> PublishedJob:
+def _publish(
+    client: Client, options: argparse.Namespace, printer: Printer, kwarg: dict[str, Any] | None
+) -> PublishedJob:
     tgt, fun, *words = options.words
     if "." not in fun:
         raise UsageError(f"'{fun}' is not a function, such as test.ping. Quote a target that has spaces or a *.")
@@ -104,6 +114,7 @@ def _publish(client: Client, options: argparse.Namespace, printer: Printer) -> P
             tgt,
             fun,
             words,
+            kwarg,
             tgt_type=options.tgt_type,
             timeout=None if options.timeout is None else parse_duration(options.timeout),
             queue=None if options.queue is None else parse_duration(options.queue),

@@ -10,41 +10,50 @@ from ...common.errors import TronaError, UsageError
 from ...common.messages import READ_BYTES
 from ...common.tasks import Fresh
 from ...common.trees.manifest import EMPTY, Manifest
-from ...common.trees.roots import list_files
-from ...common.trees.tree import unknown_environment
+from ...common.trees.roots import ignoring, list_files
+from ...common.trees.tree import Entry, unknown_environment
 from ..config import MasterConfig
-from .scanning import Blobs, ContentGoneError, Scanner
+from .blobs import Blobs, ContentGoneError
+from .commits import Commit, CommitReader, folders_above
+from .gitfs import GitFs
+from .scanning import Scanner
 
 _VERSIONS_KEPT = 4
+_SWEEP_SECONDS = 3600
 
 
 class _Environment:
-    def __init__(self, blobs: Blobs) -> None:
+    def __init__(self, blobs: Blobs, scan: Fresh[Manifest]) -> None:
+        self.scan = scan
         self.scanner = Scanner(blobs)
+        self.commits: dict[Commit, dict[str, Entry]] = {}
+        self.is_in_doubt = False  # the blobs may have lost some of its content
         self.versions: deque[Manifest] = deque([EMPTY], maxlen=_VERSIONS_KEPT)
         self.changes: dict[tuple[str, str], bytes] = {}  # most of a fleet asks for the same ones
 
 
 class FileServer:
     def __init__(self, config: MasterConfig) -> None:
-        self.config = config
         self.blobs = Blobs(config.cache_path)
+        self.git = GitFs(config.cache_path)
+        self._reader = CommitReader(self.blobs)
         self._environments: dict[str, _Environment] = {}
-        self._scans: dict[str, Fresh[Manifest]] = {}
+        self.configure(config)
+
+    def configure(self, config: MasterConfig) -> None:
+        self.config = config
+        self.git.configure(config.git_remotes if "gitfs" in config.file_backends else [])
+        self._doubt_all()
 
     async def environments(self) -> list[str]:
-        return list(self.config.file_roots)
-
-    async def manifest(self, saltenv: str) -> Manifest:
-        if saltenv not in self.config.file_roots and saltenv not in (known := await self.environments()):
-            raise unknown_environment(saltenv, known)
-        if saltenv not in self._scans:
-            self._environments[saltenv] = _Environment(self.blobs)
-            self._scans[saltenv] = Fresh(partial(asyncio.to_thread, self._scan, saltenv))
-        return await self._scans[saltenv].get()
+        await self.git.catch_up()
+        return self._names()
 
     async def changes(self, saltenv: str, known_id: str) -> bytes:
-        latest, environment = await self.manifest(saltenv), self._environments[saltenv]
+        if saltenv not in (known := await self.environments()):
+            raise unknown_environment(saltenv, known)
+        environment = self._environment(saltenv)
+        latest = await environment.scan.get()
         base = next((version for version in list(environment.versions) if version.id == known_id), EMPTY)
         if not (changes := environment.changes.get((base.id, latest.id))):
             changes = environment.changes[base.id, latest.id] = latest.changes_since(base)
@@ -57,25 +66,68 @@ class FileServer:
             raise UsageError(f"One read is at most {limits.in_mib(READ_BYTES)}.")
         with contextlib.suppress(ContentGoneError):
             return await asyncio.to_thread(self.blobs.read, parts)
-        # The master has restarted, or its cache was cleared: the roots may still have the content.
-        wanted = {name for name, _, _ in parts}
-        for saltenv in self.config.file_roots:
-            if environment := self._environments.get(saltenv):
-                environment.scanner.forget(wanted)
-            await self.manifest(saltenv)
-        return await asyncio.to_thread(self.blobs.read, parts)
+        # The master has restarted, or its cache was cleared: an environment may still have the content.
+        self._doubt_all()
+        for saltenv in await self.environments():
+            with contextlib.suppress(TronaError):
+                await self._environment(saltenv).scan.get()
+                return await asyncio.to_thread(self.blobs.read, parts)
+        raise ContentGoneError
 
-    def _scan(self, saltenv: str) -> Manifest:
-        environment, listing = self._environments[saltenv], list_files(self.config, saltenv)
+    async def sweep_regularly(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            for gone in self._environments.keys() - self._names():
+                del self._environments[gone]
+            await asyncio.to_thread(lambda: self.blobs.drop_expired(self._in_use()))
+
+    def _names(self) -> list[str]:
+        roots = self.config.file_roots if "roots" in self.config.file_backends else {}
+        return list(dict.fromkeys([*roots, *self.git.environments()]))
+
+    def _environment(self, saltenv: str) -> _Environment:
+        if saltenv not in self._environments:
+            self._environments[saltenv] = _Environment(self.blobs, Fresh(partial(self._start_scan, saltenv)))
+        return self._environments[saltenv]
+
+    def _doubt_all(self) -> None:
+        for environment in self._environments.values():
+            environment.is_in_doubt = True
+
+    def _in_use(self) -> set[str]:
+        return {entry[0] for each in list(self._environments.values()) for entry in each.versions[-1].files.values()}
+
+    async def _start_scan(self, saltenv: str) -> Manifest:
+        environment = self._environment(saltenv)
+        is_in_doubt, environment.is_in_doubt = environment.is_in_doubt, False
         try:
-            files = environment.scanner.entries(listing)
+            return await asyncio.to_thread(self._scan, saltenv, environment, self.git.commits(saltenv), is_in_doubt)
         except OSError as error:
             raise TronaError(f"The master cannot read or cache its files: {error}.") from None
+
+    def _scan(self, saltenv: str, environment: _Environment, commits: list[Commit], is_in_doubt: bool) -> Manifest:
+        if is_in_doubt:
+            environment.scanner.forget_lost()
+            environment.commits = {}
+        files: dict[str, Entry] = {}
+        folders: set[str] = set()
+        for backend in reversed(self.config.file_backends):
+            if backend == "roots":
+                listing = list_files(self.config, saltenv)
+                files |= environment.scanner.entries(listing)
+                folders |= listing.folders
+            else:
+                files |= (committed := self._committed(environment, commits))
+                folders.update(folder for name in committed for folder in folders_above(name))
         previous = environment.versions[-1]
-        if previous.id and files == previous.files and listing.folders == set(previous.folders):
+        if previous.id and files == previous.files and folders == set(previous.folders):
             return previous
-        environment.versions.append(latest := Manifest.of(files, listing.folders))
+        environment.versions.append(latest := Manifest.of(files, folders))
         environment.changes = {}
-        in_use = {e[0] for each in list(self._environments.values()) for e in each.versions[-1].files.values()}
-        self.blobs.retire({entry[0] for entry in previous.files.values()} - in_use, in_use)
+        self.blobs.retire({entry[0] for entry in previous.files.values()} - self._in_use())
         return latest
+
+    def _committed(self, environment: _Environment, commits: list[Commit]) -> dict[str, Entry]:
+        known, ignored = environment.commits, ignoring(self.config)
+        environment.commits = {each: known.get(each) or self._reader.entries(each, ignored) for each in commits}
+        return {name: entry for each in reversed(commits) for name, entry in environment.commits[each].items()}

@@ -26,7 +26,7 @@ from ...common.records import to_plain
 from ...common.returners.options import add_returner_options, returner_choice
 from ..config import MinionConfig
 from ..context import MinionContext
-from ..grains import assembly, custom
+from ..grains import assembly, custom, synced
 
 
 def _parser() -> Parser:
@@ -119,7 +119,7 @@ def _run_returners(job: Job, result: Result, context: MinionContext, *, is_local
 
 def _read_grains(config: MinionConfig) -> dict[str, Any]:
     core = assembly.read_core(config.id or "") | assembly.names_without_delay(config)
-    return assembly.assemble(config, core, custom.read_custom(config))
+    return assembly.assemble(config, core | synced.read_synced(config, core), custom.read_custom(config))
 
 
 def _open_spool(config: MinionConfig) -> Spool:

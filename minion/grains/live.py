@@ -30,6 +30,7 @@ class LiveGrains:
         self.on_change: Callable[[], None] = lambda: None
         self._workers = workers
         self._core: dict[str, Any] = {}
+        self._synced: dict[str, Any] = {}
         self._names = remembered_names(config)
         self._custom: dict[str, Any] = {}
         self._files_seen: object = None
@@ -37,7 +38,7 @@ class LiveGrains:
 
     async def refresh(self) -> None:
         """Read every source again. DNS may finish later."""
-        self._core = await self._workers.call("read_core_grains", self.config.id)
+        self._core, self._synced = await self._workers.call("read_core_grains", self.config.for_workers())
         resolved = asyncio.Event()
         if not self._tasks:
             self._tasks.start(self._resolve_names(resolved))
@@ -84,7 +85,7 @@ class LiveGrains:
         return {path: (stat.st_ino, stat.st_size, stat.st_ctime_ns) for path, stat in stats.items()}
 
     def _assemble(self) -> None:
-        values = assemble(self.config, self._core | self._names, self._custom)
+        values = assemble(self.config, self._core | self._names | self._synced, self._custom)
         if (packed := pack(values)) != self.packed:
             self.values, self.packed = values, packed
             self.on_change()

@@ -5,8 +5,10 @@ import signal
 from typing import Any
 
 from ...common.jobs.procfiles import ProcFolder, Running
+from .. import extensions
 from ..context import MinionContext
 
+_Saltenv = str | list[str] | None
 _TERM_GRACE_SECONDS = 10
 _SHOWN_FIELDS = ("jid", "fun", "arg", "kwarg", "tgt", "tgt_type", "user", "metadata", "schedule")
 
@@ -48,6 +50,34 @@ def refresh_pillar(context: MinionContext, wait: bool = True, timeout: float | N
     """Render the pillar now. Jobs always get a fresh one; this is for -I targets, the schedule and the mine."""
     _ = context.pillar
     return True
+
+
+def sync_all(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> dict[str, list[str]]:
+    """Bring _modules, _grains, _returners and _states from the file roots. Gives what is new or changed.
+
+    trona '*' saltutil.sync_all saltenv=base,dev
+    """
+    return extensions.sync(context, extensions.KINDS, saltenv, refresh=refresh)
+
+
+def sync_modules(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
+    """Bring salt://_modules. Gives what is new or changed."""
+    return extensions.sync(context, ["modules"], saltenv, refresh=refresh)["modules"]
+
+
+def sync_grains(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
+    """Bring salt://_grains. Gives what is new or changed."""
+    return extensions.sync(context, ["grains"], saltenv, refresh=refresh)["grains"]
+
+
+def sync_returners(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
+    """Bring salt://_returners. Gives what is new or changed."""
+    return extensions.sync(context, ["returners"], saltenv, refresh=refresh)["returners"]
+
+
+def sync_states(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
+    """Bring salt://_states. Gives what is new or changed."""
+    return extensions.sync(context, ["states"], saltenv, refresh=refresh)["states"]
 
 
 def _describe(entry: Running) -> dict[str, Any]:

@@ -1,0 +1,74 @@
+"""Users' modules from the file roots: `salt://_<kind>` is kept in step with `<cachedir>/extmods/<kind>`."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..common.disk import locked_folder, make_private_folder, write_whole
+from ..common.functions.registry import modules_in
+from ..common.trees.tree import Tree
+from .context import MinionContext
+from .copying import copy_from
+
+KINDS = ("grains", "modules", "returners", "states")
+_PATIENCE_SECONDS = 600
+
+
+def sync(
+    context: MinionContext, kinds: Sequence[str], saltenv: str | Sequence[str] | None, *, refresh: bool = True
+) -> dict[str, list[str]]:
+    """The modules that are new or changed, by kind. Of several environments, a later one wins.
+
+    The rest of the job sees the new modules, and with `refresh` the new grains. When nothing has changed, this costs
+    a read of the synced files.
+    """
+    names = saltenv.split(",") if isinstance(saltenv, str) else saltenv or [context.saltenv]
+    trees = [context.files.get(name.strip()) for name in names]
+    synced: dict[str, list[str]] = {}
+    for kind in kinds:
+        folder = context.config.synced_path(kind)
+        written, removed = _sync_folder(folder, trees, f"_{kind}")
+        stems = (os.path.relpath(path, folder).removesuffix(".py") for path in written)
+        synced[kind] = sorted(f"{kind}.{stem.replace('/', '.')}" for stem in stems)
+        if written or removed:
+            context.reload_modules()
+            if kind == "modules":
+                with contextlib.suppress(OSError):  # without a daemon there may be no state folder
+                    write_whole(context.config.synced_names_path, " ".join(modules_in(folder)).encode(errors="replace"))
+            if kind == "grains" and refresh:
+                context.reload_grains()
+    return synced
+
+
+def _sync_folder(folder: Path, trees: list[Tree], source: str) -> tuple[list[str], set[str]]:
+    """The paths that were written, and those that were removed."""
+    wanted = {
+        f"{folder}{name.removeprefix(source)}": (tree, name)
+        for tree in trees
+        for name in tree.under(source)
+        if "/__pycache__/" not in name
+    }
+    if not (wanted or os.path.exists(folder)):
+        return [], set()
+    make_private_folder(folder.parent)
+    with locked_folder(make_private_folder(folder), patience=_PATIENCE_SECONDS):
+        removed = _remove_all_but(folder, set(wanted))
+        written = []
+        for tree in trees:
+            own = {path: name for path, (holder, name) in wanted.items() if holder is tree}
+            written += copy_from(tree, own, makedirs=True)
+    return written, removed
+
+
+def _remove_all_but(folder: Path, wanted: set[str]) -> set[str]:
+    removed = set()
+    for parent, folders, files in os.walk(folder, topdown=False):
+        for path in {f"{parent}/{name}" for name in files} - wanted:
+            os.unlink(path)
+            if "/__pycache__/" not in path:  # bytecode always goes: it misses an edit within a second of the last
+                removed.add(path)
+        for name in folders:
+            with contextlib.suppress(OSError):  # it is not empty
+                os.rmdir(f"{parent}/{name}")
+    return removed

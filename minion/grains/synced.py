@@ -1,0 +1,69 @@
+"""Grains from users' modules. Each runs in a process of its own, so a broken one costs only its own grains."""
+
+import inspect
+import logging
+import os
+import signal
+from typing import Any, BinaryIO, NoReturn
+
+from ...common import limits
+from ...common.codec import pack, pack_for_daemon, unpack
+from ...common.functions.context import describe_fault
+from ...common.functions.registry import Registry, modules_in
+from ...common.jobs.processes import describe_exit
+from ..config import MinionConfig
+from ..context import MinionContext
+
+log = logging.getLogger(__name__)
+
+_MODULE_SECONDS = 10
+_MOST_BYTES = limits.GRAINS_BYTES // 4  # of all the modules, which leaves room for the other grains
+
+
+def read_synced(config: MinionConfig, core: dict[str, Any]) -> dict[str, Any]:
+    """Modules run in name order, and a later one wins."""
+    grains: dict[str, Any] = {}
+    for name in sorted(modules_in(config.synced_path("grains"))):
+        with open(os.memfd_create("grains"), "w+b") as handover:
+            if not (pid := os.fork()):
+                _run_and_exit(config, name, core, grains, handover)
+            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            handover.seek(0)
+            report = handover.read()
+        if status or not report:
+            how = f"took over {_MODULE_SECONDS} s" if status == -signal.SIGALRM else describe_exit(status)
+            log.error("The grain module %s gives no grains: it %s.", name, how)
+        elif isinstance(outcome := unpack(report), str):
+            log.error("The grain module %s gives no grains: %s", name, outcome)
+        else:
+            grains = outcome
+    return grains
+
+
+def _run_and_exit(
+    config: MinionConfig, name: str, core: dict[str, Any], earlier: dict[str, Any], handover: BinaryIO
+) -> NoReturn:
+    """Hands over the grains so far with this module's added, or the text of its fault."""
+    try:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_MODULE_SECONDS)
+        try:
+            report = pack_for_daemon(earlier | _run(config, name, core | earlier), _MOST_BYTES, "The modules' grains")
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a user's code
+            report = pack(describe_fault(error, name))
+        handover.write(report)
+        handover.flush()
+    finally:
+        os._exit(0)
+
+
+def _run(config: MinionConfig, name: str, known: dict[str, Any]) -> dict[str, Any]:
+    """Every public function that returns a map adds to the grains. One may ask for the `grains` so far."""
+    context = MinionContext(config, None, lambda: known)
+    grains: dict[str, Any] = {}
+    for function in Registry(None, [config.synced_path("grains")], context).module(name).values():
+        takes_grains = "grains" in inspect.signature(function.implementation).parameters
+        value = function.call(context, [], {"grains": known | grains} if takes_grains else {})
+        if isinstance(value, dict):
+            grains |= {str(key): member for key, member in value.items()}
+    return grains

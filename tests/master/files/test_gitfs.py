@@ -1,0 +1,96 @@
+import shutil
+import socket
+import subprocess
+
+import pytest
+from fleet import run, wait_until, write_tree
+
+pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+
+
+class Repository:
+    def __init__(self, path, files):
+        self.path = path
+        path.mkdir()
+        self.git("init", "--initial-branch=master")
+        self.commit(files)
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=self.path, check=True, capture_output=True)
+
+    def commit(self, files):
+        write_tree(self.path, files)
+        self.git("add", "--all")
+        self.git("commit", "--message=edit")
+
+
+def text_of(fleet, name):
+    return fleet.client.cmd("web1", "cp.get_file_str", [f"salt://{name}"], timeout=30)["web1"]
+
+
+def test_branches_and_tags_are_environments_and_a_local_commit_is_seen_at_once(fleet):
+    states = Repository(fleet.folder / "states", {"motd": "one", "both": "git"})
+    formula = Repository(fleet.folder / "formula", {"README": "", "src/lib/init.sls": "formula"})
+    (formula.path / "src/alias").symlink_to("lib")
+    (formula.path / "src/outside").symlink_to(states.path / "motd")
+    formula.commit({})
+    formula.git("branch", "-m", "main")
+    states.git("tag", "-a", "v1", "-m", "first")
+    states.git("branch", "feature/x")
+    write_tree(fleet.files, {"both": "roots"})
+    own = [{"base": "main"}, {"root": "src"}, {"mountpoint": "salt://vendor"}]
+    fleet.master.configure(gitfs_remotes=[str(states.path), {f"file://{formula.path}": own}])
+    fleet.start("web1")
+
+    assert fleet.runner("fileserver.envs") == ["base", "feature/x", "v1"]
+    assert fleet.runner("fileserver.file_list") == ["both", "motd", "vendor/alias/init.sls", "vendor/lib/init.sls"]
+    states.commit({"motd": "two"})
+    assert [text_of(fleet, name) for name in ("motd", "motd?saltenv=v1", "both")] == ["two", "one", "roots"]
+    states.git("branch", "-D", "feature/x")
+    assert "no environment" in text_of(fleet, "motd?saltenv=feature/x")
+
+    shutil.rmtree(fleet.master.proc.parent)
+    assert text_of(fleet, "vendor/alias/init.sls") == "formula"
+    fleet.master.reload(fileserver_backend=["git", "roots"])
+    assert text_of(fleet, "both") == "git"
+
+    shutil.rmtree(states.path)
+    assert text_of(fleet, "motd") == "two"
+    assert f"Cannot fetch {states.path}" in fleet.command("trona-run", "fileserver.update", check=1).stderr
+    fleet.master.reload(fileserver_backend=["roots"])
+    assert fleet.runner("fileserver.file_list") == ["both"]
+
+
+def test_a_remote_is_fetched_by_the_clock_and_a_hung_one_blocks_nothing(fleet):
+    states = Repository(fleet.folder / "states", {"motd": "one"})
+    # git itself turns this URL into the folder, so the master takes it for a distant one.
+    fleet.env |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": f"url.{states.path}.insteadOf"}
+    fleet.env["GIT_CONFIG_VALUE_0"] = url = "git://127.0.0.1/states"
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        fleet.master.configure(gitfs_remotes=[url, f"git://127.0.0.1:{silent.getsockname()[1]}/hung"])
+        fleet.start("web1")
+        assert text_of(fleet, "motd") == "one"
+        states.commit({"motd": "two"})
+        assert text_of(fleet, "motd") == "one"
+        fleet.master.reload(gitfs_update_interval=1)
+        wait_until(lambda: text_of(fleet, "motd") == "two")
+        assert fleet.master.stop() == 0
+        wait_until(lambda: not [process for process in fleet.processes() if process.name() == "git"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("gitfs_remotes: ['--upload-pack=x:y']", "not a git URL"),
+        ("gitfs_remotes: [{'https://me:hunter2@example.com/r': [{all_saltenvs: x}]}]", "all_saltenvs"),
+        ("gitfs_remotes: [/srv/r]\ngitfs_mountpoint: ../x", "'..'"),
+        ("gitfs_saltenv_whitelist: [base]", "gitfs_saltenv_whitelist"),
+        ("fileserver_backend: [s3fs]", "fileserver_backend"),
+    ],
+)
+def test_settings_that_cannot_be_kept_are_refused(tmp_path, setting, message):
+    write_tree(tmp_path, {"master": f"root_dir: .\n{setting}"})
+    refusal = run("trona-master", "-c", tmp_path, "--check-config", check=78).stderr
+    assert message in refusal
+    assert "hunter2" not in refusal
