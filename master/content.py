@@ -1,5 +1,6 @@
 """What the master serves: files, pillar and the mine, with the calls that reach them from either side."""
 
+import asyncio
 from collections.abc import Set
 from typing import Any
 

@@ -54,7 +54,7 @@ class MinionContext(Context):
 
     @property
     def state_dirs(self) -> list[Path]:
-        return [*self.config.folders(self.config.states_dirs), self.config.cache_path / "extmods/states"]
+        return [*self.config.folders(self.config.states_dirs), self.config.synced_path("states")]
 
     @functools.cached_property
     def grains(self) -> dict[str, Any]:
@@ -118,11 +118,10 @@ class MinionContext(Context):
     def reload(self, *, grains: bool, pillar: bool) -> None:
         super().reload(grains=grains, pillar=pillar)
         if grains:
-            from .grains.assembly import read_core
-            from .grains.custom import read_custom
-
-            self.grains.update(read_core(self.config.own_id) | read_custom(self.config) | {"id": self.config.own_id})
             self.announce_grains(core=True)
+            fresh = self._daemons_grains() if self._is_daemons_job else self._read_grains()
+            self.grains.clear()  # in place, since loaded modules hold this map
+            self.grains.update(fresh)
         if pillar:
             self._pillars.clear()
 
@@ -139,15 +138,8 @@ class MinionContext(Context):
         with contextlib.suppress(NotRunningError):
             self.daemon.call("refresh_grains", {"core": core})
 
-    def reload_modules(self) -> None:
-        vars(self).pop("functions", None)
-
-    def reload_grains(self) -> None:
-        """Read every source again, for the daemon and for the rest of this job."""
-        self.announce_grains(core=True)
-        vars(self).pop("grains", None)
-        if self._is_daemons_job:
-            self.grains = unpack(self.daemon.call("grains", patience=_DAEMON_RESTART_SECONDS))
+    def _daemons_grains(self) -> dict[str, Any]:
+        return dict(unpack(self.daemon.call("grains", patience=_DAEMON_RESTART_SECONDS)))
 
     def _fetch_pillar(self, pillarenv: str | None) -> dict[Any, Any]:
         if self.config.file_client == "local":

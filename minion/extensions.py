@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..common.disk import locked_folder, make_private_folder, write_whole
+from ..common.errors import TronaError
 from ..common.functions.registry import modules_in
 from ..common.trees.tree import Tree
 from .context import MinionContext
@@ -23,7 +24,7 @@ def sync(
     The rest of the job sees the new modules, and with `refresh` the new grains. When nothing has changed, this costs
     a read of the synced files.
     """
-    names = saltenv.split(",") if isinstance(saltenv, str) else saltenv or [context.saltenv]
+    names = saltenv.split(",") if isinstance(saltenv, str) else saltenv or _default_environments(context)
     trees = [context.files.get(name.strip()) for name in names]
     synced: dict[str, list[str]] = {}
     for kind in kinds:
@@ -32,13 +33,22 @@ def sync(
         stems = (os.path.relpath(path, folder).removesuffix(".py") for path in written)
         synced[kind] = sorted(f"{kind}.{stem.replace('/', '.')}" for stem in stems)
         if written or removed:
-            context.reload_modules()
+            context.reload(grains=kind == "grains" and refresh, pillar=False)
             if kind == "modules":
                 with contextlib.suppress(OSError):  # without a daemon there may be no state folder
                     write_whole(context.config.synced_names_path, " ".join(modules_in(folder)).encode(errors="replace"))
-            if kind == "grains" and refresh:
-                context.reload_grains()
     return synced
+
+
+def _default_environments(context: MinionContext) -> list[str]:
+    """The configured one, else those that the top file gives this minion, else base."""
+    from ..common.states.loading import top_assignments
+
+    if not context.config.saltenv:
+        with contextlib.suppress(TronaError):  # the top file may need the very modules that are to come
+            if assigned := top_assignments(context, None):
+                return list(dict.fromkeys(assignment.saltenv for assignment in assigned))
+    return [context.saltenv]
 
 
 def _sync_folder(folder: Path, trees: list[Tree], source: str) -> tuple[list[str], set[str]]:

@@ -26,6 +26,14 @@ def test_modules_follow_the_tree(served, tmp_path):
     assert "not available" in served.fails("app.n")
 
 
+def test_modules_come_from_the_environments_of_the_top_file(served):
+    write_tree(served.files, {"top.sls": "dev: {web1: [anything]}"})
+    write_tree(served.dev, {"_modules/assigned.py": ""})
+    synced = served.ok("saltutil.sync_modules")
+    (served.files / "top.sls").unlink()
+    assert synced == ["modules.assigned"]
+
+
 def test_a_broken_grain_module_costs_only_its_own_grains(served, tmp_path):
     modules = {
         "a_crash": "import os\ndef g(): os.abort()",
