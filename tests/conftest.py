@@ -3,7 +3,7 @@ import contextlib
 import hypothesis
 import pytest
 from fleet import Fleet
-from states import Node
+from states import Node, booted_machine
 from templates import Site
 
 pytest_plugins = ["servers"]
@@ -51,3 +51,13 @@ def shared(tmp_path_factory):
 def node(tmp_path):
     """A masterless minion, for states that stay inside the test's folder."""
     return Node(tmp_path / "node")
+
+
+@pytest.fixture(scope="session")
+def machine(tmp_path_factory):
+    """A masterless minion in one container, for states that change users, packages or services.
+
+    Mark its tests with `xdist_group("machine")` and `timeout(FIRST_RUN_SECONDS)`, and give what they make unique names.
+    """
+    with booted_machine(tmp_path_factory.mktemp("machine")) as machine:
+        yield machine

@@ -1,12 +1,17 @@
 """Applying states with trona-call, and the contract that every resource keeps."""
 
+import contextlib
 import json
+import shlex
+import sys
+from pathlib import Path
 
-from fleet import run, write_tree
+from container import booted
+from fleet import BIN, run, write_tree
 
 
 class Node:
-    """The `node` fixture: a masterless minion in one folder. Subclass `call` to run it elsewhere, as in a container."""
+    """The `node` fixture: a masterless minion in one folder."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -45,3 +50,29 @@ class Node:
         assert not {name: r for name, r in again.items() if r["changes"] or r["result"] is not True}
         assert snapshot() == after, "the second run changed the host"
         return real
+
+
+class Machine(Node):
+    """The `machine` fixture: a masterless minion in a booted container, which reads `folder` under the same path."""
+
+    def __init__(self, folder, container):
+        super().__init__(folder)
+        self.container = container
+        self.run, self.succeeds, self.write = container.run, container.succeeds, container.write
+        roots = {"file_roots": {"base": [str(self.files)]}, "pillar_roots": {"base": [str(self.pillar)]}}
+        self.write("/etc/trona/minion", json.dumps({"id": "node1", **roots}))
+
+    def call(self, *words):
+        command = shlex.join(map(str, [BIN / "trona-call", "--local", "--out=json", *words]))
+        # The checkout is read-only in there, so compiled modules need another place.
+        done = self.run(command, check=None, env={"PYTHONPYCACHEPREFIX": "/var/cache/python"})
+        assert done.stdout and "Traceback" not in done.stderr, done.stderr
+        return done.stdout
+
+
+@contextlib.contextmanager
+def booted_machine(folder):
+    """The container runs this checkout with this interpreter, unless that is the system's, which it has too."""
+    shared = {folder, Path(__file__).resolve().parent.parent, Path(sys.prefix), Path(sys.base_prefix)} - {Path("/usr")}
+    with booted({path: path for path in shared}) as container:
+        yield Machine(folder, container)
