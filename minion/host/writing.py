@@ -13,7 +13,8 @@ from ...common.functions.context import Context
 from ...common.states.plan import NotYetError, Plan
 from .foresight import PathInfo, content_of, follow
 
-_LARGEST_DIFF_BYTES = 1024 * 1024
+LARGEST_DIFF_BYTES = 1024 * 1024
+HIDDEN_DIFF = "<show_changes=False>"
 
 
 def new_file_info(uid: int | None = None, gid: int | None = None, mode: int | None = None) -> PathInfo:
@@ -78,7 +79,7 @@ def diff(before: bytes, after: bytes) -> str:
 
     if b"\0" in before or b"\0" in after:
         return "Replace binary file"
-    if max(len(before), len(after)) > _LARGEST_DIFF_BYTES:
+    if max(len(before), len(after)) > LARGEST_DIFF_BYTES:
         return f"Replace {len(before):,} bytes with {len(after):,}"
     old, new = (
         [line.decode(errors="surrogateescape") for line in text.splitlines(keepends=True)] for text in (before, after)
@@ -112,7 +113,7 @@ def edit_plan(
         raise NotYetError(f"The folder of {path} does not exist.")
     return Plan(
         f"{path} would be changed",
-        {"diff": diff(before, after) if show_diff else "<show_changes=False>"},
+        {"diff": diff(before, after) if show_diff else HIDDEN_DIFF},
         lambda: replace_file(real_path, after, info),
         done=f"{path} was changed",
         provides={("path", os.path.normpath(real_path)): info._replace(content=after)},

@@ -1,0 +1,62 @@
+"""The argument `clean`: removing from a folder what no state has put there."""
+
+import os
+from collections.abc import Collection
+
+from ....common.functions.context import Context
+from ...host.files.paths import absolute, ancestors, is_within, matcher, removable, walk
+from ...host.files.steps import Steps
+
+
+def note_recursed(context: Context, paths: Collection[str]) -> None:
+    """For a later state that cleans the same folder."""
+    context.cache.setdefault("recursed", {})[context.state and context.state.state] = paths
+
+
+def clean(steps: Steps, root: str, own: Collection[str], exclude_pat: list[str] | None) -> list[str]:
+    """Gives what is removed. It spares `own`, what fits the patterns, and what this state's requisites manage."""
+    removable(os.path.realpath(root))
+    is_excluded = matcher(exclude_pat)
+    kept, whole = _required(steps.context, root)
+    kept.update(own)
+
+    def is_spared(path: str) -> bool:
+        return path in whole or is_excluded(path[len(root) + 1 :])
+
+    def is_same_folder(path: str) -> bool:
+        return (info := steps.look(path)) is not None and info.kind == "directory"
+
+    present = [path for path, _ in walk(steps.context, root, lambda path: is_same_folder(path) and not is_spared(path))]
+    kept.update(filter(is_spared, present))
+    kept.update([folder for path in kept for folder in ancestors(path)])
+    removed = [path for path in present if path not in kept]
+    for path in removed:
+        if os.path.dirname(path) in kept or os.path.dirname(path) == root:
+            steps.remove(path)
+    return removed
+
+
+def _required(context: Context, root: str) -> tuple[set[str], set[str]]:
+    """The single paths, and those that are kept with all below them."""
+    single: set[str] = set()
+    whole: set[str] = set()
+    links = context.state.state.links if context.state else {}
+    for other in (*links.get("require", ()), *links.get("watch", ())):
+        if other.module == "file":
+            path = absolute(other.name)
+            if (recursed := context.cache.get("recursed", {}).get(other)) is not None:
+                single.update(recursed)
+            elif spelt := _spelt_below(path, root):
+                whole.add(spelt)
+    return single, whole
+
+
+def _spelt_below(path: str, root: str) -> str | None:
+    """Two states may reach one folder through different links."""
+    if is_within(path, root):
+        return path
+    real, real_root = (
+        os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)),
+        os.path.realpath(root),
+    )
+    return root + real[len(real_root) :] if is_within(real, real_root) else None

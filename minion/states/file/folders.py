@@ -1,0 +1,91 @@
+"""file.directory."""
+
+from typing import Any, Literal, NamedTuple
+
+from ....common.errors import TronaError
+from ....common.functions.context import Context
+from ....common.functions.function import takes_fields_of
+from ....common.states.plan import Plan, state
+from ...host.files.paths import absolute, removable, walk
+from ...host.files.permissions import Permissions, parse_mode
+from ...host.files.steps import Steps
+from ...host.foresight import follow
+from .arguments import WINDOWS, checks
+from .cleaning import clean
+from .obstacles import clear
+
+
+class Directory(NamedTuple):
+    name: str
+    user: str | None = None
+    group: str | None = None
+    mode: str | None = None
+    dir_mode: str | None = None
+    file_mode: str | None = None
+    makedirs: bool = False
+    recurse: list[Literal["user", "group", "mode", "ignore_files", "ignore_dirs", "silent"]] | None = None
+    max_depth: int | None = None
+    children_only: bool = False
+    clean: bool = False
+    exclude_pat: list[str] | None = None
+    force: bool = False
+    backupname: str | None = None
+    allow_symlink: bool = True
+    owner: str | None = None  # the older name of user
+
+
+def _check(context: Context, given: dict[str, Any]) -> None:
+    folder = Directory(**given)
+    if {"ignore_files", "ignore_dirs"} <= set(folder.recurse or ()):
+        raise TronaError("ignore_files and ignore_dirs exclude each other. Give only one.")
+    if folder.clean:
+        removable(folder.name)
+        if folder.max_depth is not None:
+            raise TronaError("clean and max_depth exclude each other. Give only one.")
+
+
+@state(lacks=f"follow_symlinks {WINDOWS}", check=checks(_check, modes="mode dir_mode file_mode"))
+@takes_fields_of(Directory)
+def directory(context: Context, folder: Directory) -> Plan:
+    """Keep a folder, with its owner and mode. `recurse` and `clean` reach all that is in it, but through no link."""
+    path, steps = absolute(folder.name), Steps(context)
+    mode = parse_mode(folder.dir_mode or folder.mode)
+    permissions = Permissions.of(context, folder.user or folder.owner, folder.group, mode)
+    real_path, found = follow(context, path) if folder.allow_symlink else (path, steps.look(path))
+    changes: dict[str, Any] = {}
+    if not found or found.kind != "directory":
+        if obstacle := steps.look(path):
+            changes |= clear(steps, path, obstacle, force=folder.force, backupname=folder.backupname)
+        steps.need_parent(path, folder.makedirs, permissions)
+        steps.make_folder(path, permissions)
+        return steps.plan(f"Directory {path}", changes | {path: {"directory": "new"}}, "created")
+    steps.confine_to(real_path)
+    if not folder.children_only and (own := steps.adjust(real_path, found, permissions)):
+        changes |= {path: own, **own}
+    removed = clean(steps, real_path, (), folder.exclude_pat) if folder.clean else []
+    if below := _adjust_below(steps, real_path, folder, permissions, set(removed)):
+        changes |= {"recursion": "Changes silenced"} if "silent" in (folder.recurse or ()) else below
+    return steps.plan(f"Directory {path}", changes | ({"removed": removed} if removed else {}))
+
+
+def _adjust_below(
+    steps: Steps, root: str, folder: Directory, permissions: Permissions, removed: set[str]
+) -> dict[str, dict[str, str]]:
+    if not (asked := folder.recurse):
+        return {}
+    for_folders = permissions._replace(
+        uid=permissions.uid if "user" in asked else None,
+        gid=permissions.gid if "group" in asked else None,
+        mode=permissions.mode if "mode" in asked else None,
+    )
+    for_files = for_folders.with_mode(parse_mode(folder.file_mode) if "mode" in asked else None)
+
+    def enters(path: str) -> bool:
+        return folder.max_depth is None or path.count("/", len(root)) <= folder.max_depth
+
+    changes = {}
+    for path, info in walk(steps.context, root, enters):
+        wanted, ignoring = (for_folders, "ignore_dirs") if info.kind == "directory" else (for_files, "ignore_files")
+        if ignoring not in asked and path not in removed and (changed := steps.adjust(path, info, wanted)):
+            changes[path] = changed
+    return changes

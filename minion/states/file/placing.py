@@ -1,0 +1,90 @@
+"""Giving one file its content, owner and mode."""
+
+import datetime
+import os
+import shlex
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ....common.disk import make_private_folder
+from ....common.errors import TronaError
+from ....common.functions.context import Context
+from ....common.states.plan import Plan
+from ...host.files.content import Content
+from ...host.files.permissions import Permissions, enterable
+from ...host.files.steps import Steps
+from ...host.foresight import PathInfo
+from ...host.writing import HIDDEN_DIFF, new_file_info, replace_file
+
+Backup = Literal["minion", "", False] | None
+
+
+class Placement(NamedTuple):
+    permissions: Permissions
+    backup: Backup = None
+    check_cmd: list[str] | None = None
+    instead_of_diff: str | None = None
+
+    def plan(
+        self,
+        context: Context,
+        path: str,
+        found: PathInfo | None,
+        content: Content | None,
+        dir_mode: int | None,
+        *,
+        makedirs: bool,
+    ) -> Plan:
+        """With no content, a file that exists keeps its own, and a new one is empty."""
+        if found and found.kind not in ("file", "link"):
+            raise TronaError(f"{path} is not a regular file. Remove it first, with file.absent.")
+        steps = Steps(context)
+        if not found:
+            folder_mode = enterable(self.permissions.mode) if dir_mode is None else dir_mode
+            steps.need_parent(path, makedirs, self.permissions.with_mode(folder_mode))
+        if content:
+            changes = self.place(steps, path, found, None if self.is_current(path, found, content) else content)
+        elif found:
+            changes = self.place(steps, path, found, None)
+        else:
+            changes = self.place(steps, path, None, Content.of(b"")) | {"new": f"file {path} created"}
+            del changes["diff"]
+        return steps.plan(f"File {path}", changes)
+
+    @staticmethod
+    def is_current(path: str, found: PathInfo | None, content: Content) -> bool:
+        return found is not None and found.kind == "file" and content.is_in(path, found)
+
+    def place(self, steps: Steps, path: str, found: PathInfo | None, content: Content | None) -> dict[str, str]:
+        """Add the steps, and give the changes. `content` is None if the file has the right one."""
+        if not content:
+            return steps.adjust(path, found, self.permissions) if found else {}
+        if found and found.kind == "file":
+            before, diff = found, self.instead_of_diff or content.diff_from(path, found)
+            if self.backup:
+                steps.add("back up", path, lambda _: _back_up(steps.context, path), found)
+        else:
+            before = steps.default("file", path)
+            diff = "Replace symbolic link with regular file" if found else "New file"
+        steps.write(path, content, self.permissions.applied_to(before), lambda draft: self._check(steps.context, draft))
+        changes = {"diff": diff} | self.permissions.changes(before)
+        if not found and self.permissions.mode is not None:
+            changes["mode"] = f"{self.permissions.mode:04o}"
+        return changes
+
+    def _check(self, context: Context, draft: str) -> None:
+        for command in self.check_cmd or ():
+            ran = context.call("cmd.run_all", f"{command.rstrip()} {shlex.quote(draft)}", python_shell=True)
+            if ran["retcode"]:
+                raise TronaError(f"check_cmd execution failed\n{ran['stdout']}\n{ran['stderr']}".strip())
+
+
+def unless_shown(show_changes: bool) -> str | None:
+    return None if show_changes else HIDDEN_DIFF
+
+
+def _back_up(context: Context, path: str) -> None:
+    folder = make_private_folder(context.config.cache_path / "file_backup") / os.path.dirname(path).lstrip("/")
+    folder.mkdir(parents=True, exist_ok=True)
+    name = f"{os.path.basename(path)}_{datetime.datetime.now():%a_%b_%d_%H:%M:%S_%f_%Y}"
+    replace_file(str(folder / name), Path(path), new_file_info(mode=0o600))

@@ -1,0 +1,77 @@
+import os
+
+import pytest
+from trona.common.errors import TronaError
+from trona.common.functions.context import Context
+from trona.minion.host.files.paths import removable
+from trona.minion.host.files.permissions import Permissions
+from trona.minion.host.files.steps import Steps
+
+
+def test_folders_and_links_are_made_replaced_and_removed(area):
+    area.put({"file": "", "moved": "mine", "tree/deep/x": "", "outside/x": "", "again/old/x": "old\n"})
+    (area / "tree/link").symlink_to(area / "outside")
+    (area / "wrong").symlink_to("elsewhere")
+    (area / "gone").symlink_to("outside")
+    reports = area.converges("""
+new: {file.directory: [name: @/a/b/, makedirs: true, mode: 750]}
+inside: {file.managed: [name: @/a/b/c, contents: c]}
+@/file: {file.directory: [force: true]}
+@/moved: {file.symlink: [target: a, backupname: moved.old]}
+@/wrong: {file.symlink: [target: a/b]}
+@/x/link: {file.symlink: [target: ../a, makedirs: true]}
+tree: {file.absent: [name: @/tree]}
+@/gone/: file.absent
+@/a/b/c: file.exists
+@/tree/deep: file.missing
+@/stamped: {file.touch: [atime: 5, mtime: 7, unless: test -e @/stamped]}
+""")
+    assert reports["new"]["changes"] == {f"{area / 'a/b'}": {"directory": "new"}}
+    assert reports["tree"]["changes"] == {"removed": f"{area / 'tree'}"}
+    assert (area.mode("a"), area.mode("a/b"), (area / "file").is_dir()) == (0o750, 0o750, True)
+    assert (os.readlink(area / "wrong"), (area / "moved.old").read_text()) == ("a/b", "mine")
+    assert (area / "outside/x").exists() and not os.path.lexists(area / "gone")
+    assert (area / "stamped").stat().st_mtime == 7
+    dry = area.apply(
+        """
+@/again: file.absent
+new: {file.managed: [name: @/again/new, makedirs: true]}
+old: {file.missing: [name: @/again/old/x]}
+""",
+        "test=True",
+    )
+    assert dry["old"]["result"] is True
+
+
+def test_recurse_and_clean_stay_inside_the_folder(area):
+    area.put(dict.fromkeys(["d/junk/x", "d/logs/a.log", "d/logs/b", "d/sub/mine", "m/a/b/c", "outside/x"], ""))
+    for folder in ("d", "m"):
+        (area / folder / "link").symlink_to(area / "outside")
+    before = area.mode("outside"), area.mode("outside/x"), area.mode("m/a/b/c")
+    area.converges("""
+@/d/sub/mine: {file.managed: [require_in: [file: @/d]]}
+@/d/new: {file.managed: [require_in: [file: @/d]]}
+@/d: {file.directory: [clean: true, exclude_pat: '*.log', recurse: [mode], dir_mode: 700, file_mode: 600]}
+@/m: {file.directory: [recurse: [mode], dir_mode: 700, file_mode: 600, max_depth: 1]}
+""")
+    assert area.names("d") == ["logs", "logs/a.log", "new", "sub", "sub/mine"]
+    assert [area.mode(name) for name in ("d", "d/sub", "d/new", "m/a/b")] == [0o700, 0o700, 0o600, 0o700]
+    assert (area.mode("outside"), area.mode("outside/x"), area.mode("m/a/b/c")) == before
+
+
+def test_a_folder_that_turns_into_a_link_after_planning_is_not_entered(area):
+    area.put({"tree/sub/x": "", "outside/x": ""})
+    steps, path = Steps(Context()), str(area / "tree/sub/x")
+    steps.confine_to(str(area / "tree"))
+    steps.adjust(path, steps.look(path), Permissions(mode=0o777))
+    (area / "tree/sub").rename(area / "aside")
+    (area / "tree/sub").symlink_to(area / "outside")
+    with pytest.raises(TronaError, match="leads out of"):
+        steps.run()
+    assert area.mode("outside/x") != 0o777
+
+
+@pytest.mark.parametrize("spelling", ["/", "//", "/.", "/usr/..", "/usr/../."])
+def test_the_root_folder_is_not_removable(spelling):
+    with pytest.raises(TronaError, match="root folder"):
+        removable(spelling)

@@ -1,0 +1,144 @@
+import functools
+import hashlib
+import http.server
+import os
+import threading
+
+import pytest
+from fleet import write_tree
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing an owner needs root")
+
+
+def test_content_comes_from_sources_contents_pillar_and_grains(area):
+    template = "{{ name }} {{ source }} {{ mode }} {{ a.x }}{{ a.y }} {{ extra }}\n"
+    write_tree(area.node.files, {"plain": "plain\n", "t.j2": template, "run.sh": "#!/bin/sh\n"})
+    (area.node.files / "run.sh").chmod(0o751)
+    write_tree(area.node.pillar, {"top.sls": "base: {'*': [p]}", "p.sls": "motd: {text: hello}"})
+    area.put({"old": "before\n", "kept": "mine\n"})
+    reports = area.converges("""
+@/a/b/plain: {file.managed: [source: [salt://none, salt://plain], makedirs: true, mode: 640]}
+@/templated:
+  file.managed: [source: salt://t.j2, template: jinja, mode: 644, defaults: {a: {x: 1, y: 1}}, context: {a: {y: 2}},
+                 extra: more]
+@/old: {file.managed: [contents: [one, 2], backup: minion]}
+@/local: {file.managed: [source: @/old]}
+@/bare: {file.managed: [contents: text, contents_newline: false]}
+@/pillar: {file.managed: [contents_pillar: "motd:text"]}
+@/grain: {file.managed: [contents_grains: id]}
+@/latin: {file.managed: [contents: é, encoding: latin-1]}
+@/kept: {file.managed: [contents: theirs, replace: false, mode: '0600']}
+@/run: {file.managed: [source: salt://run.sh, mode: keep]}
+@/empty: file.managed
+@/never: {file.managed: [create: false]}
+""")
+    assert {name: (area / name).read_bytes() for name in area.names() if (area / name).is_file()} == {
+        "a/b/plain": b"plain\n",
+        "templated": f"{area / 'templated'} salt://t.j2 0644 12 more\n".encode(),
+        "old": b"one\n2\n",
+        "local": b"one\n2\n",
+        "bare": b"text",
+        "pillar": b"hello\n",
+        "grain": b"node1\n",
+        "latin": b"\xe9\n",
+        "kept": b"mine\n",
+        "run": b"#!/bin/sh\n",
+        "empty": b"",
+    }
+    assert [area.mode(name) for name in ("a", "a/b/plain", "kept", "run")] == [0o750, 0o640, 0o600, 0o751]
+    assert reports[f"{area / 'a/b/plain'}"]["changes"] == {"diff": "New file", "mode": "0640"}
+    assert reports[f"{area / 'old'}"]["changes"]["diff"].endswith("-before\n+one\n+2\n")
+    assert [path.read_text() for path in area.node.folder.rglob("old_*")] == ["before\n"]
+
+
+def test_a_write_keeps_mode_attributes_and_links(area):
+    area.put({"real": "old\n", "other": "other\n"})
+    (area / "real").chmod(0o604)
+    os.setxattr(area / "real", "user.note", b"kept")
+    (area / "link").symlink_to("real")
+    (area / "replaced").symlink_to("other")
+    area.converges("""
+@/link: {file.managed: [contents: new]}
+@/replaced: {file.managed: [contents: new, follow_symlinks: false]}
+""")
+    assert ((area / "real").read_text(), area.mode("real")) == ("new\n", 0o604)
+    assert os.getxattr(area / "real", "user.note") == b"kept"
+    assert (area / "link").is_symlink() and not (area / "replaced").is_symlink()
+    assert (area / "other").read_text() == "other\n"
+
+
+@needs_root
+def test_owners_are_set_and_a_new_owner_gets_no_setuid(area):
+    area.put({"tree/program": "", "outside": ""})
+    (area / "tree/program").chmod(0o4755)
+    (area / "tree/link").symlink_to(area / "outside")
+    area.converges("""
+@/tree: {file.directory: [user: 4321, group: 4322, recurse: [user, group]]}
+@/new/file: {file.managed: [user: 4321, contents: x, makedirs: true]}
+@/link: {file.symlink: [target: outside, user: 4321]}
+""")
+    assert {name for name in area.names() if (area / name).lstat().st_uid != 4321} == {"outside"}
+    assert area.mode("tree/program") == 0o755
+
+
+def test_diffs_hide_secrets_and_large_files(area):
+    write_tree(area.node.pillar, {"top.sls": "base: {'*': [p]}", "p.sls": "db: {password: new-secret}"})
+    write_tree(area.node.files, {"large": "x" * 2_000_000})
+    area.put({"secret": "old-secret\n", "quiet": "a\n", "large": "y" * 2_000_000})
+    reports = area.converges("""
+secret: {file.managed: [name: @/secret, contents_pillar: "db:password"]}
+quiet: {file.managed: [name: @/quiet, contents: b, show_changes: false]}
+large: {file.managed: [name: @/large, source: salt://large]}
+""")
+    assert [report["changes"]["diff"] for report in reports.values()] == [
+        "<secret from the pillar>",
+        "<show_changes=False>",
+        "Replace 2,000,000 bytes with 2,000,000",
+    ]
+
+
+def test_a_state_that_fails_leaves_the_file(area):
+    area.put({"conf": "good\n", "folder/x": ""})
+    reports = area.apply("""
+refused: {file.managed: [name: @/conf, contents: bad, check_cmd: grep good]}
+no_parent: {file.managed: [name: @/none/file]}
+folder: {file.managed: [name: @/folder, contents: x]}
+no_user: {file.managed: [name: @/conf, contents: x, user: no-such-user]}
+no_key: {file.managed: [name: @/conf, contents_pillar: nothing]}
+passed: {file.managed: [name: "@/it's new", contents: good, check_cmd: grep good]}
+""")
+    assert [name for name, report in reports.items() if report["result"]] == ["passed"]
+    assert "makedirs" in reports["no_parent"]["comment"]
+    assert area.names() == ["conf", "folder", "folder/x", "it's new"]
+    assert (area / "conf").read_text() == "good\n"
+
+
+@pytest.fixture
+def web(tmp_path):
+    digest = hashlib.sha256(b"served\n").hexdigest()
+    write_tree(tmp_path / "web", {"app": "served\n", "SUMS": f"{'0' * 64}  app.sig\n{digest} *dist/app\n"})
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "web")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{server.server_port}", digest
+        server.shutdown()
+
+
+def test_a_download_is_verified(area, web):
+    url, digest = web
+    area.put({"listed": "old\n"})
+    area.converges(f"""
+@/hashed: {{file.managed: [source: "{url}/app", source_hash: sha256={digest}]}}
+@/listed: {{file.managed: [source: "{url}/app", source_hash: "{url}/SUMS"]}}
+@/trusted: {{file.managed: [source: ["{url}/none", "{url}/app"], skip_verify: true]}}
+""")
+    assert {(area / name).read_text() for name in ("hashed", "listed", "trusted")} == {"served\n"}
+    reports = area.apply(f"""
+wrong: {{file.managed: [name: @/wrong, source: "{url}/app", source_hash: {"a" * 64}]}}
+gone: {{file.managed: [name: @/gone, source: "{url.replace("//", "//me:hunter2@")}/none", skip_verify: true]}}
+current: {{file.managed: [name: @/hashed, source: "{url}/none", source_hash: {digest}]}}
+""")
+    assert digest in reports["wrong"]["comment"]
+    assert "404" in reports["gone"]["comment"] and "hunter2" not in reports["gone"]["comment"]
+    assert reports["current"]["result"] is True
+    assert area.names() == ["hashed", "listed", "trusted"]
