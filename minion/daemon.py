@@ -11,7 +11,7 @@ import msgspec
 from ..common import VERSION
 from ..common.errors import TronaError
 from ..common.jobs import ledger
-from ..common.jobs.model import Jid
+from ..common.jobs.model import Jid, Result
 from ..common.jobs.supervisor import Supervisor
 from ..common.jobs.workers import Workers
 from ..common.local.server import Calls, LocalServer
@@ -43,6 +43,18 @@ class Spooled(Record):
     jid: Jid
 
 
+class _MastersHistory:
+    def __init__(self, link: Link, pillar: LivePillar) -> None:
+        self._link = link
+        self._pillar = pillar
+
+    async def wait_until_ready(self) -> None:
+        await self._link.wait_until_ready()
+
+    async def deliver(self, result: Result) -> None:
+        await self._link.deliver(await self._pillar.without_secrets(result))
+
+
 class Minion:
     def __init__(self, config: MinionConfig, workers: Workers) -> None:
         self._config = config
@@ -54,7 +66,7 @@ class Minion:
         self._grains.on_change = self._grains_changed.set
         self._link = Link(config, self._hello, lambda session, run: self._intake.on_run(session, run))
         self._pillar = LivePillar(config, self._ask_for_pillar, self._reschedule)
-        self._supervisor = Supervisor(config, workers, self._link, self._job_setup)
+        self._supervisor = Supervisor(config, workers, _MastersHistory(self._link, self._pillar), self._job_setup)
         self._intake = Intake(self._supervisor, self._grains, self._pillar)
         self._scheduler = Scheduler(self._supervisor)
         calls: Calls = {

@@ -9,12 +9,16 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import msgspec
+
 from ..common.codec import pack, unpack
 from ..common.disk import write_whole
 from ..common.errors import TronaError
+from ..common.jobs.model import Result
 from ..common.messages import GetPillar
 from ..common.nested import merge
 from ..common.scheduling.entry import SHARED_KEYS
+from ..common.secrets import Secrets
 from ..common.tasks import Fresh
 from .config import MinionConfig
 
@@ -59,6 +63,18 @@ class LivePillar:
 
     async def fetch(self) -> Any:
         return await self._fetches.get()
+
+    async def without_secrets(self, result: Result) -> Result:
+        """A job from the pillar's schedule may have been skipped, or have run before the secrets were known."""
+        if not (result.job and result.job.schedule in self._schedule):
+            return result
+        if self.packed is None:
+            with contextlib.suppress(TronaError):
+                await self.fetch()
+        secrets, value = Secrets(unpack(self.packed_secrets)), result.value
+        if any(text.encode(errors="surrogateescape") in value for text in secrets.texts):
+            value = pack(secrets.mask(unpack(value)))
+        return msgspec.structs.replace(result, job=result.job.without(secrets), value=value)
 
     def refresh_soon(self) -> None:
         self._wanted.set()

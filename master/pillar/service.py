@@ -127,9 +127,7 @@ class Pillars:
                     await self._workers.call("render_pillar", *arguments, seconds=self._config.pillar_timeout), Render
                 )
             except (WorkerError, OSError) as fault:
-                return Render(
-                    failed_source="its render, which ended early or ran past pillar_timeout,", fault=str(fault)
-                )
+                return Render(fault=f"{fault} Its limit is pillar_timeout.")
 
     def _list_trees(self) -> dict[str, Listing]:
         return {saltenv: list_pillar(self._config, saltenv) for saltenv in self._config.pillar_roots}
@@ -137,6 +135,8 @@ class Pillars:
 
 def _failure(minion: str, render: Render) -> str:
     """Minions and the log get only the name of what failed, since the fault may quote secrets."""
+    if not render.failed_source:  # the worker's own end
+        return f"The pillar does not render. {render.fault}"
     return (
         f"The pillar does not render: {render.failed_source} has a fault. "
         f"See it on the master with: trona-run pillar.show_pillar {shlex.quote(minion)}"

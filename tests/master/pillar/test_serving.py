@@ -167,8 +167,10 @@ def test_a_minion_is_not_told_of_secrets_that_its_pillar_lacks(running, serve):
 
 def test_a_schedule_from_pillar_outlasts_the_master_and_nothing_else_does(fleet):
     ticks = fleet.folder / "ticks"
-    entry = f"{{function: cmd.run, args: ['touch {ticks}'], seconds: 1}}"
-    write_tree(fleet.pillar, {"top.sls": TOP, "a.sls": f"schedule: {{tick: {entry}}}\nother: not-kept"})
+    entry = f"{{function: cmd.run, args: ['touch {ticks}; echo hunter-22'], seconds: 1}}"
+    write_tree(
+        fleet.pillar, {"top.sls": TOP, "a.sls": f"schedule: {{tick: {entry}}}\nother: not-kept\npassword: hunter-22"}
+    )
     minion = fleet.start("web1").minions["web1"]
     wait_until(ticks.exists)
     fleet.master.stop()
@@ -179,6 +181,11 @@ def test_a_schedule_from_pillar_outlasts_the_master_and_nothing_else_does(fleet)
     wait_until(ticks.exists)
     assert not [path for path in minion.folder.rglob("*") if path.is_file() and b"not-kept" in path.read_bytes()]
 
-    write_tree(fleet.pillar, {"a.sls": ""})
+    spooled = wait_until(lambda: list((minion.state / "spool").iterdir()))
     fleet.master.start()
+    wait_until(lambda: not any(path.exists() for path in spooled))
+    assert not [path for path in fleet.master.state.glob("store*") if b"hunter-22" in path.read_bytes()]
+
+    write_tree(fleet.pillar, {"a.sls": ""})
+    fleet.client.cmd("web1", "saltutil.refresh_pillar")
     wait_until(lambda: "tick" not in minion.call("schedule.list").stdout)
