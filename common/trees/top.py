@@ -72,9 +72,10 @@ class _Stanza:
                     raise self._fault(f"there is no option '{key}'.{hint.removesuffix('?')}")
                 else:
                     names.append((str(key or saltenv), str(value)))
-        self.order = self._options.get("order", 0)
-        if not isinstance(self.order, int | float):
-            raise self._fault("order must be a number")
+        try:
+            self.order = float(self._options.get("order", 0))
+        except (TypeError, ValueError):
+            raise self._fault("order must be a number") from None
         self.assignments = [Assignment(*name, bool(self._options.get("ignore_missing"))) for name in names]
 
     def matches(self, host: Population, nodegroups: Mapping[str, str]) -> bool:

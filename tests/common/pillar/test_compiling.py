@@ -39,7 +39,7 @@ AS_IN_SALT = {
         {"nodegroups": {"webs": "L@web1,web2"}},
         dict.fromkeys(MATCHED, 1),
     ),
-    "order": ({"top.sls": "base: {'*': [order: 2, a], 'w*': [b]}", "a.sls": "v: a", "b.sls": "v: b"}, {}, {"v": "a"}),
+    "order": ({"top.sls": "base: {'*': [order: '2', a], 'w*': [b]}", "a.sls": "v: a", "b.sls": "v: b"}, {}, {"v": "a"}),
     "matched twice": ({"top.sls": "base: {'*': [a, b], 'w*': [a]}", "a.sls": "v: a", "b.sls": "v: b"}, {}, {"v": "b"}),
     "ignore_missing": (top("ignore_missing: true", "gone", "a") | {"a.sls": "v: a"}, {}, {"v": "a"}),
     "globs and init": (

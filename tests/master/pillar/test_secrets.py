@@ -50,7 +50,7 @@ def test_a_password_is_masked_in_results_events_and_logs(running):
         return running.client.cmd("web1", words[0], words[1:], ret="rawfile_json")["web1"]
 
     assert ask("config.get", "db") == {"password": MASK, "user": f"{MASK}-user", "port": 80}
-    assert f"password: {MASK}" in ask("cmd.run", f"cat {running.pillar}/a.sls")
+    assert f"password: {MASK}" in ask("cmd.run", f"head -1 {running.pillar}/a.sls")
     assert ask("slsutil.renderer", None, "v: {{ salt['event.send']('a/b', pillar.db) }}") == {"v": True}
     ask("own.tell")
     assert MASK in running.minions["web1"].log
