@@ -1,8 +1,12 @@
 import contextlib
+import shutil
+import subprocess
+import tempfile
 
 import hypothesis
 import pytest
 from fleet import Fleet
+from keyrings import gpg
 from states import Node, booted_machine
 from templates import Site
 
@@ -61,3 +65,13 @@ def machine(tmp_path_factory):
     """
     with booted_machine(tmp_path_factory.mktemp("machine")) as machine:
         yield machine
+
+
+@pytest.fixture(scope="session")
+def keyring():
+    if not shutil.which("gpg"):
+        pytest.skip("needs gpg")
+    with tempfile.TemporaryDirectory() as folder:  # short, since the agent's socket is in it
+        gpg(folder, "--passphrase", "", "--quick-generate-key", "test@example.test", "future-default")
+        yield folder
+        subprocess.run(["gpgconf", "--homedir", folder, "--kill", "gpg-agent"], check=True)

@@ -1,9 +1,7 @@
 import copy
-import shutil
-import subprocess
-import tempfile
 
 import pytest
+from keyrings import encrypted
 from trona.common.merging import STRATEGIES, merge_with
 from trona.common.rendering.renderer import RenderError
 
@@ -81,25 +79,6 @@ def test_the_rendered_text_can_be_shown(site):
 def test_a_render_that_may_differ_next_time_says_so(site, source, is_repeatable):
     site.data(source)
     assert site.context.is_repeatable == is_repeatable
-
-
-@pytest.fixture(scope="module")
-def keyring():
-    if not shutil.which("gpg"):
-        pytest.skip("needs gpg")
-    with tempfile.TemporaryDirectory() as folder:  # short, since the agent's socket is in it
-        gpg(folder, "--passphrase", "", "--quick-generate-key", "test@example.test", "future-default")
-        yield folder
-        subprocess.run(["gpgconf", "--homedir", folder, "--kill", "gpg-agent"], check=True)
-
-
-def gpg(folder, *words, text=b""):
-    command = ["gpg", "--homedir", folder, "--batch", *words]
-    return subprocess.run(command, input=text, capture_output=True, check=True).stdout.decode()
-
-
-def encrypted(keyring, text):
-    return gpg(keyring, "--armor", "--encrypt", "--recipient", "test@example.test", text=text)
 
 
 def test_gpg_decrypts_values_and_notes_them_as_secrets(site, keyring):

@@ -1,9 +1,13 @@
 """Secrets stay out of history. Each test ends by searching every file that the daemons wrote."""
 
 import contextlib
+import json
 
 import pytest
 from fleet import Fleet, wait_until, write_tree
+from keyrings import encrypted
+from peers import FakeMinion
+from trona.common.codec import unpack
 from trona.common.secrets import MASK
 
 SECRET = "hunter-22"
@@ -56,6 +60,19 @@ def test_a_password_is_masked_in_results_events_and_logs(running):
     assert MASK in running.minions["web1"].log
     wait_for_returner(running, "own.tell")
     assert not holders(running, SECRET)
+
+
+def test_a_decrypted_value_is_masked_and_goes_only_where_the_template_puts_it(running, keyring):
+    licences = {minion: encrypted(keyring, f"licence-of-{minion}".encode()) for minion in ("web1", "other")}
+    chosen = f"licence: {{{{ salt['slsutil.renderer']('{running.pillar}/all.sls')[grains.id] }}}}"
+    running.master.reload(gpg_keydir=keyring)
+    write_tree(running.pillar, {"all.sls": f"#!json|gpg\n{json.dumps(licences)}", "s.sls": chosen})
+    assert running.client.cmd("web1", "config.get", ["licence"]) == {"web1": MASK}
+    with FakeMinion(running.port, "other").join() as minion:
+        answer = minion.call("GetPillar")
+    assert unpack(answer["data"])["licence"] == "licence-of-other"
+    assert "licence-of-web1" not in str(answer)
+    assert not holders(running, "licence-of")
 
 
 def test_a_scheduled_job_is_recorded_without_them(running):
