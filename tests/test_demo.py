@@ -72,6 +72,7 @@ def test_demo_runs_jobs_on_three_minions_and_keeps_nothing(tmp_path, monkeypatch
     shown = run("trona-demo", check=0).stdout
     assert all(f"{name}:\n    True" in shown for name in ("web1", "web2", "db1"))
     assert shown.count("hello from Linux") == 2
+    assert shown.count("Succeeded: 3 (changed=3)") == 3
     assert not list(tmp_path.iterdir())
 
 

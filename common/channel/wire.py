@@ -53,7 +53,8 @@ class Connection:
             self.closed = True
             self._wire.hang_up(self._route)
             self.on_close(reason)
-            self.on_frame = self.on_close = lambda _: None  # they lead to the owner, which can now be freed
+            # They lead to the owner, which can now be freed.
+            self.on_frame, self.on_close = lambda frame: None, lambda reason: None
 
     def feed(self, data: bytes) -> None:
         self._buffer += data

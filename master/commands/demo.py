@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -25,8 +26,11 @@ _SHOWN = (
     "trona '*' test.ping",
     "trona -G role:web cmd.run 'echo \"hello from $(uname -s)\"'",
     "trona -C 'G@role:db or web1' grains.item os role --out=json",
+    "trona db1 state.apply test=True",
+    "trona '*' state.apply --state-output=terse",
     "trona-run manage.status",
 )
+_EXAMPLES = Path(__file__).parents[2] / "examples"
 _START_SECONDS = 60
 
 
@@ -51,6 +55,7 @@ def main() -> int:
                 raise TronaError(f"`{line}` failed.")
         if sys.stdin.isatty() and sys.stdout.isatty():
             print("\nThe fleet is yours: try `trona web1 sys.doc cmd.run`. Commands really run, on this host.")
+            print(f"Edit the files in {folder}/states, and apply them with `trona '*' state.apply`.")
             print("Type `exit` to stop it.", flush=True)
             subprocess.run([env.get("SHELL", "/bin/sh")], env=env | {"PS1": "trona-demo$ "})
     return EXIT_OK
@@ -59,7 +64,10 @@ def main() -> int:
 def _write_configs(root: Path) -> list[Path]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    configs = {root / "master": f"interface: 127.0.0.1\nret_port: {port}\n"}
+    for tree in ("states", "pillar"):
+        shutil.copytree(_EXAMPLES / tree, root / tree)
+    trees = "file_roots: {base: [states]}\npillar_roots: {base: [pillar]}\n"
+    configs = {root / "master": f"interface: 127.0.0.1\nret_port: {port}\n{trees}"}
     seeds = make_private_folder(root / "etc/trona/pki/master/minions")
     for name, role in _ROLES.items():
         configs[root / name / "minion"] = f"id: {name}\nmaster: 127.0.0.1\nmaster_port: {port}\n"
