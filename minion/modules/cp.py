@@ -74,6 +74,7 @@ def get_dir(
 
 def get_template(
     context: Context,
+    /,
     path: str,
     dest: str,
     template: str = "jinja",
@@ -81,13 +82,15 @@ def get_template(
     makedirs: bool = False,
     **variables: Any,
 ) -> str:
-    """Render a file into `dest`. KEY=VALUE arguments are variables of the template.
+    """Render a file into `dest`. KEY=VALUE arguments, and the keys of a map `context`, are its variables.
 
     trona '*' cp.get_template salt://motd.jinja /etc/motd owner=ops
     """
     tree, name = _locate(context, path, saltenv)
     if not _exists(context, tree, name):
         return ""
+    if isinstance(variables.get("context"), dict):
+        variables |= variables.pop("context")
     text = _render(context, tree, name, tree.read(name) or b"", template, variables)
     dest = _inside_if_folder(dest or f"{copying.cache_folder(context.config.cache_path, text)}/", name)
     with copying.replacing(dest, makedirs=makedirs) as file:

@@ -51,6 +51,18 @@ def test_pillar_roots_inside_the_file_roots_are_not_served(srv):
     assert served(srv, {"salt/a": "salt/pillar/secret"}, pillar_roots={"base": ["salt/pillar"]}) == ["own"]
 
 
+def test_a_subfolder_that_cannot_be_read_costs_only_its_own_files(srv, caplog):
+    (srv / "salt/lost+found").mkdir(mode=0)
+    user = os.geteuid()
+    os.seteuid(user or 65534)
+    try:
+        names = served(srv, {})
+    finally:
+        os.seteuid(user)
+    assert names == ["own"]
+    assert "lost+found is not served" in caplog.text
+
+
 def test_loops_broken_links_special_files_and_ignored_names_are_left_out(srv):
     os.mkfifo(srv / "salt/pipe")
     write_tree(srv, {"salt/.git/config": "", "salt/a/b.swp": "", "salt/tmp/c": ""})

@@ -58,8 +58,9 @@ def test_get_template_renders_and_a_template_gets_salts_values_for_missing_files
     calls = "{{ salt['cp.cache_file']('salt://no') }} {{ salt['cp.get_dir']('salt://no', '/no') }}"
     write_tree(served.files, {"four/t": "{{ grains.id }} {{ port + 1 }} " + calls, "four/bad": "a\n{{ nothing }}"})
     served.ok("cp.get_template", "salt://four/t", f"{tmp_path}/t", port=80)
+    served.ok("cp.get_template", "salt://four/t", f"{tmp_path}/u", context={"port": 80})
     assert "four/bad:2" in served.fails("cp.get_template", "salt://four/bad", f"{tmp_path}/t")
-    assert (tmp_path / "t").read_text() == "web1 81 False []"
+    assert (tmp_path / "t").read_text() == (tmp_path / "u").read_text() == "web1 81 False []"
 
 
 def test_files_are_copied_without_a_master(tmp_path):

@@ -1,3 +1,4 @@
+import os
 import shutil
 import socket
 import subprocess
@@ -36,6 +37,8 @@ def test_branches_and_tags_are_environments_and_a_local_commit_is_seen_at_once(f
     (formula.path / "src/outside").symlink_to(states.path / "motd")
     formula.commit({})
     formula.git("branch", "-m", "main")
+    if os.geteuid() == 0:  # git distrusts a repository that has another owner
+        subprocess.run(["chown", "-hR", "65534", formula.path], check=True)
     states.git("tag", "-a", "v1", "-m", "first")
     states.git("branch", "feature/x")
     write_tree(fleet.files, {"both": "roots"})
