@@ -138,8 +138,9 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
             path = getattr(self, key) or ""
             if path.startswith("~") or "\0" in path:  # ~ would differ between the daemon and its commands' users
                 yield (key,), "write the full path, without ~ or control characters"
-        if "__env__" in self.pillar_roots:
-            yield ("pillar_roots", "__env__"), "Trona has no catch-all environment. Name each one"
+        for key in ("file_roots", "pillar_roots"):
+            if "__env__" in getattr(self, key):
+                yield (key, "__env__"), "Trona has no catch-all environment. Name each one"
         for pattern in self.file_ignore_regex:
             try:
                 re.compile(pattern)

@@ -2,8 +2,11 @@
 
 import fnmatch
 import functools
+import glob
+import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 from ..config.model import DaemonConfig
 from .tree import LocalTree, Tree, Trees, unknown_environment
@@ -11,17 +14,30 @@ from .walking import Listing, walk
 
 
 def list_files(config: DaemonConfig, saltenv: str) -> Listing:
-    pillar = [str(folder) for roots in config.pillar_roots.values() for folder in config.folders(roots)]
-    return walk(
-        [str(folder) for folder in config.folders(config.file_roots.get(saltenv, []))],
-        # In /proc, a file's mode does not say who can read it.
-        forbidden=[*pillar, str(config.pki_path), str(config.state_path), str(config.cache_path), "/proc"],
-        ignored=ignoring(config),
-    )
+    forbidden = _never_served(config)
+    roots = [root for written in config.file_roots.get(saltenv, []) for root in _expanded(config, written, forbidden)]
+    return walk(roots, forbidden=forbidden, ignored=ignoring(config))
+
+
+def _never_served(config: DaemonConfig) -> list[str]:
+    pillar = [folder for roots in config.pillar_roots.values() for folder in config.folders(roots)]
+    file_trees = [source["file_tree"] for source in config.ext_pillar if isinstance(source.get("file_tree"), dict)]
+    pillar += [Path(root) for each in file_trees if (root := str(each.get("root_dir"))).startswith("/")]
+    # In /proc, a file's mode does not say who can read it.
+    own = [config.pki_path, config.state_path, config.cache_path, Path("/proc")]
+    return [os.path.realpath(path) for path in pillar + own]
+
+
+def _expanded(config: DaemonConfig, written: str, forbidden: list[str]) -> list[str]:
+    """A root may be a glob. Unlike a root that is spelled out, it never opens a forbidden folder."""
+    if not set(written) & set("*?["):
+        return [os.path.join(config.config_dir, written)]
+    matches = sorted(glob.glob(os.path.join(glob.escape(config.config_dir), written)))
+    return [root for root in matches if not any(map(Path(os.path.realpath(root)).is_relative_to, forbidden))]
 
 
 def ignoring(config: DaemonConfig) -> Callable[[str], bool]:
-    globs = [f"(^|/){fnmatch.translate(glob)}" for glob in config.file_ignore_glob]
+    globs = [f"(^|/){fnmatch.translate(pattern)}" for pattern in config.file_ignore_glob]
     patterns = [re.compile(pattern).search for pattern in (*config.file_ignore_regex, *globs)]
     return lambda name: any(search(name) or search(f"/{name}") for search in patterns)
 

@@ -51,6 +51,12 @@ def test_pillar_roots_inside_the_file_roots_are_not_served(srv):
     assert served(srv, {"salt/a": "salt/pillar/secret"}, pillar_roots={"base": ["salt/pillar"]}) == ["own"]
 
 
+def test_a_root_may_be_a_glob_which_never_takes_in_pillar(srv):
+    write_tree(srv, {"tree/hosts/web1/key": ""})
+    ext_pillar = [{"file_tree": {"root_dir": str(srv / "tree")}}]
+    assert served(srv, {}, file_roots={"base": ["*"]}, ext_pillar=ext_pillar) == ["init.sls", "own", "sub/a"]
+
+
 def test_a_subfolder_that_cannot_be_read_costs_only_its_own_files(srv, caplog):
     (srv / "salt/lost+found").mkdir(mode=0)
     user = os.geteuid()

@@ -89,6 +89,7 @@ def test_a_remote_is_fetched_by_the_clock_and_a_hung_one_blocks_nothing(fleet):
         ("gitfs_remotes: [{'https://me:hunter2@example.com/r': [{all_saltenvs: x}]}]", "all_saltenvs"),
         ("gitfs_remotes: [/srv/r]\ngitfs_mountpoint: ../x", "'..'"),
         ("gitfs_saltenv_whitelist: [base]", "gitfs_saltenv_whitelist"),
+        ("file_roots: {__env__: [/srv/salt]}", "catch-all"),
         ("fileserver_backend: [s3fs]", "fileserver_backend"),
     ],
 )
