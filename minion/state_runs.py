@@ -40,11 +40,23 @@ def state_functions(context: MinionContext) -> Registry:
     return Registry(f"{__package__}.states", context.state_dirs, context)
 
 
-def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None]) -> Catalog:
+@contextlib.contextmanager
+def applying(context: MinionContext, options: RunOptions) -> Iterator[None]:
+    """Put the options in force. A template or a state may start a run, which must leave the outer one as it was."""
+    outer = context.saltenv, context.options["test"], context.foreseen
     context.choose_pillar(options.pillarenv, options.saltenv, options.pillar)
     context.saltenv = options.saltenv or context.saltenv
-    context.options["test"] = context.config.test if options.test is None else options.test
+    if options.test is not None and not (context.is_in_state_run and context.options["test"]):
+        context.options["test"] = options.test
+    context.foreseen = dict(context.foreseen)
+    try:
+        with context.calling_others():
+            yield
+    finally:
+        context.saltenv, context.options["test"], context.foreseen = outer
 
+
+def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None]) -> Catalog:
     def load_and_exclude(loaded: Loaded) -> None:
         load(loaded)
         excluded = untyped(Word(options.exclude)) if isinstance(options.exclude, str) else options.exclude
@@ -57,13 +69,11 @@ def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[
 
 def run_states(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None], only_id: str = "") -> Any:
     """Each state's report by its tag or, as in Salt, a list of faults if nothing has run."""
-    saltenv, outer = context.saltenv, context.foreseen
-    with _turn(context, options), _Progress(context) as progress, context.calling_others():
+    with applying(context, options), _turn(context, options), _Progress(context) as progress:
         catalog = compile_catalog(context, options, load)
         if only_id:
             catalog.narrow_to(only_id)
         failhard = context.config.failhard if options.failhard is None else options.failhard
-        context.foreseen = {}
         run = Run(
             context,
             catalog,
@@ -76,8 +86,6 @@ def run_states(context: MinionContext, options: RunOptions, load: Callable[[Load
             returned: Any = run.run()
         except CatalogError as error:
             returned = error.faults
-        finally:
-            context.saltenv, context.foreseen = saltenv, outer
     context.profile = {"stages": catalog.seconds_by_stage, "files": catalog.loaded.seconds_by_file}
     if isinstance(returned, list):
         context.fail()
@@ -88,13 +96,23 @@ def run_states(context: MinionContext, options: RunOptions, load: Callable[[Load
 
 @contextlib.contextmanager
 def _turn(context: MinionContext, options: RunOptions) -> Iterator[None]:
-    """One run at a time on a host. A run that a state starts is part of the one that holds the lock."""
-    if options.concurrent or context.state or not (lock := _open_lock(context)):
+    """A run that a state or a template starts is part of the one that holds the lock."""
+    is_nested, context.is_in_state_run = context.is_in_state_run, True
+    try:
+        with contextlib.nullcontext() if is_nested or options.concurrent else _lock(context, queue=options.queue):
+            yield
+    finally:
+        context.is_in_state_run = is_nested
+
+
+@contextlib.contextmanager
+def _lock(context: MinionContext, *, queue: bool) -> Iterator[None]:
+    if (lock := _open_lock(context)) is None:
         yield
         return
     with open(lock, "r+", encoding="utf-8") as file:
         if not try_lock(lock):
-            if not options.queue:
+            if not queue:
                 raise TronaError(f"Another state run is going on: {file.read()}. Pass queue=True to wait for it.")
             fcntl.flock(lock, fcntl.LOCK_EX)
         job = context.job
@@ -116,6 +134,10 @@ def _open_lock(context: MinionContext) -> int | None:
         return None
 
 
+def _is_news(report: dict[str, Any]) -> bool:
+    return report["result"] is not True or bool(report["changes"])
+
+
 class _Progress:
     """Sends a line for each state that has finished. A run that is over at once sends none."""
 
@@ -123,26 +145,27 @@ class _Progress:
         self._context = context
         self._finished: list[tuple[str, dict[str, Any]]] = []
         self._stopping = threading.Event()
+        self._sender = threading.Thread(target=self._send_regularly, daemon=True)
 
     def add(self, tag: str, report: dict[str, Any]) -> None:
         self._finished.append((tag, report))
 
     def __enter__(self) -> "_Progress":
-        threading.Thread(target=self._send_regularly, daemon=True).start()
+        self._sender.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
+        self._sender.join(_PROGRESS_SECONDS)  # so that no line comes in the middle of the result
 
     def _send_regularly(self) -> None:
         sent = 0
         while not self._stopping.wait(_PROGRESS_SECONDS):
-            fresh = self._finished[sent : sent + _MOST_PROGRESS_LINES]
+            fresh = self._finished[sent:]
             sent += len(fresh)
+            if len(fresh) > _MOST_PROGRESS_LINES:
+                fresh = [(tag, report) for tag, report in fresh if _is_news(report)][:_MOST_PROGRESS_LINES]
             if fresh:
                 mask = self._context.secrets.mask
-                lines = [
-                    (report["result"] is not True or bool(report["changes"]), mask(one_line(tag, report))[:300])
-                    for tag, report in fresh
-                ]
+                lines = [(_is_news(report), mask(one_line(tag, report))[:300]) for tag, report in fresh]
                 self._context.show_progress(lines)

@@ -37,6 +37,18 @@ class Printer:
         else:
             self.value({result["id"]: result["return"] for result in results})
 
+    def returns(self, by_minion: dict[str, Any]) -> None:
+        """A past job's returns. A state run is shown as it was when it ran."""
+        if self.form != "nested":
+            self.value(by_minion)
+            return
+        for minion, value in by_minion.items():
+            if states.has_reports(value):
+                lines = states.describe_run(minion, value, self._options, self.paint)
+                self._write("\n".join([f"{printable(minion)}:", *lines]))
+            else:
+                self.value({minion: value})
+
     def progress(self, minion: str, lines: list[tuple[bool, str]]) -> None:
         """On standard error, so that standard output holds only results."""
         shown = [line for is_news, line in lines if is_news or states.shows_unchanged(self._options)]

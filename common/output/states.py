@@ -13,11 +13,12 @@ _SLOWEST = 10
 Paint = Callable[[str, str], str]
 
 
-def add_state_options(parser: argparse.ArgumentParser) -> None:
+def add_state_options(parser: argparse.ArgumentParser, *, profile: bool = True) -> None:
     add, modes = parser.add_argument, [*_MODES, *(f"{mode}_id" for mode in _MODES)]
     add("--state-output", "--state_output", choices=modes, metavar="MODE", help="full, terse, mixed or changes")
     add("--state-verbose", "--state_verbose", type=_boolean, metavar="BOOL", help="show unchanged states too")
-    add("--profile", action="store_true", help="show a state run's time by stage, file and state")
+    if profile:
+        add("--profile", action="store_true", help="show a state run's time by stage, file and state")
 
 
 def _boolean(word: str) -> bool:
@@ -32,8 +33,12 @@ def shows_unchanged(options: argparse.Namespace) -> bool:
 
 
 def is_state_run(fun: str, value: Any) -> bool:
+    return fun.startswith("state.") and has_reports(value)
+
+
+def has_reports(value: Any) -> bool:
     """The value comes from a minion, so its shape is checked before it is relied on."""
-    return fun.startswith("state.") and isinstance(value, dict) and bool(value) and all(map(_is_report, value.items()))
+    return isinstance(value, dict) and bool(value) and all(map(_is_report, value.items()))
 
 
 def _is_report(item: tuple[Any, Any]) -> bool:

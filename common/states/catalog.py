@@ -26,17 +26,15 @@ class Catalog:
         with self.stage("render"):
             load(loaded)
         self.faults = list(loaded.faults)
-        # After a file has failed, what seems missing is most likely in that file.
-        is_whole = not loaded.faults
         with self.stage("extend"):
             shaping.number(loaded.states)
-            unextended = list(shaping.extend(loaded.states, loaded.extensions))
+            unextended = list(shaping.extend(loaded))
             states = shaping.without_excluded(loaded.states, loaded.exclusions)
-            self.faults += [*shaping.duplicate_ids(states), *(unextended * is_whole)]
+            self.faults += [*shaping.duplicate_ids(states), *unextended]
             states, name_offsets = shaping.one_per_name(states, self.faults)
         with self.stage("link"):
-            (linker := Linker(states, loaded.includes)).link()
-            self.faults += linker.faults + linker.dangling * is_whole
+            (linker := Linker(states, loaded)).link()
+            self.faults += linker.faults
         with self.stage("order"):
             self.faults += ordering.settle_orders(states, name_offsets)
             self.before = ordering.predecessors(states)

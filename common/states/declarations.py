@@ -34,7 +34,8 @@ def declared_in(data: dict[Any, Any], origin: Origin, sls: str, saltenv: str, fa
             modules.add(module)
 
 
-def _take_arguments(state: State, arguments: list[Any]) -> Iterator[str]:
+def _take_arguments(state: State, arguments: list[Any]) -> list[str]:
+    strays = []
     for index, argument in enumerate(arguments):
         if isinstance(argument, dict):
             for key, value in argument.items():
@@ -42,4 +43,6 @@ def _take_arguments(state: State, arguments: list[Any]) -> Iterator[str]:
         elif isinstance(argument, str) and argument.isidentifier() and state.fun in ("", argument):
             state.fun = argument
         else:
-            yield state.fault(f"'{argument}' is not an argument. Write `- name: value`, with a space after the colon.")
+            strays.append(argument)
+    advice = "Write `- name: value`, with a space after the colon."
+    return [state.fault(f"{state.quote(stray)} is not an argument. {advice}") for stray in strays]

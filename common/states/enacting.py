@@ -1,6 +1,7 @@
 """One state: its conditions, its plan, and then the plan's action or, in a dry run, its promise."""
 
 import contextlib
+import logging
 import os
 import random
 import time
@@ -38,6 +39,7 @@ class Enactor:
         """What a state would do if it ran now, leaving no trace."""
         kept = self._context.foreseen, self._unforeseeable
         self._context.foreseen = dict(self._context.foreseen)
+        self._unforeseeable = "each state before it"  # one of them may yet supply what it lacks
         try:
             return self._attempt(bound, is_triggered, only_reaction=False, is_dry=True)
         finally:
@@ -54,16 +56,17 @@ class Enactor:
 
     def _attempt(self, bound: Bound, is_triggered: bool, only_reaction: bool, *, is_dry: bool) -> Report:
         context, controls = self._context, bound.controls
+        outer = context.runas, context.state  # a state may start a run of its own
         context.saltenv, context.runas, context.state = controls.saltenv or bound.state.saltenv, controls.runas, bound
         try:
-            with _umask(controls.umask):
+            with _umask(controls.umask), _unlogged() if controls.no_log else contextlib.nullcontext():
                 return self._carry_out(bound, is_triggered, only_reaction, is_dry)
         except (Exception, SystemExit) as fault:  # noqa: BLE001 - the edge of a state
             return self.explain(
                 fault if isinstance(fault, Exception) else TronaError("It tried to exit."), bound.function.name
             )
         finally:
-            context.runas = context.state = None
+            context.runas, context.state = outer
 
     def _carry_out(self, bound: Bound, is_triggered: bool, only_reaction: bool, is_dry: bool) -> Report:
         context, controls = self._context, bound.controls
@@ -76,6 +79,8 @@ class Enactor:
         react = (plan.on_listen if only_reaction else None) or plan.on_watch
         if is_triggered and react and not report.has_failed:
             report = report.then(self._apply(react(), bound, is_dry))
+        elif only_reaction and not react:
+            report.comment = f"{bound.function.name} has nothing to do when a state that it listens to changes."
         if is_guess:
             report.comment, report.is_uncertain = report.comment + _GUESS, True
         if (
@@ -94,7 +99,7 @@ class Enactor:
             return _reported(plan.action() or Done(), plan)
         report = _reported(plan.rehearsal(), plan) if plan.rehearsal else Report(None, plan.comment, plan.changes)
         self._context.foreseen.update(plan.provides)
-        if plan.opaque or (plan.rehearsal and report.result is None):
+        if plan.opaque or bound.controls.reload_modules or (plan.rehearsal and report.result is None):
             self._unforeseeable = self._unforeseeable or f"'{bound.state.id}'"
         if plan.unknown:
             report.comment, report.is_uncertain = f"{report.comment} Not known before it runs: {plan.unknown}", True
@@ -107,6 +112,16 @@ _GUESS = " (Its condition was judged without the changes above.)"
 def _reported(done: Done, plan: Plan) -> Report:
     changes = done.changes if done.changes is not None else plan.changes if done.succeeded else {}
     return Report(done.succeeded, done.comment if done.comment is not None else plan.done or plan.comment, changes)
+
+
+@contextlib.contextmanager
+def _unlogged() -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 @contextlib.contextmanager

@@ -5,20 +5,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import suggestion
-from .loading import SlsKey
+from .controls import listed
+from .loading import Loaded, SlsKey
 from .model import LINKING_KEYS, REQUISITES, REVERSED_REQUISITES, State
 
 _NOT_INHERITED = LINKING_KEYS | {"name", "order"}
+_MOST_SUGGESTIONS = 20  # each is a search of every name
 
 
 class Linker:
-    def __init__(self, states: list[State], includes: dict[SlsKey, list[SlsKey]]) -> None:
+    def __init__(self, states: list[State], loaded: Loaded) -> None:
         self.faults: list[str] = []
-        self.dangling: list[str] = []
         self._states = states
-        self._includes = includes
+        self._loaded = loaded
+        self._includes = loaded.includes
         self._by_sls: dict[SlsKey, list[State]] = {}
         self._by_name: dict[str, dict[str, list[State]]] = {}  # by module or "id", and then by id or name
+        self._sls_keys: dict[str, list[SlsKey]] = {}
+        for key in self._includes:
+            self._sls_keys.setdefault(key[1], []).append(key)
         for state in states:
             self._by_sls.setdefault((state.saltenv, state.sls), []).append(state)
             for kind in (state.module, "id"):
@@ -34,7 +39,7 @@ class Linker:
         own_args = {used: dict(used.args) for links in written.values() for used in links.get("use", ())}
         for state, links in written.items():
             for kind in REQUISITES:
-                if links.get(kind):
+                if state.args.get(kind):  # even if it names an SLS that has no states
                     state.links.setdefault(kind, []).extend(links[kind])
             for used in links.get("use", ()):
                 _inherit(state, own_args[used], used)
@@ -47,10 +52,10 @@ class Linker:
                     target.links.setdefault(kind, []).append(state)
                     added.setdefault((target, kind), {})[state.module, state.id] = None
         for (target, kind), sources in added.items():
-            target.args[kind] = [*_as_list(target.args.get(kind)), *({module: name} for module, name in sources)]
+            target.args[kind] = [*listed(target.args.get(kind)), *({module: name} for module, name in sources)]
 
     def _targets(self, state: State, kind: str) -> Iterator[State]:
-        for reference in _as_list(state.args[kind]):
+        for reference in listed(state.args[kind]):
             for key, value in reference.items() if isinstance(reference, dict) else [("id", reference)]:
                 if isinstance(value, dict | list):
                     self.faults.append(
@@ -63,14 +68,16 @@ class Linker:
         found = self._in_sls(name, state) if module == "sls" else self._named(module, name, state)
         if found is not None:
             return found
+        if self._loaded.may_have_missed(name, state):
+            return []
         hint = (
-            suggestion(name, [sls for _, sls in self._includes] if module == "sls" else self._by_name.get(module, ()))
-            if len(self.dangling) < 20
+            suggestion(name, self._sls_keys if module == "sls" else self._by_name.get(module, ()))
+            if len(self.faults) < _MOST_SUGGESTIONS
             else ""
         )
         if other := module != "sls" and self._by_name.get("id", {}).get(name):
             hint = f" Did you mean '{other[0].module}: {name}'?"
-        self.dangling.append(state.fault(f"{kind} names '{module}: {name}', which is not in this run.{hint}", kind))
+        self.faults.append(state.fault(f"{kind} names '{module}: {name}', which is not in this run.{hint}", kind))
         return []
 
     def _named(self, module: str, name: str, asker: State) -> list[State] | None:
@@ -78,13 +85,14 @@ class Linker:
         if name in known:
             # A name may be shared, as by a package and its service. Only alone does it mean the state itself.
             return [state for state in known[name] if state is not asker] or known[name]
-        if not set(name) & set("*?[") or not (names := fnmatch.filter(known, name)):
+        if not _is_glob(name) or not (names := fnmatch.filter(known, name)):
             return None
         return list(dict.fromkeys(state for each in names for state in known[each] if state is not asker))
 
     def _in_sls(self, pattern: str, asker: State) -> list[State] | None:
         """An SLS stands for what it includes too, but never for the asker's own through a circle of includes."""
-        named = [key for key in self._includes if fnmatch.fnmatchcase(key[1], pattern)]
+        names = fnmatch.filter(self._sls_keys, pattern) if _is_glob(pattern) else [pattern]
+        named = [key for name in names for key in self._sls_keys.get(name, ())]
         reached, own = dict.fromkeys(named), (asker.saltenv, asker.sls)
         queue = list(named)
         for key in queue:
@@ -95,8 +103,8 @@ class Linker:
         )
 
 
-def _as_list(references: Any) -> list[Any]:
-    return references if isinstance(references, list) else [] if references is None else [references]
+def _is_glob(name: str) -> bool:
+    return not set(name).isdisjoint("*?[")
 
 
 def _inherit(state: State, arguments: dict[str, Any], source: State) -> None:

@@ -9,6 +9,7 @@ from ..rendering.renderer import renderer_for
 from ..targeting.population import OneHost
 from ..trees.top import TOP_FILE, Assignment, absolute_sls, assignments, sls_matching
 from ..yamlfile import KeyPath, Place
+from .controls import listed
 from .declarations import declared_in
 from .model import Origin, State
 
@@ -28,7 +29,18 @@ class Loaded:
         self.faults: list[str] = []
         self.seconds_by_file: dict[str, float] = {}
         self._context = context
+        self._unread_texts: list[str] = []
+        self._unread_ids: set[str] = set()
+        self._incomplete: set[SlsKey] = set()  # did not load, or include one that did not
         self._prefetched: set[SlsKey] = set()
+
+    def may_have_missed(self, name: str, asker: State) -> bool:
+        """Whether a state that seems missing may stand in what did not load, whose fault is known already."""
+        return (
+            (asker.saltenv, asker.sls) in self._incomplete
+            or name in self._unread_ids
+            or any(name in text for text in self._unread_texts)
+        )
 
     def add_matching(self, saltenv: str, pattern: str, asked_by: str = "", *, optional: bool = False) -> list[SlsKey]:
         where = f"{asked_by}: " if asked_by else ""
@@ -59,15 +71,22 @@ class Loaded:
             self.faults.append(f"{origin.at('extend')}: extend must hold ids, and not a list.")
         else:
             self.extensions += declared_in(extend, origin.at("extend"), sls, saltenv, self.faults)
+        known_faults = len(self.faults)
         self.states += declared_in(own, origin, sls, saltenv, self.faults)
+        if len(self.faults) > known_faults:
+            self._unread_ids.update(map(str, own))
 
     def _load(self, saltenv: str, sls: str) -> None:
         tree, start = self._context.files.get(saltenv), time.perf_counter()
         name, places = tree.sls_file(sls) or "", dict[KeyPath, Place]()
+        source = b""
         try:
             self._prefetch(saltenv, name.partition("/")[0])
-            data = renderer_for(self._context, tree).data(name, tree.read(name) or b"", sls=sls, places=places)
+            source = tree.read(name) or b""
+            data = renderer_for(self._context, tree).data(name, source, sls=sls, places=places)
         except TronaError as fault:
+            self._incomplete.add((saltenv, sls))
+            self._unread_texts.append(source.decode(errors="replace"))
             self.faults.append(str(fault))
             return
         finally:
@@ -90,10 +109,12 @@ class Loaded:
                 try:
                     pattern = absolute_sls(str(name), origin.file)
                 except TronaError as fault:
-                    self.faults.append(str(fault))
+                    self.faults.append(str(fault).replace(origin.file, str(origin), 1))
                 else:
                     found = self.add_matching(str(environment), pattern, str(origin))
                     self.includes.setdefault((saltenv, sls), []).extend(found)
+                    if not found or not self._incomplete.isdisjoint(found):
+                        self._incomplete.add((saltenv, sls))
 
     def add_exclusions(self, excluded: Any, origin: Origin) -> None:
         for member in excluded if isinstance(excluded, list) else [excluded] if excluded else []:
@@ -124,7 +145,7 @@ def _top_file(context: Context, saltenv: str) -> dict[Any, Any]:
         top = renderer_for(context, tree).data(name, source) if source else {}
         if not isinstance(top, dict) or not all(isinstance(top[key] or {}, dict) for key in top if key != "include"):
             raise TronaError(f"{name}: expected environments, such as `base:`, each with its targets.")
-        for pattern in top.pop("include", None) or []:
+        for pattern in listed(top.pop("include", None)):
             found = [tree.sls_file(sls) or "" for sls in sls_matching(tree, str(pattern))]
             if not found:
                 raise TronaError(f"{name}: no SLS matches the include '{pattern}'.")

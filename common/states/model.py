@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..errors import TronaError
+from ..secrets import MASK
 from ..yamlfile import KeyPath, Place
 
 # In Salt's order of precedence, which the order of a run depends on.
@@ -56,6 +57,18 @@ class State:
     @property
     def tag(self) -> str:
         return f"{self.module}_|-{self.id}_|-{self.name}_|-{self.fun}"
+
+    @property
+    def is_hidden(self) -> bool:
+        return bool(self.args.get("no_log"))
+
+    def quote(self, value: Any) -> str:
+        """One of its values, for a fault."""
+        return MASK if self.is_hidden else f"{value!r:.60}"
+
+    def reason(self, fault: TronaError) -> str:
+        """The text of a fault that may quote its values."""
+        return "its arguments have a fault. Take out no_log to see it." if self.is_hidden else str(fault)
 
     def fault(self, problem: str, key: str = "") -> str:
         return f"{self.origins.get(key, self.origin)}: {self.id} ({self.function}): {problem}"

@@ -16,14 +16,14 @@ def settle_orders(states: list[State], name_offsets: dict[State, float]) -> Iter
     numbers = [state.order for state in states] + [order for order in written.values() if type(order) in (int, float)]
     highest = max([FIRST_AUTOMATIC_ORDER, *numbers]) + 100
     for state, order in written.items():
-        if isinstance(order, str) and order.lstrip("-").isdecimal():
+        if isinstance(order, str) and order.removeprefix("-").isdecimal():
             order = int(order)
         if type(order) in (int, float):
             state.order = order if order >= 0 else highest + _LAST + order
         elif order in ("first", "last", None):
             state.order = {"first": 0, "last": highest + _LAST, None: highest}[order]
         else:
-            yield state.fault(f"order is first, last or a number, not {order!r:.40}.", "order")
+            yield state.fault(f"order is first, last or a number, not {state.quote(order)}.", "order")
     for state, offset in name_offsets.items():
         state.order += offset
 
@@ -35,16 +35,33 @@ def predecessors(states: list[State]) -> Graph:
         }
         for state in states
     }
-    prereqs = [(state, target) for state in states for target in state.links.get("prereq", ())]
-    # To foresee whether the target will change, all that it needs must have run.
-    needs = {
-        target: [other for other in before[target] if target not in other.links.get("prereq", ())]
-        for _, target in prereqs
-    }
-    for state, target in prereqs:
-        before[state] |= dict.fromkeys(other for other in needs[target] if other is not state)
-        before[target][state] = None
+    # To foresee whether its targets will change, all that they need must have run.
+    needs = {state: _needed_to_foresee(state, before) for state in states if "prereq" in state.links}
+    for state, others in needs.items():
+        before[state] |= dict.fromkeys(others)
+        for target in state.links["prereq"]:
+            before[target][state] = None
     return before
+
+
+def foreseen_by(state: State) -> dict[State, None]:
+    """Its prereq targets, and theirs in turn."""
+    reached = dict.fromkeys(state.links.get("prereq", ()))
+    queue = list(reached)
+    for target in queue:
+        queue += (new := [other for other in target.links.get("prereq", ()) if other not in reached])
+        reached |= dict.fromkeys(new)
+    return reached
+
+
+def _needed_to_foresee(state: State, before: Graph) -> list[State]:
+    targets = foreseen_by(state)
+    return [
+        other
+        for target in targets
+        for other in before[target]
+        if other not in targets and targets.keys().isdisjoint(other.links.get("prereq", ()))
+    ]
 
 
 def in_running_order(before: Graph) -> tuple[list[State], list[str]]:

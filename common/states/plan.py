@@ -10,6 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # A kind and a name, such as ("user", "app") or ("path", "/srv/app").
 Fact = tuple[str, str]
+Check = Callable[[Any, dict[str, Any]], list[str] | None]
 
 
 class Done(NamedTuple):
@@ -49,12 +50,12 @@ class NotYetError(TronaError):
         self.fact = fact
 
 
-def state(*, lacks: str = "", check: Callable[[Any, dict[str, Any]], None] | None = None) -> Callable[[F], F]:
+def state(*, lacks: str = "", check: Check | None = None) -> Callable[[F], F]:
     """Tell the validators more than the signature does.
 
     `lacks` names the arguments that Salt implements and this function does not, so that they are refused.
     `check` takes the context and the given arguments, and raises TronaError for a mistake that needs no look
-    at the host, such as two arguments that exclude each other.
+    at the host, such as two arguments that exclude each other. It may return warnings.
     """
 
     def decorate(function: F) -> F:

@@ -51,7 +51,7 @@ class Report:
             shape["uncertain"] = True
         if warnings:
             shape["warnings"] = warnings
-        if not state.args.get("no_log"):
+        if not state.is_hidden:
             return state.tag, shape
         hidden = {"name": MASK, "comment": MASK, "changes": {MASK: MASK} if self.changes else {}}
         return f"{state.module}_|-{state.id}_|-{MASK}{number}_|-{state.fun}", shape | hidden

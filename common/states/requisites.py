@@ -17,16 +17,16 @@ def verdict(state: State, reports: Mapping[State, Report], prereqs_of: Mapping[S
     def failed(others: list[State]) -> list[State]:
         return [other for other in others if other in reports and reports[other].has_failed]
 
-    blockers = failed(known("require", "watch", "onchanges") + prereqs_of.get(state, []))
-    for kind in ("require_any", "watch_any", "onchanges_any"):
+    blockers = failed(known("require", "watch") + prereqs_of.get(state, []))
+    for kind in ("require_any", "watch_any"):
         if failed(known(kind)) == known(kind):
             blockers += known(kind)
     if blockers:
-        names = ", ".join(dict.fromkeys(f"{other.sls}.{other.id}" for other in blockers))
-        return Report(False, f"One or more requisite failed: {names}", has_run=False)
+        return _blocked_by(blockers)
     is_any_unmet = any(kind in state.links and not failed(known(kind)) for kind in ("onfail", "onfail_any"))
     if is_any_unmet or failed(known("onfail_all")) != known("onfail_all"):
-        return Report(True, "State was not run because onfail req did not change", has_run=False)
+        is_uncertain = any(reports[other].is_uncertain for other in known("onfail", "onfail_any", "onfail_all"))
+        return Report(True, "State was not run because onfail req did not change", {}, False, is_uncertain)
     for kind in ("onchanges", "onchanges_any"):
         if kind in state.links and not has_changed(state, reports, kind):
             comment = "State was not run because none of the onchanges reqs changed"
@@ -36,6 +36,25 @@ def verdict(state: State, reports: Mapping[State, Report], prereqs_of: Mapping[S
     return None
 
 
+def prereq_verdict(state: State, foreseen: Mapping[State, Report]) -> Report | None:
+    """A state with `prereq` runs only if one of those that it names is about to change something."""
+    if (targets := state.links.get("prereq")) is None:
+        return None
+    if failing := [target for target in targets if foreseen[target].has_failed]:
+        return _blocked_by(failing)
+    if any(foreseen[target].result is None or foreseen[target].changes for target in targets):
+        return None
+    return Report(True, "No changes detected", has_run=False)
+
+
 def has_changed(state: State, reports: Mapping[State, Report], *kinds: str) -> bool:
-    others = (reports.get(other) for kind in kinds for other in state.links.get(kind, ()))
-    return any(report and report.changes and not report.has_failed for report in others)
+    return any(report.changes and not report.has_failed for report in reports_of(state, reports, *kinds))
+
+
+def reports_of(state: State, reports: Mapping[State, Report], *kinds: str) -> list[Report]:
+    return [reports[other] for kind in kinds for other in state.links.get(kind, ()) if other in reports]
+
+
+def _blocked_by(failed: list[State]) -> Report:
+    names = ", ".join(dict.fromkeys(f"{other.sls}.{other.id}" for other in failed))
+    return Report(False, f"One or more requisite failed: {names}", has_run=False)

@@ -12,7 +12,7 @@ from ..errors import TronaError
 from ..functions.context import Context
 from ..functions.registry import Registry
 from ..trees.tree import SCHEME
-from . import requisites
+from . import ordering, requisites
 from .background import Background
 from .binding import Bound, bind
 from .catalog import Catalog
@@ -48,6 +48,7 @@ class Run:
         self._returned: dict[str, Any] = {}
         self._background: dict[State, Background] = {}
         self._prereqs_of: dict[State, list[State]] = {}
+        self._places = {state: place for place, state in enumerate(catalog.states)}
         self._is_stopped = False
 
     def run(self) -> dict[str, Any]:
@@ -72,13 +73,19 @@ class Run:
     def _start(self, state: State) -> None:
         if skipped := requisites.verdict(state, self._reports, self._prereqs_of) or self._prereq_verdict(state):
             self._finish(state, skipped)
-        elif state in self._catalog.bound and self._catalog.bound[state].controls.parallel and not self._enactor.is_dry:
+        elif self._is_parallel(state) and not self._enactor.is_dry:
             if len(self._background) >= _MOST_IN_BACKGROUND:
                 oldest = next(iter(self._background))
                 self._collect(lambda other: other is oldest)
             self._background[state] = Background(partial(self._enact_apart, state))
         else:
             self._finish(state, self._enact(state))
+
+    def _is_parallel(self, state: State) -> bool:
+        try:
+            return self._bound(state).controls.parallel
+        except TronaError:
+            return False  # `_enact` reports it
 
     def _enact(self, state: State, *, only_reaction: bool = False) -> Report:
         started, start = time.time(), time.perf_counter()
@@ -89,6 +96,10 @@ class Run:
         else:
             is_triggered = only_reaction or requisites.has_changed(state, self._reports, "watch", "watch_any")
             report = self._enactor.enact(bound, is_triggered=is_triggered, only_reaction=only_reaction)
+            watched = requisites.reports_of(state, self._reports, "watch", "watch_any")
+            if not is_triggered and any(other.is_uncertain for other in watched):
+                report.is_uncertain = True
+                report.comment = f"{report.comment} A state that it watches cannot be foreseen.".lstrip()
         report.started, report.seconds = started, time.perf_counter() - start
         return report
 
@@ -106,19 +117,15 @@ class Run:
         return self._catalog.bound[state]
 
     def _prereq_verdict(self, state: State) -> Report | None:
-        """A state with `prereq` runs only if one of those that it names is about to change something."""
-        if not (targets := state.links.get("prereq")):
+        if "prereq" not in state.links:
             return None
-        foreseen = {target: self._foresee(target) for target in targets}
-        if failing := [f"{target.sls}.{target.id}" for target, report in foreseen.items() if report.has_failed]:
-            return Report(False, f"One or more requisite failed: {', '.join(failing)}", has_run=False)
-        if any(report.result is None for report in foreseen.values()):
-            return None
-        return Report(True, "No changes detected", has_run=False)
+        foreseen: dict[State, Report] = {}
+        for target in sorted(ordering.foreseen_by(state), key=self._places.__getitem__, reverse=True):
+            skipped = requisites.verdict(target, self._reports, {}) or requisites.prereq_verdict(target, foreseen)
+            foreseen[target] = skipped or self._foresee(target)
+        return requisites.prereq_verdict(state, foreseen)
 
     def _foresee(self, state: State) -> Report:
-        if skipped := requisites.verdict(state, self._reports, {}) or self._prereq_verdict(state):
-            return skipped
         try:
             is_triggered = requisites.has_changed(state, self._reports, "watch", "watch_any")
             return self._enactor.foresee(self._bound(state), is_triggered=is_triggered)
@@ -135,9 +142,13 @@ class Run:
         bound = self._catalog.bound.get(state)
         self._reports[shown_as or state] = report
         tag, shape = report.shaped(shown_as or state, len(self._returned), bound.warnings if bound else [])
+        # Two names that differ only in a secret must not become one key when the result is masked.
+        if (masked := self._context.secrets.mask(tag)) != tag:
+            head, mark, fun = masked.rpartition("_|-")
+            tag = f"{head}{len(self._returned)}{mark}{fun}"
         self._returned[tag] = shape
         self._on_report(tag, shape)
-        failhard = bound.controls.failhard if bound else None
+        failhard = bound.controls.failhard if bound else state.args.get("failhard")
         if report.has_failed and (self._failhard if failhard is None else failhard):
             self._is_stopped = True
         if bound and not self._enactor.is_dry:
@@ -147,17 +158,24 @@ class Run:
         context, controls = self._context, bound.controls
         if report.changes and (controls.reload_modules or controls.reload_grains or controls.reload_pillar):
             context.reload(grains=controls.reload_grains, pillar=controls.reload_pillar)
-            self._enactor.functions = self._open_functions()
+            self._enactor.functions = functions = self._open_functions()
+            for state in [state for state in self._catalog.bound if state.module in functions.user_files]:
+                del self._catalog.bound[state]  # its code may have changed
         if controls.fire_event:
             name = bound.state.id if controls.fire_event is True else controls.fire_event
             try:
-                context.call("event.send", f"salt/state_result/{context.options['id']}/{name}", {"ret": shape})
+                context.call(
+                    "event.send",
+                    f"salt/state_result/{context.options['id']}/{name}",
+                    {"ret": context.secrets.mask(shape)},
+                )
             except TronaError as fault:
                 log.warning("The event of '%s' was not sent: %s", bound.state.id, fault)
 
     def _notify_listeners(self) -> None:
         for state in self._catalog.states:
-            is_due = requisites.has_changed(state, self._reports, "listen") and not self._is_stopped
+            heard = requisites.reports_of(state, self._reports, "listen")
+            is_due = any(report.changes for report in heard) and not self._is_stopped
             if is_due and self._reports[state].has_run and not self._reports[state].has_failed:
                 listener = dataclasses.replace(state, id=f"listener_{state.id}", fun="mod_watch")
                 listener.args = state.args | {"name": state.name}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import suggestion
+from .loading import Loaded
 from .model import FIRST_AUTOMATIC_ORDER, LINKING_KEYS, State
 
 _NAME_STEP = 1 / 10_000
@@ -25,8 +26,9 @@ def duplicate_ids(states: list[State]) -> Iterator[str]:
             yield state.fault(f"the id is also used at {other.origin}. An id must be unique in a run.")
 
 
-def extend(states: list[State], extensions: list[State]) -> Iterator[str]:
+def extend(loaded: Loaded) -> Iterator[str]:
     """An extension adds to the requisites, and replaces any other argument."""
+    states, extensions = loaded.states, loaded.extensions
     by_id: dict[str, list[State]] = {}
     for state in states if extensions else ():
         by_id.setdefault(state.id, []).append(state)
@@ -34,6 +36,8 @@ def extend(states: list[State], extensions: list[State]) -> Iterator[str]:
         owners = by_id.get(extension.id) or [
             s for s in states if (s.module, s.name) == (extension.module, extension.id)
         ]
+        if not owners and loaded.may_have_missed(extension.id, extension):
+            continue
         if not owners:
             yield extension.fault(
                 f"there is no such id to extend.{suggestion(extension.id, by_id) or ' Include its SLS.'}"
@@ -89,7 +93,7 @@ def _named(state: State, entry: Any, faults: list[str]) -> State | None:
         or not isinstance(own or [], list)
         or not all(isinstance(a, dict) for a in own or [])
     ):
-        faults.append(state.fault(f"{entry!r:.60} is not a name, or a name with a list of arguments.", "names"))
+        faults.append(state.fault(f"{state.quote(entry)} is not a name, or a name with a list of arguments.", "names"))
         return None
     arguments = {str(key): value for argument in own or [] for key, value in argument.items()}
     return dataclasses.replace(state, args=state.args | {"name": name} | arguments, links={})

@@ -7,6 +7,7 @@ from ...common.commandline import Parser, command
 from ...common.errors import EXIT_FAILED, EXIT_OK, TronaError
 from ...common.functions.context import describe_fault
 from ...common.output.printer import Printer, add_output_options
+from ...common.output.states import add_state_options
 from ..context import RunnerContext
 
 
@@ -15,6 +16,7 @@ def main() -> int:
     parser = Parser("trona-run", "Call a runner on the master.", "trona-run [options] RUNNER [ARG...] [KEY=VALUE...]")
     parser.add_argument("-d", "--doc", action="store_true", help="describe the runners, or those named")
     add_output_options(parser)
+    add_state_options(parser, profile=False)
     options = parser.parse(takes_words=True)
     context, printer = RunnerContext(options.config_dir), Printer(options)
     context.prints_data = not printer.is_for_people
@@ -28,8 +30,9 @@ def main() -> int:
         value = context.run(name, words, {}, words=True)
         if isinstance(value, Iterator) and printer.form == "json":
             printer.form = "jsonl"  # a stream has no end, so it cannot be one document
+        show = printer.returns if name == "jobs.lookup_jid" else printer.value
         for item in value if isinstance(value, Iterator) else [value]:
-            printer.value(unpack(pack(item)))
+            show(unpack(pack(item)))
     except (TronaError, BrokenPipeError):
         raise
     except Exception as error:  # noqa: BLE001 - the edge of a user's runner

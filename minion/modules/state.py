@@ -15,7 +15,7 @@ from ...common.states.loading import Loaded, top_assignments
 from ...common.states.model import CatalogError, Origin
 from ...common.trees.top import TOP_FILE, sls_matching
 from ..context import MinionContext
-from ..state_runs import RunOptions, compile_catalog, run_states, state_functions
+from ..state_runs import RunOptions, applying, compile_catalog, run_states, state_functions
 
 _OPTION_NAMES = [field.name for field in dataclasses.fields(RunOptions)]
 
@@ -140,9 +140,8 @@ def show_lowstate(context: MinionContext, options: RunOptions) -> Any:
 @takes_fields_of(RunOptions)
 def show_top(context: MinionContext, options: RunOptions) -> dict[str, list[str]]:
     """The SLS that the top file gives this minion, by environment."""
-    context.choose_pillar(options.pillarenv, options.saltenv, options.pillar)
     found: dict[str, dict[str, None]] = {}
-    with context.calling_others():
+    with applying(context, options):
         for assignment in top_assignments(context, options.saltenv or context.config.saltenv):
             found.setdefault(assignment.saltenv, {})[assignment.sls] = None
     return {saltenv: list(names) for saltenv, names in found.items()}
@@ -176,7 +175,7 @@ def _loader(context: MinionContext, options: RunOptions, mods: list[str] | None)
 
 def _shown(context: MinionContext, options: RunOptions, mods: list[str] | None, show: Callable[[Catalog], Any]) -> Any:
     try:
-        with context.calling_others():
+        with applying(context, options):
             return show(compile_catalog(context, options, _loader(context, options, mods)))
     except CatalogError as error:
         context.fail()

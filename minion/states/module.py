@@ -10,23 +10,30 @@ from typing import Any, NamedTuple
 
 from ...common.errors import TronaError, closest
 from ...common.functions.context import Context
+from ...common.output.states import is_state_run
 from ...common.states.binding import require_function
 from ...common.states.controls import listed
 from ...common.states.plan import Done, Plan, state
 
 _RENAMED = ("m_name", "m_names", "m_fun", "m_state", "m_saltenv")
+_STATE_RUNS = [
+    f"state.{name}" for name in ("apply", "highstate", "sls", "sls_id", "single", "high")
+]  # faults are a list
 
 
 class _Call(NamedTuple):
     function: str
     args: list[Any]
     kwargs: dict[str, Any]
+    ignored: list[str]
 
 
-def _check(context: Context, arguments: dict[str, Any]) -> None:
+def _check(context: Context, arguments: dict[str, Any]) -> list[str]:
     given = dict(arguments)
-    for call in _calls(context, given.pop("name"), given):
+    calls = _calls(context, given.pop("name"), given)
+    for call in calls:
         require_function(context, call.function).bind(call.args, call.kwargs)
+    return [f"'{key}' is not passed to {call.function}." for call in calls for key in call.ignored]
 
 
 @state(lacks="returner", check=_check)
@@ -39,7 +46,7 @@ def run(context: Context, name: str, **arguments: Any) -> Plan:
         values = {}
         for call in calls:
             values[call.function] = value = context.call(call.function, *call.args, **call.kwargs)
-            if _has_failed(value):
+            if _has_failed(call.function, value):
                 return Done(f"Module function {call.function} failed", {"ret": value} if is_named else values, False)
         return Done(f"Module function {names} executed", {"ret": values[name]} if is_named else values)
 
@@ -61,7 +68,7 @@ watch = wait
 
 def _calls(context: Context, name: str, arguments: dict[str, Any]) -> list[_Call]:
     if functions := [key for key in arguments if "." in key]:
-        return [_dotted_call(function, arguments[function]) for function in functions]
+        return [_dotted_call(function, arguments) for function in functions]
     signature = require_function(context, name).signature
     kwargs = {key.removeprefix("m_") if key in _RENAMED else key: value for key, value in arguments.items()}
     if not isinstance(more := kwargs.pop("kwargs", None) or {}, dict):
@@ -71,14 +78,19 @@ def _calls(context: Context, name: str, arguments: dict[str, Any]) -> list[_Call
         args = [kwargs.pop(p.name) for p in signature.positional if p.name in kwargs] + args
     # Salt passes only what the function takes. A near miss is kept, to be refused with a suggestion.
     taken = {k: v for k, v in kwargs.items() if signature.more_named or closest(k, signature.named, 0.8)}
-    return [_Call(name, args, taken | more)]
+    return [_Call(name, args, taken | more, [key for key in kwargs if key not in taken])]
 
 
-def _dotted_call(function: str, written: Any) -> _Call:
-    members = listed(written)
+def _dotted_call(function: str, arguments: dict[str, Any]) -> _Call:
+    members = listed(arguments[function])
     kwargs = {key: value for member in members if isinstance(member, dict) for key, value in member.items()}
-    return _Call(function.partition(":")[0], [member for member in members if not isinstance(member, dict)], kwargs)
+    args = [member for member in members if not isinstance(member, dict)]
+    return _Call(function.partition(":")[0], args, kwargs, [key for key in arguments if "." not in key])
 
 
-def _has_failed(value: Any) -> bool:
+def _has_failed(function: str, value: Any) -> bool:
+    if is_state_run(function, value):
+        return any(report["result"] is False for report in value.values())
+    if function in _STATE_RUNS and isinstance(value, list):
+        return True
     return value is False or (isinstance(value, dict) and (value.get("result") is False or bool(value.get("retcode"))))

@@ -1,7 +1,5 @@
 """States that do nothing to the host, for trying out trees and for notes to the operator."""
 
-from typing import Any
-
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.nested import MISSING, lookup
@@ -11,27 +9,27 @@ _PRETENDED = {"testing": {"old": "Unchanged", "new": "Something pretended to cha
 _PILLAR_KINDS = {"boolean": bool, "integer": int, "string": str, "listing": list, "dictionary": dict}
 
 
-def nop(name: str, **ignored: Any) -> Plan:
+def nop(name: str, comment: str = "Success!") -> Plan:
     """Succeed, with no changes. A place to hang requisites on."""
-    return succeed_without_changes(name)
+    return succeed_without_changes(name, comment)
 
 
-def succeed_without_changes(name: str, comment: str = "Success!", **ignored: Any) -> Plan:
+def succeed_without_changes(name: str, comment: str = "Success!") -> Plan:
     """Succeed, with no changes."""
     return configurable_test_state(name, changes=False, comment=comment)
 
 
-def succeed_with_changes(name: str, comment: str = "Success!", **ignored: Any) -> Plan:
+def succeed_with_changes(name: str, comment: str = "Success!") -> Plan:
     """Succeed, and report a change."""
     return configurable_test_state(name, comment=comment)
 
 
-def fail_without_changes(name: str, comment: str = "Failure!", **ignored: Any) -> Plan:
+def fail_without_changes(name: str, comment: str = "Failure!") -> Plan:
     """Fail, with no changes."""
     return configurable_test_state(name, changes=False, result=False, comment=comment)
 
 
-def fail_with_changes(name: str, comment: str = "Failure!", **ignored: Any) -> Plan:
+def fail_with_changes(name: str, comment: str = "Failure!") -> Plan:
     """Fail, and report a change."""
     return configurable_test_state(name, result=False, comment=comment)
 
@@ -41,12 +39,12 @@ def configurable_test_state(name: str, changes: bool = True, result: bool = True
     done = Done(comment, _PRETENDED if changes else {}, result)
     if not result:
         return Plan(comment, action=lambda: done, rehearsal=lambda: done)
-    return Plan(comment, _PRETENDED, lambda: done) if changes else Plan(comment, on_watch=_fired)
+    return Plan(comment, _PRETENDED, lambda: done, on_listen=_fired) if changes else Plan(comment, on_watch=_fired)
 
 
 def show_notification(name: str, text: str) -> Plan:
     """Put a text in the run's result."""
-    return Plan(text)
+    return Plan(text, on_watch=_fired)
 
 
 def check_pillar(
