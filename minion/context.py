@@ -31,6 +31,7 @@ class MinionContext(Context):
         self.saltenv = config.saltenv or "base"
         self.on_progress: Callable[[list[tuple[bool, str]]], None] | None = None
         self.is_in_state_run = False
+        self.has_synced = False
         self._config = config
         self._read_grains = read_grains
         self._pillarenv = config.default_pillarenv

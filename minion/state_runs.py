@@ -10,7 +10,6 @@ from typing import Any
 
 from ..common.disk import make_private_folder, try_lock
 from ..common.errors import TronaError
-from ..common.functions.conversion import Word, untyped
 from ..common.functions.registry import Registry
 from ..common.output.states import one_line
 from ..common.states.catalog import Catalog
@@ -59,10 +58,7 @@ def applying(context: MinionContext, options: RunOptions) -> Iterator[None]:
 def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None]) -> Catalog:
     def load_and_exclude(loaded: Loaded) -> None:
         load(loaded)
-        excluded = untyped(Word(options.exclude)) if isinstance(options.exclude, str) else options.exclude
-        loaded.add_exclusions(
-            excluded.split(",") if isinstance(excluded, str) and excluded else excluded, Origin("exclude")
-        )
+        loaded.add_exclusions(options.exclude, Origin("exclude"))
 
     return Catalog(context, load_and_exclude)
 

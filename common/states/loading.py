@@ -5,6 +5,7 @@ from typing import Any
 
 from ..errors import TronaError, suggestion
 from ..functions.context import Context
+from ..functions.conversion import Word, untyped
 from ..rendering.renderer import renderer_for
 from ..targeting.population import OneHost
 from ..trees.top import TOP_FILE, Assignment, absolute_sls, assignments, sls_matching
@@ -59,6 +60,17 @@ class Loaded:
                 self.includes[saltenv, sls] = []
                 self._load(saltenv, sls)
         return [(saltenv, sls) for sls in names]
+
+    def add_top(self, only_saltenv: str | None) -> None:
+        try:
+            assigned = top_assignments(self._context, only_saltenv)
+        except TronaError as fault:
+            self.faults.append(str(fault))
+            return
+        if not assigned:
+            self.faults.append(f"No {TOP_FILE} gives this minion any SLS. Add a target for it, or name the SLS.")
+        for saltenv, name, ignore_missing in assigned:
+            self.add_matching(saltenv, name, TOP_FILE, optional=ignore_missing)
 
     def add_data(self, data: Any, origin: Origin, sls: str, saltenv: str) -> None:
         if not isinstance(data, dict):
@@ -117,7 +129,9 @@ class Loaded:
                         self._incomplete.add((saltenv, sls))
 
     def add_exclusions(self, excluded: Any, origin: Origin) -> None:
-        for member in excluded if isinstance(excluded, list) else [excluded] if excluded else []:
+        """As text, which is how a job gives them, they are names with commas between, or a YAML list."""
+        excluded = untyped(Word(excluded)) if isinstance(excluded, str) else excluded
+        for member in excluded.split(",") if isinstance(excluded, str) else listed(excluded):
             for kind, which in member.items() if isinstance(member, dict) else [("sls", member)]:
                 if kind in ("sls", "id"):
                     self.exclusions.append((kind, str(which)))

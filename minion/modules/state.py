@@ -13,7 +13,8 @@ from ...common.functions.function import takes_fields_of
 from ...common.states.catalog import Catalog
 from ...common.states.loading import Loaded, top_assignments
 from ...common.states.model import CatalogError, Origin
-from ...common.trees.top import TOP_FILE, sls_matching
+from ...common.trees.top import sls_matching
+from .. import extensions
 from ..context import MinionContext
 from ..state_runs import RunOptions, applying, compile_catalog, run_states, state_functions
 
@@ -153,24 +154,27 @@ def sls_exists(context: MinionContext, mods: list[str], saltenv: str | None = No
 
 
 def _loader(context: MinionContext, options: RunOptions, mods: list[str] | None) -> Callable[[Loaded], None]:
-    def load_named(loaded: Loaded) -> None:
-        for name in mods or ():
-            loaded.add_matching(context.saltenv, name)
-
-    def load_top(loaded: Loaded) -> None:
+    def load(loaded: Loaded) -> None:
         try:
-            assignments = top_assignments(context, options.saltenv or context.config.saltenv)
+            _sync(context, options)
         except TronaError as fault:
             loaded.faults.append(str(fault))
-            return
-        if not assignments:
-            loaded.faults.append(f"No {TOP_FILE} gives this minion any SLS. Add a target for it, or name the SLS.")
-        for saltenv, name, ignore_missing in assignments:
-            loaded.add_matching(saltenv, name, TOP_FILE, optional=ignore_missing)
+        for name in mods or ():
+            loaded.add_matching(context.saltenv, name)
+        if not mods:
+            loaded.add_top(options.saltenv or context.config.saltenv)
 
     if mods is not None and not mods:
         raise UsageError("The list of SLS is empty. Leave it out to apply the top file.")
-    return load_named if mods else load_top
+    return load
+
+
+def _sync(context: MinionContext, options: RunOptions) -> None:
+    """Once in a job, so that a run which a state starts does not take modules from the outer one."""
+    if not context.has_synced:
+        context.has_synced = True
+        if extensions.sync(context, extensions.KINDS, options.saltenv)["grains"]:
+            context.reload(grains=False, pillar=True)
 
 
 def _shown(context: MinionContext, options: RunOptions, mods: list[str] | None, show: Callable[[Catalog], Any]) -> Any:

@@ -69,3 +69,16 @@ def test_progress_streams_while_the_lock_keeps_other_runs_waiting(served, tmp_pa
     assert "cmd.run - Result: Changed" in line and "unspeakable" not in shown
     assert "Pass queue=True" in refused.stdout and first.returncode == 0
     assert served.wait_for_result(queued.jid, "web1")["success"]
+
+
+def test_a_run_brings_the_trees_own_modules_with_or_without_a_master(served, node):
+    tree = {
+        "_grains/rack.py": "def rack():\n    return {'rack': 'r7'}",
+        "_modules/own.py": "def word():\n    return 'in'",
+        "_states/own.py": "def said(name):\n    return dict(name=name, result=True, changes={}, comment=name)",
+        "it.sls": "it: {own.said: [name: {{ salt['own.word']() }} {{ grains.rack }}]}",
+    }
+    write_tree(served.files, tree)
+    write_tree(node.files, tree)
+    [report] = served.client.cmd("web1", "state.apply", ["it"])["web1"].values()
+    assert report["comment"] == node.apply(tree["it.sls"])["it"]["comment"] == "in r7"
