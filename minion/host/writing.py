@@ -88,6 +88,11 @@ def diff(before: bytes, after: bytes) -> str:
     return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
 
+def ending_for(backup: bool | str | None) -> str:
+    """What a user's `backup` adds to a file's name."""
+    return ".bak" if backup is True else "" if str(backup).lower() in ("false", "none") else str(backup)
+
+
 def edit_plan(
     context: Context,
     path: str,
@@ -95,10 +100,12 @@ def edit_plan(
     *,
     if_missing: PathInfo | None = None,
     show_diff: bool = True,
+    backup: str = "",
 ) -> Plan:
     """Pass a file's text through `edit`. Bytes that are not UTF-8, and line ends, reach it and return unchanged.
 
-    A missing file is a fault, unless `if_missing` gives the owner and mode of a new one.
+    A missing file is a fault, unless `if_missing` gives the owner and mode of a new one. With `backup`, the old
+    content is kept beside the file, under its name with that ending.
     """
     if not os.path.isabs(path):
         raise TronaError(f"'{path}' is not an absolute path.")
@@ -111,10 +118,19 @@ def edit_plan(
         return Plan(f"{path} is in the correct state")
     if not found and not follow(context, os.path.dirname(real_path))[1]:
         raise NotYetError(f"The folder of {path} does not exist.")
+
+    def write() -> None:
+        if backup and found:
+            replace_file(real_path + backup, before, info)
+        replace_file(real_path, after, info)
+
     return Plan(
         f"{path} would be changed",
         {"diff": diff(before, after) if show_diff else HIDDEN_DIFF},
-        lambda: replace_file(real_path, after, info),
+        write,
         done=f"{path} was changed",
-        provides={("path", os.path.normpath(real_path)): info._replace(content=after)},
+        provides={
+            ("path", os.path.normpath(real_path + ending)): info._replace(content=content)
+            for ending, content in {backup if found else "": before, "": after}.items()
+        },
     )

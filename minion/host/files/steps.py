@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ....common.errors import TronaError
@@ -16,6 +16,23 @@ from .paths import ancestors, is_within, names_on_disk, removable, walk
 from .permissions import Permissions, inherited
 
 
+class _Provided(Mapping[Fact, PathInfo | None]):
+    """Content is read only when it is asked for, which a real run never does."""
+
+    def __init__(self, infos: dict[Fact, PathInfo | None], contents: dict[str, Content]) -> None:
+        self._infos, self._contents = infos, contents
+
+    def __getitem__(self, fact: Fact) -> PathInfo | None:
+        info, content = self._infos[fact], self._contents.get(fact[1])
+        return info._replace(content=content.preview()) if info and content else info
+
+    def __iter__(self) -> Iterator[Fact]:
+        return iter(self._infos)
+
+    def __len__(self) -> int:
+        return len(self._infos)
+
+
 class Steps:
     """Each method only notes a step. `look` sees the host as the steps so far would leave it."""
 
@@ -23,13 +40,15 @@ class Steps:
         self.context = context
         self._steps: list[tuple[str, str, Callable[[str], object]]] = []
         self._provides: dict[Fact, PathInfo | None] = {}
+        self._contents: dict[str, Content] = {}
         self._new_folders: set[str] = set()
         self._root: str | None = None
 
     def plan(self, name: str, changes: dict[str, Any], verb: str = "updated") -> Plan:
         if not self._steps:
             return Plan(f"{name} is in the correct state")
-        return Plan(f"{name} would be {verb}", changes, self.run, done=f"{name} {verb}", provides=self._provides)
+        provides = _Provided(self._provides, self._contents)
+        return Plan(f"{name} would be {verb}", changes, self.run, done=f"{name} {verb}", provides=provides)
 
     def run(self) -> None:
         root, real_root = self._root, None
@@ -55,10 +74,7 @@ class Steps:
     def look(self, path: str) -> PathInfo | None:
         if ("path", path) in self._provides:
             return self._provides["path", path]
-        return None if self._new_folders and self.is_new(os.path.dirname(path)) else look(self.context, path)
-
-    def is_new(self, folder: str) -> bool:
-        return folder in self._new_folders
+        return None if os.path.dirname(path) in self._new_folders else look(self.context, path)
 
     def need_parent(self, path: str, makedirs: bool, permissions: Permissions) -> None:
         missing = []
@@ -89,8 +105,10 @@ class Steps:
         self.add("link", path, lambda path: operations.make_link(path, info), info)
 
     def write(self, path: str, content: Content, info: PathInfo, check: Callable[[str], None] | None = None) -> None:
-        leaves = info._replace(content=content.preview())
-        self.add("write", path, lambda path: replace_file(path, content.get(), info, check), leaves)
+        self._contents[path] = content
+        self.add(
+            "write", path, lambda path: replace_file(path, content.get(), info, check), info._replace(content=None)
+        )
 
     def adjust(self, path: str, info: PathInfo, permissions: Permissions) -> dict[str, str]:
         if changes := permissions.changes(info):
@@ -107,7 +125,7 @@ class Steps:
         below = walk(self.context, source) if info.kind == "directory" else ()
         self._provides |= {("path", path + member[len(source) :]): found for member, found in below}
         if info.kind == "file" and os.access(source, os.R_OK):
-            info = info._replace(content=Content.at(self.context, source).preview())
+            self._contents[path] = Content.at(self.context, source)
         self.add(f"move {source} to", path, lambda path: shutil.move(source, path), info)
         self._forget_below(source)
         self._provides["path", source] = None

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from ....common.disk import make_private_folder
 from ....common.errors import TronaError
 from ....common.functions.context import Context
+from ....common.secrets import is_secret_key
 from ....common.states.plan import Plan
 from ...host.files.content import Content
 from ...host.files.permissions import Permissions, enterable
@@ -79,8 +80,25 @@ class Placement(NamedTuple):
                 raise TronaError(f"check_cmd execution failed\n{ran['stdout']}\n{ran['stderr']}".strip())
 
 
-def unless_shown(show_changes: bool) -> str | None:
-    return None if show_changes else HIDDEN_DIFF
+def instead_of_diff(
+    context: Context, show_changes: bool, pillar_keys: list[str] | None, content: Content | None
+) -> str | None:
+    """Masking a new secret is not enough, since a diff shows the old one too."""
+    if not show_changes:
+        return HIDDEN_DIFF
+    if not (pillar_keys and content):
+        return None
+    data = content.read()
+    is_named_so = any(is_secret_key(step) for key in pillar_keys for step in key.split(":"))
+    is_secret = is_named_so or b"PRIVATE KEY" in data or context.secrets.mask(data) != data
+    return "<secret from the pillar>" if is_secret else None
+
+
+def encoded(content: Content, encoding: str | None) -> Content:
+    try:
+        return Content.of(content.read().decode().encode(encoding), content.mode) if encoding else content
+    except (UnicodeError, LookupError) as error:
+        raise TronaError(f"The content cannot be written as {encoding}: {error}.") from None
 
 
 def _back_up(context: Context, path: str) -> None:

@@ -1,13 +1,11 @@
 """file.managed: a file whose whole content is given."""
 
-import codecs
 from typing import Any, NamedTuple
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.functions.function import takes_fields_of
 from ....common.nested import MISSING, lookup
-from ....common.secrets import is_secret_key
 from ....common.states.plan import Plan, state
 from ...host.files.content import Content
 from ...host.files.paths import absolute
@@ -15,7 +13,7 @@ from ...host.files.permissions import Permissions, parse_mode
 from ...host.files.sources import Source, Sources, candidates, check_sources, first_of, render, template_variables
 from ...host.foresight import follow, look
 from .arguments import WINDOWS, Engine, checks, is_keep, one_of
-from .placing import Backup, Placement, unless_shown
+from .placing import Backup, Placement, encoded, instead_of_diff
 
 _LACKS = f"""keep_source attrs tmp_dir tmp_ext encoding_errors selinux verify_ssl use_etag signature source_hash_sig
     signed_by_any signed_by_all keyring gnupghome sig_backend ignore_ordering ignore_whitespace
@@ -64,10 +62,7 @@ def _check(context: Context, given: dict[str, Any]) -> None:
         raise TronaError("mode: keep needs a source to take the mode from.")
     else:
         _inline(context, file._replace(contents_pillar=None, contents_grains=None))
-    try:
-        codecs.lookup(file.encoding or "utf-8")
-    except LookupError:
-        raise TronaError(f"There is no encoding '{file.encoding}'.") from None
+    encoded(Content.of(b""), file.encoding)
 
 
 _ONE_CONTENT = one_of("source", "contents", "contents_pillar", "contents_grains")
@@ -83,9 +78,7 @@ def managed(context: Context, file: Managed) -> Plan:
         return Plan(f"File {path} is not present and is not set for creation")
     content = _content(context, file) if file.replace or not found else None
     mode = (content.mode if content else None) if is_keep(file.mode) else parse_mode(file.mode)
-    hidden = unless_shown(file.show_changes and file.show_diff)
-    if content and file.contents_pillar and _is_secret(context, file.contents_pillar, content):
-        hidden = "<secret from the pillar>"
+    hidden = instead_of_diff(context, file.show_changes and file.show_diff, file.contents_pillar, content)
     permissions = Permissions.of(context, file.user or file.owner, file.group, mode)
     placement = Placement(permissions, file.backup, file.check_cmd, hidden)
     return placement.plan(context, path, found, content, parse_mode(file.dir_mode), makedirs=file.makedirs)
@@ -98,12 +91,12 @@ def _content(context: Context, file: Managed) -> Content | None:
     variables = template_variables(context, own, file.defaults, file.context_)
     if source:
         content = source.rendered(context, file.template, variables)
-        return _encoded(content, file.encoding) if file.template else content
+        return encoded(content, file.encoding) if file.template else content
     if (data := _inline(context, file)) is None:
         return None
     if file.template:
         data = render(context, f"the contents of {file.name}", data, file.template, variables)
-    return _encoded(Content.of(data), file.encoding)
+    return encoded(Content.of(data), file.encoding)
 
 
 def _inline(context: Context, file: Managed) -> bytes | None:
@@ -133,17 +126,3 @@ def _as_lines(part: object) -> bytes:
         return part
     text = "" if part is None else str(part)
     return (text if not text or text.endswith("\n") else f"{text}\n").encode(errors="surrogateescape")
-
-
-def _encoded(content: Content, encoding: str | None) -> Content:
-    try:
-        return Content.of(content.read().decode().encode(encoding), content.mode) if encoding else content
-    except UnicodeError as error:
-        raise TronaError(f"The content cannot be written as {encoding}: {error}.") from None
-
-
-def _is_secret(context: Context, keys: list[str], content: Content) -> bool:
-    """Masking the new value is not enough, since a diff shows the old one too."""
-    data = content.read()
-    is_named_so = any(is_secret_key(step) for key in keys for step in key.split(":"))
-    return is_named_so or b"PRIVATE KEY" in data or context.secrets.mask(data) != data

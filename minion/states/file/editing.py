@@ -1,0 +1,276 @@
+"""States that change a part of a file's text."""
+
+import datetime
+from collections.abc import Callable
+from typing import Any, Literal
+
+from ....common.errors import TronaError
+from ....common.functions.context import Context
+from ....common.states.plan import Plan, state
+from ...host.files import edits
+from ...host.files.content import Content
+from ...host.files.line_edits import LineEdit, Mode
+from ...host.files.paths import absolute
+from ...host.files.patterns import Flags, compiled
+from ...host.files.permissions import Permissions, parse_mode
+from ...host.files.sources import Source, check_sources, template_variables
+from ...host.files.steps import Steps
+from ...host.foresight import follow
+from ...host.writing import HIDDEN_DIFF, diff, edit_plan, ending_for
+from .arguments import Check, checks, one_of
+
+Ending = bool | str | None  # of the backup's name
+TextEngine = Literal["jinja", "py", False] | None
+_NOT_FOUND = ("append_if_not_found", "prepend_if_not_found")
+
+
+def _regexes(*keys: str) -> Check:
+    def check(context: Context, given: dict[str, Any]) -> None:
+        for key in keys:
+            compiled(given.get(key) or "")
+        if given.get("char") == "":
+            raise TronaError("char must not be empty.")
+
+    return check
+
+
+def _check_source(context: Context, given: dict[str, Any]) -> None:
+    if given.get("source"):
+        check_sources(context, [Source(given["source"], given.get("source_hash"))])
+
+
+def _check_text(context: Context, given: dict[str, Any]) -> None:
+    if given.get("text") is None and not given.get("source"):
+        raise TronaError("Give text or source.")
+
+
+_ADDING = checks(one_of("text", "source"), _check_text, _check_source)
+
+
+@state(lacks="sources source_hashes", check=_ADDING)
+def append(
+    context: Context,
+    name: str,
+    text: list[str] | None = None,
+    makedirs: bool = False,
+    source: str | None = None,
+    source_hash: str | None = None,
+    template: TextEngine = "jinja",
+    defaults: dict[Any, Any] | None = None,
+    context_: dict[Any, Any] | None = None,
+    ignore_whitespace: bool = True,
+    show_changes: bool = True,
+) -> Plan:
+    """Add each text to the end of a file, unless it is somewhere in it. A missing file is created."""
+    chunks = text or [_text_of(context, source, source_hash, template, defaults, context_)]
+
+    def edit(old: str) -> str:
+        return edits.add_missing(old, chunks, "end", ignore_whitespace=ignore_whitespace)
+
+    return _plan(context, name, edit, show_changes, create=Permissions(), makedirs=makedirs)
+
+
+@state(lacks="sources source_hashes", check=_ADDING)
+def prepend(
+    context: Context,
+    name: str,
+    text: list[str] | None = None,
+    makedirs: bool = False,
+    source: str | None = None,
+    source_hash: str | None = None,
+    template: TextEngine = "jinja",
+    defaults: dict[Any, Any] | None = None,
+    context_: dict[Any, Any] | None = None,
+    header: bool = False,
+    show_changes: bool = True,
+) -> Plan:
+    """Add each text to the start of a file, unless it is somewhere in it or, with `header`, at its very start."""
+    chunks = text or [_text_of(context, source, source_hash, template, defaults, context_)]
+
+    def edit(old: str) -> str:
+        return edits.add_header(old, chunks) if header else edits.add_missing(old, chunks, "start")
+
+    return _plan(context, name, edit, show_changes, create=Permissions(), makedirs=makedirs)
+
+
+def _check_replace(context: Context, given: dict[str, Any]) -> None:
+    pattern = compiled(given["pattern"], given.get("flags", 0))
+    edits.Substitution(pattern, given["repl"], is_literal=given.get("backslash_literal", False)).apply("")
+
+
+@state(lacks="encoding", check=checks(one_of(*_NOT_FOUND), _check_replace))
+def replace(
+    context: Context,
+    name: str,
+    pattern: str,
+    repl: str,
+    count: int = 0,
+    flags: Flags = 8,
+    append_if_not_found: bool = False,
+    prepend_if_not_found: bool = False,
+    not_found_content: str | None = None,
+    backup: Ending = ".bak",
+    show_changes: bool = True,
+    ignore_if_missing: bool = False,
+    backslash_literal: bool = False,
+    bufsize: int | str = 1,
+) -> Plan:
+    """Replace what a regular expression matches. The whole file is searched at once, whatever `bufsize` is."""
+    otherwise = edits.end_for(append_if_not_found, prepend_if_not_found)
+    edit = edits.Substitution(compiled(pattern, flags), repl, count, backslash_literal, otherwise, not_found_content)
+    return _plan(context, name, edit.apply, show_changes, backup, ignore_if_missing=ignore_if_missing)
+
+
+_ANCHORS = ("insert_before_match", "insert_after_match")
+
+
+@state(lacks="sources source_hashes", check=checks(one_of(*_NOT_FOUND, *_ANCHORS), _regexes(*_ANCHORS), _check_source))
+def blockreplace(
+    context: Context,
+    name: str,
+    marker_start: str = "#-- start managed zone --",
+    marker_end: str = "#-- end managed zone --",
+    content: str = "",
+    source: str | None = None,
+    source_hash: str | None = None,
+    template: TextEngine = "jinja",
+    defaults: dict[Any, Any] | None = None,
+    context_: dict[Any, Any] | None = None,
+    append_if_not_found: bool = False,
+    prepend_if_not_found: bool = False,
+    insert_before_match: str | None = None,
+    insert_after_match: str | None = None,
+    append_newline: bool | None = None,
+    backup: Ending = ".bak",
+    show_changes: bool = True,
+) -> Plan:
+    """Keep the lines between two markers."""
+    content += _text_of(context, source, source_hash, template, defaults, context_)
+    before, after = (compiled(anchor) if anchor else None for anchor in (insert_before_match, insert_after_match))
+    otherwise = edits.end_for(append_if_not_found, prepend_if_not_found)
+    edit = edits.Block(marker_start, marker_end, content, append_newline, otherwise, before, after)
+    return _plan(context, name, edit.apply, show_changes, backup)
+
+
+def _check_line(context: Context, given: dict[str, Any]) -> None:
+    LineEdit(**{key: value for key, value in given.items() if key in LineEdit._fields}).check()
+
+
+@state(check=checks(_check_line, modes="file_mode"))
+def line(
+    context: Context,
+    name: str,
+    mode: Mode,
+    content: str | None = None,
+    match: str | None = None,
+    location: edits.End | None = None,
+    before: str | None = None,
+    after: str | None = None,
+    indent: bool = True,
+    show_changes: bool = True,
+    backup: bool = False,
+    quiet: bool = False,
+    create: bool = False,
+    user: str | None = None,
+    group: str | None = None,
+    file_mode: str | None = None,
+) -> Plan:
+    """Ensure, replace, delete or insert a line. The owner and `file_mode` are for a file that `create` makes."""
+    edit = LineEdit(mode, content, match, before, after, location, indent)
+    ending = f".{datetime.datetime.now():%Y-%m-%d-%H-%M-%S}" if backup else None
+    permissions = Permissions.of(context, user, group, parse_mode(file_mode)) if create else None
+    return _plan(
+        context, name, edit.apply, show_changes, ending, create=permissions, ignore_if_missing=quiet and not create
+    )
+
+
+def _check_keyvalue(context: Context, given: dict[str, Any]) -> None:
+    if not given.get("key_values") and None in (given.get("key"), given.get("value")):
+        raise TronaError("Give key and value, or key_values.")
+    if given.get("separator") == "":
+        raise TronaError("separator must not be empty.")
+
+
+@state(lacks="search_only prune", check=checks(one_of("key", "key_values"), one_of(*_NOT_FOUND), _check_keyvalue))
+def keyvalue(
+    context: Context,
+    name: str,
+    key: str | None = None,
+    value: str | None = None,
+    key_values: dict[str, str] | None = None,
+    separator: str = "=",
+    append_if_not_found: bool = False,
+    prepend_if_not_found: bool = False,
+    show_changes: bool = True,
+    ignore_if_missing: bool = False,
+    create_if_missing: bool = False,
+    count: int = 1,
+    uncomment: str | None = None,
+    key_ignore_case: bool = False,
+    value_ignore_case: bool = False,
+) -> Plan:
+    """Set values in a file of `key=value` lines. A key's lines beyond the first `count` are removed."""
+    is_new = create_if_missing and not follow(context, absolute(name))[1]
+    otherwise = edits.end_for(append_if_not_found or is_new, prepend_if_not_found)
+    values = key_values or {str(key): str(value)}
+    edit = edits.KeyValues(values, separator, count, otherwise, uncomment, key_ignore_case, value_ignore_case)
+    create = Permissions() if is_new else None
+    return _plan(
+        context, name, edit.apply, show_changes, create=create, ignore_if_missing=ignore_if_missing and not is_new
+    )
+
+
+@state(check=checks(_regexes("regex")))
+def comment(
+    context: Context, name: str, regex: str, char: str = "#", backup: Ending = ".bak", ignore_missing: bool = False
+) -> Plan:
+    """Put `char` before each line that matches from its start."""
+
+    def edit(text: str) -> str:
+        return edits.comment(text, compiled(regex), char, ignore_missing=ignore_missing)
+
+    return _plan(context, name, edit, True, backup)
+
+
+@state(check=checks(_regexes("regex")))
+def uncomment(context: Context, name: str, regex: str, char: str = "#", backup: Ending = ".bak") -> Plan:
+    """Take `char` from the start of each line whose rest matches."""
+    return _plan(context, name, lambda text: edits.uncomment(text, compiled(regex), char), True, backup)
+
+
+def _text_of(
+    context: Context,
+    url: str | None,
+    source_hash: str | None,
+    engine: TextEngine,
+    defaults: dict[Any, Any] | None,
+    given: dict[Any, Any] | None,
+) -> str:
+    if not url:
+        return ""
+    content = Source(url, source_hash).rendered(
+        context, engine or None, template_variables(context, {}, defaults, given)
+    )
+    return content.read().decode(errors="surrogateescape")
+
+
+def _plan(
+    context: Context,
+    name: str,
+    edit: Callable[[str], str],
+    show_changes: bool,
+    backup: Ending = None,
+    *,
+    create: Permissions | None = None,
+    makedirs: bool = False,
+    ignore_if_missing: bool = False,
+) -> Plan:
+    path, found = follow(context, absolute(name))
+    if not found and ignore_if_missing:
+        return Plan(f"{name} does not exist, and is left so")
+    if found or create is None:
+        return edit_plan(context, path, edit, show_diff=show_changes, backup=ending_for(backup))
+    steps, data = Steps(context), edit("").encode(errors="surrogateescape")
+    steps.need_parent(path, makedirs, Permissions())
+    steps.write(path, Content.of(data), create.applied_to(steps.default("file", path)))
+    return steps.plan(name, {"diff": (diff(b"", data) or "New file") if show_changes else HIDDEN_DIFF}, "created")

@@ -1,0 +1,161 @@
+"""file.recurse: a folder of the file roots, copied to the host."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ....common.errors import TronaError, suggestion
+from ....common.functions.context import Context
+from ....common.functions.function import takes_fields_of
+from ....common.states.plan import Plan, state
+from ....common.trees.tree import SCHEME, Tree
+from ...host.files.content import Content
+from ...host.files.paths import absolute, matcher, removable
+from ...host.files.permissions import Permissions, parse_mode
+from ...host.files.sources import Source, template_variables
+from ...host.files.steps import Steps
+from ...host.foresight import PathInfo, follow
+from ...host.writing import LARGEST_DIFF_BYTES
+from .arguments import WINDOWS, Engine, checks, is_keep
+from .cleaning import clean, note_recursed
+from .placing import Backup, Placement, instead_of_diff
+
+
+class Recurse(NamedTuple):
+    name: str
+    source: list[str]
+    clean: bool = False
+    user: str | None = None
+    group: str | None = None
+    dir_mode: str | None = None
+    file_mode: str | None = None
+    template: Engine = None
+    context_: dict[Any, Any] | None = None
+    defaults: dict[Any, Any] | None = None
+    replace: bool = True
+    include_empty: bool = False
+    include_pat: list[str] | None = None
+    exclude_pat: list[str] | None = None
+    maxdepth: int | None = None
+    backup: Backup = None
+    show_changes: bool = True
+
+
+def _check(context: Context, given: dict[str, Any]) -> None:
+    _locate(context, given["source"])
+    if given.get("clean"):
+        removable(given["name"])
+
+
+@state(
+    lacks=f"keep_source keep_symlinks force_symlinks sym_mode merge {WINDOWS}",
+    check=checks(_check, modes="dir_mode file_mode", may_keep="file_mode"),
+)
+@takes_fields_of(Recurse)
+def recurse(context: Context, wanted: Recurse) -> Plan:
+    """Keep a copy of a salt:// folder. Only files that differ are fetched."""
+    return _Copy(context, wanted).plan()
+
+
+def _locate(context: Context, sources: list[str]) -> tuple[Tree, str]:
+    hint = ""
+    for source in sources:
+        if not source.startswith(SCHEME):
+            raise TronaError(f"The source '{source}' must begin with {SCHEME}. For a local folder, see file.copy.")
+        tree, folder = context.files.locate(source, context.saltenv)
+        if not folder or folder in tree.folders:
+            return tree, folder
+        hint = hint or (
+            " For a single file, see file.managed." if tree.has(folder) else suggestion(folder, tree.folders)
+        )
+    raise TronaError(f"There is no folder {' or '.join(sources)}.{hint}")
+
+
+class _Copy:
+    """Members go by their paths below the source folder, which are also their paths below the root."""
+
+    def __init__(self, context: Context, wanted: Recurse) -> None:
+        self._context, self._wanted, self._steps = context, wanted, Steps(context)
+        self._tree, folder = _locate(context, wanted.source)
+        self._prefix = f"{folder}/" if folder else ""
+        self._root = follow(context, absolute(wanted.name))[0]
+        self._owners = Permissions.of(context, wanted.user, wanted.group)
+        self._changes: dict[str, Any] = {}
+
+    def plan(self) -> Plan:
+        wanted, steps, root = self._wanted, self._steps, self._root
+        files = self._chosen(self._tree.names)
+        folders = {"", *(self._chosen(self._tree.folders) if wanted.include_empty else ())}
+        for member in [*files, *folders]:
+            while (member := os.path.dirname(member)) not in folders:
+                folders.add(member)
+        steps.confine_to(root)
+        for member in sorted(folders):
+            self._keep_folder(self._path(member))
+        self._keep_files(files)
+        note_recursed(self._context, own := [self._path(member) for member in (*folders, *files)])
+        if wanted.clean and (removed := clean(steps, root, own, wanted.exclude_pat)):
+            self._changes["removed"] = removed
+        return steps.plan(f"Directory {wanted.name}", self._changes)
+
+    def _path(self, member: str) -> str:
+        return f"{self._root.rstrip('/')}/{member}" if member else self._root
+
+    def _chosen(self, names: Iterable[str]) -> list[str]:
+        wanted, prefix = self._wanted, self._prefix
+        is_included, is_excluded = matcher(wanted.include_pat), matcher(wanted.exclude_pat)
+        members = sorted(name[len(prefix) :] for name in names if name.startswith(prefix))
+        return [
+            member
+            for member in members
+            if (wanted.maxdepth is None or member.count("/") <= wanted.maxdepth)
+            and (not wanted.include_pat or is_included(member))
+            and not is_excluded(member)
+        ]
+
+    def _cleared(self, path: str, *kinds: str) -> PathInfo | None:
+        """What is at a path, after anything of another kind has been removed."""
+        if not (found := self._steps.look(path)) or found.kind in kinds:
+            return found
+        if not self._wanted.clean:
+            raise TronaError(f"{path} is a {found.kind}, where the source has a {kinds[0]}. Remove it, or set clean.")
+        self._steps.remove(path)
+        return None
+
+    def _keep_folder(self, path: str) -> None:
+        permissions = self._owners.with_mode(parse_mode(self._wanted.dir_mode))
+        if not (found := self._cleared(path, "directory")):
+            self._steps.need_parent(path, True, permissions)
+            self._steps.make_folder(path, permissions)
+            self._changes[path] = {path: {"directory": "new"}}
+        elif changes := self._steps.adjust(path, found, permissions):
+            self._changes[path] = changes
+
+    def _keep_files(self, members: list[str]) -> None:
+        wanted, tree = self._wanted, self._tree
+        if wanted.template:
+            tree.prefetch(self._prefix + member for member in members)
+        mode, keeps_mode = None, is_keep(wanted.file_mode)
+        if not keeps_mode:
+            mode = parse_mode(wanted.file_mode)
+        files = [self._compared(member) for member in members]
+        tree.prefetch((name for name, _, _, content in files if content), largest=LARGEST_DIFF_BYTES)
+        hidden = instead_of_diff(self._context, wanted.show_changes, None, None)
+        for name, path, found, content in files:
+            permissions = self._owners.with_mode(tree.entry(name).mode if keeps_mode else mode)
+            if changes := Placement(permissions, wanted.backup, None, hidden).place(self._steps, path, found, content):
+                self._changes[path] = changes
+
+    def _compared(self, member: str) -> tuple[str, str, PathInfo | None, Content | None]:
+        """A file's name in the tree, its path, what is there, and its content if that must be written."""
+        wanted, name, path = self._wanted, self._prefix + member, self._path(member)
+        if (found := self._cleared(path, "file", "link")) and not wanted.replace:
+            return name, path, found, None
+        if wanted.template:
+            url = SCHEME + name
+            own = {"name": path, "source": url, "user": wanted.user, "group": wanted.group, "mode": wanted.file_mode}
+            variables = template_variables(self._context, own, wanted.defaults, wanted.context_)
+            content = Source(f"{url}?saltenv={self._tree.saltenv}").rendered(self._context, wanted.template, variables)
+        else:
+            content = Content.in_tree(self._tree, name)
+        return name, path, found, None if Placement.is_current(path, found, content) else content

@@ -1,0 +1,131 @@
+import json
+
+from fleet import write_tree
+
+INDENTED = "top\n  one\n  two\nend\n"
+BLOCK = {"marker_start": "# begin", "marker_end": "# end", "content": "new"}
+# The function, its arguments, and the file before and after.
+CASES = [
+    ("append", {"text": ["a  b", "c", "d\ne"]}, " a b\nlast", " a b\nlast\nc\nd\ne\n"),
+    ("append", {"text": "c"}, "#c\n", "#c\nc\n"),
+    ("append", {"text": "a b", "ignore_whitespace": False}, "a  b\n", "a  b\na b\n"),
+    ("append", {"source": "salt://part", "context": {"x": 1}}, "a\n", "a\nx is 1\n"),
+    ("append", {"text": "new"}, "a\r\n\udcff\r\n", "a\r\n\udcff\r\nnew\r\n"),
+    ("prepend", {"text": ["one", "a", "two"]}, "a", "one\ntwo\na"),
+    ("prepend", {"text": "a", "header": True}, "b\na\n", "a\nb\na\n"),
+    ("replace", {"pattern": r"^(\w)=1$", "repl": r"\1=2"}, "a=1\nb=1", "a=2\nb=2"),
+    ("replace", {"pattern": "^a=.*$", "repl": "a=2"}, "a=1\r\n\udce9\x0c\r\n", "a=2\r\n\udce9\x0c\r\n"),
+    (
+        "replace",
+        {"pattern": "^A", "repl": "\\d", "flags": ["IGNORECASE", "MULTILINE"], "backslash_literal": True},
+        "b\na\n",
+        "b\n\\d\n",
+    ),
+    ("replace", {"pattern": "^x=0", "repl": "x=1", "append_if_not_found": True}, "a", "a\nx=1\n"),
+    (
+        "replace",
+        {"pattern": "^x", "repl": "y", "prepend_if_not_found": True, "not_found_content": "z"},
+        "a\n",
+        "z\na\n",
+    ),
+    ("blockreplace", BLOCK, "a\n# begin here\nold\n# end here\nb", "a\n# begin here\nnew\n# end here\nb"),
+    ("blockreplace", BLOCK | {"append_if_not_found": True}, "a\r\nb", "a\r\nb\r\n# begin\r\nnew\r\n# end\r\n"),
+    ("blockreplace", BLOCK | {"prepend_if_not_found": True, "content": "n\n"}, "a\n", "# begin\nn\n# end\na\n"),
+    ("blockreplace", BLOCK | {"insert_after_match": "^a"}, "a\nb\n", "a\n# begin\nnew\n# end\nb\n"),
+    ("blockreplace", BLOCK | {"insert_before_match": "^b"}, "a\nb\n", "a\n# begin\nnew\n# end\nb\n"),
+    ("line", {"mode": "replace", "match": "one", "content": "1"}, INDENTED, "top\n  1\n  two\nend\n"),
+    ("line", {"mode": "replace", "match": "b", "content": "c"}, "a\r\nb", "a\r\nc"),
+    ("line", {"mode": "delete", "match": "^ +two"}, INDENTED, "top\n  one\nend\n"),
+    ("line", {"mode": "ensure", "after": "one", "content": "x"}, INDENTED, "top\n  one\n  x\n  two\nend\n"),
+    ("line", {"mode": "ensure", "before": "end", "content": "x"}, INDENTED, "top\n  one\n  two\n  x\nend\n"),
+    ("line", {"mode": "ensure", "after": "one", "before": "end", "content": "x"}, INDENTED, "top\n  one\n  x\nend\n"),
+    ("line", {"mode": "insert", "before": "end", "content": "x"}, INDENTED, "top\n  one\n  two\nx\nend\n"),
+    ("line", {"mode": "insert", "location": "start", "content": "x"}, "a\n", "x\na\n"),
+    ("line", {"mode": "insert", "location": "end", "content": "x"}, "a\n", "a\nx\n"),
+    ("keyvalue", {"key": "a", "value": 2}, "ab=1\na=1\n#a=0\na=3\n", "ab=1\na=2\n#a=0\n"),
+    ("keyvalue", {"key": "a", "value": 2, "count": -1}, "a=1\r\na=3", "a=2\r\na=2"),
+    (
+        "keyvalue",
+        {
+            "key_values": {"port": 22, "New": "x"},
+            "separator": " ",
+            "uncomment": "# ",
+            "key_ignore_case": True,
+            "append_if_not_found": True,
+        },
+        "# Port 1\n#Port 2\n",
+        "Port 22\n#Port 2\nNew x\n",
+    ),
+    ("comment", {"regex": "^a$"}, "a\nab\n#a\n", "#a\nab\n#a\n"),
+    ("comment", {"regex": ".*a$", "char": ";"}, "ba\r\nb", ";ba\r\nb"),
+    ("uncomment", {"regex": "^a"}, "#a\n# ab\n#b\n", "a\n ab\n#b\n"),
+]
+
+
+def test_each_edit_changes_only_its_part_and_only_once(area):
+    write_tree(area.node.files, {"part": "x is {{ x }}\n"})
+    area.put({str(index): case[2].encode(errors="surrogateescape") for index, case in enumerate(CASES)})
+    states = {
+        f"@/{index}": {f"file.{function}": [{key: value} for key, value in arguments.items()]}
+        for index, (function, arguments, _, _) in enumerate(CASES)
+    }
+    area.converges(json.dumps(states, indent=1))
+    for index, (function, arguments, before, after) in enumerate(CASES):
+        assert (area / str(index)).read_bytes().decode(errors="surrogateescape") == after, (function, arguments)
+        if function in ("replace", "blockreplace", "comment", "uncomment"):
+            assert (area / f"{index}.bak").read_bytes().decode(errors="surrogateescape") == before
+
+
+def test_edits_build_on_earlier_states_and_create_files(area):
+    area.converges("""
+first: {file.append: [name: @/new/conf, text: a=1, makedirs: true]}
+second: {file.append: [name: @/new/conf, text: b=1]}
+third: {file.replace: [name: @/new/conf, pattern: ^c=0, repl: c=1, append_if_not_found: true, backup: false]}
+@/line: {file.line: [mode: insert, location: end, content: x, create: true, file_mode: 600]}
+@/keys: {file.keyvalue: [key: a, value: 1, create_if_missing: true]}
+@/none: {file.replace: [pattern: a, repl: b, ignore_if_missing: true]}
+""")
+    assert area.names() == ["keys", "line", "new", "new/conf"]
+    assert [(area / name).read_text() for name in ("new/conf", "line", "keys")] == ["a=1\nb=1\nc=1\n", "x\n", "a=1\n"]
+    assert area.mode("line") == 0o600
+
+
+def test_an_edit_that_finds_no_place_fails(area):
+    area.put({"f": "a\na\n# begin\n"})
+    before = area.snapshot()
+    reports = area.apply("""
+does not exist: {file.replace: [name: @/none, pattern: a, repl: b]}
+is not followed by: {file.blockreplace: [name: @/f, marker_start: "# begin"]}
+append_if_not_found: {file.blockreplace: [name: @/f]}
+matches 2: {file.line: [name: @/f, mode: ensure, after: ^a, content: x]}
+Pattern not found: {file.comment: [name: @/f, regex: z]}
+"z: Pattern not found": {file.uncomment: [name: @/f, regex: z]}
+""")
+    assert all(report["result"] is False and words in report["comment"] for words, report in reports.items()), reports
+    assert area.snapshot() == before
+
+
+def test_mistakes_are_found_before_any_change(area):
+    mistakes = {
+        "file.managed: [name: relative]": "not an absolute path",
+        "file.managed: [name: @/a, source: salt://none]": "There is no file salt://none",
+        "file.managed: [name: @/a, source: [salt://none, salt://neither]]": "None of these sources",
+        "file.managed: [name: @/a, mode: 888]": "is not a mode",
+        "file.managed: [name: @/a, contents: a, contents_pillar: b]": "exclude each other",
+        "file.managed: [name: @/a, contents: {a: b}]": "file.serialize",
+        "file.managed: [name: @/a, source: 'http://127.0.0.1:1/a']": "needs source_hash",
+        "file.managed: [name: @/a, source: @/b, source_hash: md5=12]": "not a whole hash",
+        "file.managed: [name: @/a, selinux: {}]": "not supported",
+        "file.directory: [name: @/a, recurse: [owner]]": "must be",
+        "file.recurse: [name: @/a, source: salt://none]": "There is no folder",
+        "file.replace: [name: @/a, pattern: '(', repl: b]": "not a regular expression",
+        r"file.replace: [name: @/a, pattern: a, repl: '\1']": "not a replacement",
+        "file.line: [name: @/a, mode: ensure, content: a]": "needs before or after",
+        "file.keyvalue: [name: @/a, key: a]": "Give key and value",
+        "file.serialize: [name: @/a, dataset: {}, serializer: jsno]": "no serializer",
+        "file.copy: [name: @/a, source: b]": "not an absolute path",
+    }
+    sls = "".join(f"s{index}: {{{state}}}\n" for index, state in enumerate(mistakes))
+    faults = area.apply(f"@/good: file.managed\n{sls}")
+    assert all(words in fault for words, fault in zip(mistakes.values(), faults, strict=True)), faults
+    assert area.names() == []
