@@ -40,6 +40,13 @@ class Plan:
     on_listen: Callable[[], "Plan"] | None = None  # what to do at the end for `listen`, if that is not `on_watch`
     rehearsal: Callable[[], Done] | None = None  # only for a state written for Salt, which makes its own dry run
 
+    def carry_out(self) -> dict[str, Any]:
+        """Act now and give the changes: for the execution functions that stand beside a state."""
+        done = (self.action() if self.action else None) or Done()
+        if not done.succeeded:
+            raise TronaError(done.comment)
+        return self.changes if done.changes is None else done.changes
+
 
 class NotYetError(TronaError):
     """Something that the state needs is not on the host. In a dry run, an opaque plan before it might supply it."""

@@ -3,8 +3,10 @@
 The facts in `context.foreseen`, each None if a plan removes the thing:
 
     ("path", normalised path)   a PathInfo
-    ("user", name)              a pwd.struct_passwd; an id that is not chosen yet is UNCHOSEN_ID
-    ("group", name)             a grp.struct_group, likewise
+    ("user", name or id)        a pwd.struct_passwd; an id that is not chosen yet is UNCHOSEN_ID
+    ("group", name or id)       a grp.struct_group, likewise
+    ("shadow", user's name)     an accounts.passwords.Shadow
+    ("crontab", user's name)    its text
     ("package", name)           its version, or "" if that is not known
 """
 

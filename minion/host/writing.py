@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
@@ -68,10 +69,17 @@ def _put_in_place(draft: str, path: str) -> None:
         if error.errno != errno.EBUSY:
             raise
         # A file that is mounted by itself, as /etc/hosts is in a container, can only be written through.
-        status = os.stat(draft)
-        os.chown(path, status.st_uid, status.st_gid)
-        os.chmod(path, status.st_mode)
-        shutil.copyfile(draft, path)
+        with open(draft, "rb", opener=open_no_link) as source, open(path, "r+b", opener=open_no_link) as target:
+            status = os.fstat(source.fileno())
+            os.fchown(target.fileno(), status.st_uid, status.st_gid)
+            os.fchmod(target.fileno(), status.st_mode)
+            shutil.copyfileobj(source, target)
+            target.truncate()
+
+
+def open_no_link(path: str, flags: int) -> int:
+    """An opener for a folder that another user can write to: it follows no link, and waits for no pipe."""
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
 def diff(before: bytes, after: bytes) -> str:
@@ -134,3 +142,17 @@ def edit_plan(
             for ending, content in {backup if found else "": before, "": after}.items()
         },
     )
+
+
+def reported_edit_plan(context: Context, path: str, edit: Callable[[str], tuple[str, dict[str, Any]]]) -> Plan:
+    """For an `edit` that gives its own account of the changes beside the new text. A missing file counts as empty."""
+    changes: dict[str, Any] = {}
+
+    def rewrite(before: str) -> str:
+        after, reported = edit(before)
+        changes.update(reported)
+        return after if reported else before
+
+    plan = edit_plan(context, path, rewrite, if_missing=new_file_info(), show_diff=False)
+    plan.changes = changes
+    return plan

@@ -1,0 +1,1 @@
+"""Users and groups, and what belongs to a user: a password, a crontab and SSH keys."""

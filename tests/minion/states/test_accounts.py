@@ -1,0 +1,232 @@
+"""Users, groups, crontabs and SSH keys, on a real system."""
+
+import json
+
+import pytest
+from container import FIRST_RUN_SECONDS
+from fleet import write_tree
+
+pytestmark = [pytest.mark.xdist_group("machine"), pytest.mark.timeout(FIRST_RUN_SECONDS)]
+
+HASH = "$6$pepper$" + "h" * 86
+KEY_A, KEY_B, KEY_C = ("AAAAC3NzaC1lZDI1NTE5AAAAI" + letter * 43 for letter in "ABC")
+MARKER = "# Lines below here are managed by Salt, do not edit\n"
+# As Salt 3008 writes it.
+SALTS_CRONTAB = f"""MAILTO=me
+1 1 * * * by hand
+{MARKER}PATH=/bin
+# two
+# lines SALT_CRON_IDENTIFIER:backup
+17 3 * * mon /bin/backup  --all
+# SALT_CRON_IDENTIFIER:echo a=b
+#DISABLED#*/5 * * * * echo a=b
+0 0 * * * nameless
+# SALT_CRON_IDENTIFIER:boot
+@reboot /bin/start
+"""
+
+
+@pytest.fixture
+def converges(machine):
+    script = """cat /etc/passwd /etc/group /etc/shadow
+    find /home /srv /etc/keys /var/spool/cron -printf '%p %u %g %m\\n' -type f -exec cat {} \\; 2>&1 || true"""
+    return lambda sls: machine.converges(sls, lambda: machine.run(script).stdout)
+
+
+def shown(machine, script):
+    return machine.run(script).stdout.strip()
+
+
+def call(machine, *words):
+    return json.loads(machine.call(*words))["local"]
+
+
+def test_a_dry_run_foresees_states_that_depend_on_each_other(machine, converges):
+    sls = f"""
+chain: {{group.present: [gid: 4100]}}
+chain-extra: {{group.present: [system: true]}}
+ann: {{user.present: [uid: 4101, gid: 4100, groups: [chain-extra], remove_groups: false, home: /srv/deep/ann, fullname: Ann É]}}
+bob: {{user.present: [optional_groups: [chain, nowhere]]}}
+bobs own group: {{group.present: [name: bob, addusers: [ann]]}}
+key a: {{ssh_auth.present: [name: {KEY_A}, user: ann, enc: ed25519]}}
+key a again: {{ssh_auth.present: [name: ssh-ed25519 {KEY_A}, user: ann]}}
+key b: {{ssh_auth.present: [name: ssh-ed25519 {KEY_B} b, user: bob]}}
+job: {{cron.present: [name: /bin/true, user: ann, minute: 5]}}
+job again: {{cron.present: [name: /bin/true, user: ann, minute: 5]}}
+HOME: {{cron.env_present: [value: /tmp, user: bob]}}
+/home/bob/notes: {{file.managed: [contents: hi, user: bob, group: bob]}}
+"""
+    dry = machine.apply(sls, "test=True")
+    assert {name for name, report in dry.items() if report["result"] is not None} == {"key a again", "job again"}
+    assert {name for name, report in dry.items() if report.get("uncertain")} == {"chain-extra", "bob"}
+    assert converges(sls)["ann"]["changes"]["groups"] == ["chain", "chain-extra"]
+    assert shown(machine, "cd /srv/deep; stat -c '%U %a' ann/.ssh ann/.ssh/*") == "ann 700\nann 600"
+    assert shown(machine, "id -nG bob") == "bob chain"
+
+    reports = converges("""
+ann: {user.absent: [purge: true]}
+bob: {user.absent: []}
+chain: {group.absent: []}
+its job: {cron.absent: [user: ann]}
+""")
+    assert reports["bob"]["changes"] == {"bob": "removed", "bob group": "removed"}
+    assert machine.succeeds("test -d /home/bob -a ! -e /srv/deep/ann")
+
+
+def test_users_and_groups_are_brought_up_to_date(machine, converges):
+    machine.run("groupadd -g 4200 up1; groupadd up2; useradd -M -G up1,adm -c 'Old,1,2,3,x' cy; useradd -G up2 di")
+    reports = converges("""
+up1: {group.present: [gid: 4201]}
+cy:
+  user.present: [uid: 4202, allow_uid_change: true, gid: up1, allow_gid_change: true, groups: [up2], shell: /bin/bash,
+                 fullname: -New, maxdays: 90, expire: 30000]
+up2: {group.present: [members: [cy, root]]}
+adm: {group.present: [addusers: [di], delusers: [cy]]}
+""")
+    assert reports["cy"]["changes"] == {
+        **{"uid": 4202, "gid": 4201, "groups": ["up1", "up2"], "shell": "/bin/bash", "fullname": "-New"},
+        **{"home": "/home/cy", "max": 90, "expire": 30000},
+    }
+    assert shown(machine, "getent passwd cy") == "cy:x:4202:4201:-New,1,2,3,x:/home/cy:/bin/bash"
+    assert shown(machine, "stat -c %U /home/cy; id -nG di") == "cy\ndi adm"
+
+
+def test_passwords_are_set_and_never_shown(machine, converges):
+    machine.run("useradd pw-kept; useradd pw-empty; useradd pw-unset; printf 'pw-kept:own\\npw-empty:own' | chpasswd")
+    for program in ("useradd", "usermod", "chpasswd", "chage"):
+        machine.write(f"/usr/local/sbin/{program}", f'#!/bin/sh\necho "$0 $*" >> /run/argv\nexec /usr/sbin/{program} "$@"')
+    machine.run("cd /usr/local/sbin; sed -i s,/usr/sbin,/usr/bin, chage; chmod +x useradd usermod chpasswd chage")
+    reports = converges(f"""
+pw-new: {{user.present: [password: '{HASH}', mindays: 0, warndays: 3, createhome: false]}}
+pw-clear: {{user.present: [password: 'open: sesame', hash_password: true]}}
+pw-kept: {{user.present: [password: '{HASH}', enforce_password: false]}}
+pw-unset: {{user.present: [password: '{HASH}', enforce_password: false]}}
+pw-empty: {{user.present: [empty_password: true]}}
+""")
+    arguments = shown(machine, "cat /run/argv; cd /usr/local/sbin; rm useradd usermod chpasswd chage")
+    assert "chpasswd" in arguments
+    assert not any(secret in arguments + json.dumps(reports) for secret in ("$6$", "sesame"))
+    hashes = dict(line.split(":")[:2] for line in shown(machine, "cat /etc/shadow").splitlines())
+    assert hashes["pw-new"] == hashes["pw-unset"] == HASH != hashes["pw-kept"] and hashes["pw-empty"] == ""
+    assert machine.succeeds(f"""perl -e 'exit(crypt("open: sesame", $ARGV[0]) ne $ARGV[0])' '{hashes["pw-clear"]}'""")
+    assert reports["pw-unset"]["changes"]["passwd"] == reports["pw-new"]["changes"]["password"] == "XXX-REDACTED-XXX"
+
+
+def test_what_the_host_rules_out_fails_in_a_dry_run_too(machine):
+    sls = f"""
+daemon: {{user.present: [uid: 4300]}}
+twin: {{user.present: [uid: 0]}}
+lonely: {{user.present: [groups: [nowhere]]}}
+clash: {{group.present: [gid: 0]}}
+ghosts: {{group.present: [members: [ghost]]}}
+root: {{group.absent: []}}
+{KEY_A}: {{ssh_auth.present: [user: nobody]}}
+"""
+    hints = ["allow_uid_change", "belongs to 'root'", "no group 'nowhere'", "group 'root'", "no user 'ghost'"]
+    for reports in (machine.apply(sls, "test=True"), machine.apply(sls)):
+        for report, hint in zip(reports.values(), [*hints, "primary group", "home folder"], strict=True):
+            assert report["result"] is False and hint in report["comment"]
+
+
+def test_bad_arguments_stop_the_run_before_it_starts(machine):
+    cases = {
+        "user.present: [name: --help]": "cannot be the name",
+        'user.present: [password: "secret\\nroot:x"]': "'password' cannot hold",
+        "user.present: [fullname: 'a,b']": "'fullname' cannot hold",
+        "user.present: [password_lock: true]": "not supported",
+        "group.present: [members: [], addusers: [a]]": "whole list",
+        'cron.present: [name: "a\\n* * * * * b"]': "one line",
+        'cron.present: [identifier: "a\\nb"]': "one line",
+        'cron.present: [minute: "1\\n"]': "'minute' cannot be",
+        "cron.present: [hour: 24]": "from 0 to 23",
+        "cron.present: [special: daily]": "@daily",
+        'cron.env_present: [value: "a\\nb"]': "one line",
+        "ssh_auth.present: [name: not a key, user: root]": "not a public SSH key",
+        f'ssh_auth.present: [name: {KEY_A}, user: root, comment: "a\\nb"]': "one line",
+        f"ssh_auth.present: [name: {KEY_A}, user: root, options: [command=a b]]": "double quotes",
+        "ssh_auth.present: [source: 'salt://none.pub', user: root]": "none.pub",
+    }
+    faults = machine.apply("\n".join(f"bad{at}: {{{case}}}" for at, case in enumerate(cases)))
+    for fault, hint in zip(faults, cases.values(), strict=True):
+        assert hint in fault and "secret" not in fault
+
+
+def test_a_crontab_of_salts_is_taken_over_and_edited_in_place(machine, converges):
+    machine.run("useradd eve; crontab -u eve -", input=SALTS_CRONTAB)
+    reports = machine.apply("""
+PATH: {cron.env_present: [user: eve, value: /bin]}
+/bin/backup  --all:
+  cron.present: [user: eve, identifier: backup, minute: random, hour: '1:4', dayweek: MON, comment: "two\\nlines"]
+echo a=b: {cron.present: [user: eve, minute: '*/5', commented: true]}
+nameless: {cron.present: [user: eve, minute: 0, hour: 0, identifier: null]}
+/bin/start: {cron.present: [user: eve, special: '@reboot', identifier: boot]}
+""")
+    assert [(report["result"], report["changes"]) for report in reports.values()] == [(True, {})] * 5
+
+    reports = converges("""
+PATH: {cron.env_absent: [user: eve]}
+EMPTY: {cron.env_present: [user: eve]}
+/bin/backup2: {cron.present: [user: eve, identifier: backup, special: '@daily']}
+echo a=b: {cron.absent: [user: eve, minute: '*/5']}
+nameless: {cron.present: [user: eve, minute: '7:7']}
+by hand: {cron.absent: [user: eve]}
+""")
+    assert reports["nameless"]["changes"] == {"eve": "nameless"}
+    assert machine.run("crontab -u eve -l").stdout == (
+        f'MAILTO=me\n1 1 * * * by hand\n{MARKER}EMPTY=""\n# two\n# lines SALT_CRON_IDENTIFIER:backup\n'
+        "@daily /bin/backup2\n# SALT_CRON_IDENTIFIER:nameless\n7 * * * * nameless\n"
+        "# SALT_CRON_IDENTIFIER:boot\n@reboot /bin/start\n"
+    )
+
+
+def test_keys_are_added_changed_and_removed(machine, converges):
+    machine.run("useradd -m fay; useradd -m gus; ln -s /home /srv/homes; usermod -d /srv/homes/gus gus")
+    machine.write("/home/fay/.ssh/authorized_keys", f"# mine\nssh-ed25519 {KEY_A} old\nssh-ed25519 {KEY_B}\nnonsense")
+    write_tree(machine.files, {"team.pub": f"# team\nssh-ed25519 {KEY_B} b\nno-pty ssh-ed25519 {KEY_C} c\n"})
+    machine.write("/home/gus/.ssh/authorized_keys", f"ssh-ed25519 {KEY_A}\n")
+    reports = converges(f"""
+a: {{ssh_auth.present: [name: {KEY_A}, user: fay, enc: ed25519, comment: new, options: ['command="ssh-x AAAA, y"', no-pty]]}}
+gone: {{ssh_auth.absent: [user: fay, source: 'salt://team.pub']}}
+team: {{ssh_auth.present: [user: fay, source: 'salt://team.pub', config: /etc/keys/%u, options: [restrict]]}}
+only: {{ssh_auth.manage: [user: gus, ssh_keys: [ssh-ed25519 {KEY_C} c]]}}
+""")
+    assert [report["changes"] for report in reports.values()] == [
+        *({KEY_A: "Updated"}, {"gone": "Removed"}, {"team": "New"}, {KEY_A: "Removed", KEY_C: "New"})
+    ]
+    assert shown(machine, "cat /home/fay/.ssh/* /etc/keys/fay; stat -c '%U %a' /etc/keys /etc/keys/fay").split("\n") == [
+        *("# mine", f'command="ssh-x AAAA, y",no-pty ssh-ed25519 {KEY_A} new', "nonsense"),
+        *(f"restrict ssh-ed25519 {KEY_B} b", f"restrict ssh-ed25519 {KEY_C} c", "root 755", "fay 600"),
+    ]
+
+
+def test_a_users_link_does_not_lead_root_elsewhere(machine):
+    machine.run("useradd -m hal; mkdir /srv/roots; echo private > /srv/roots/keys; ln /srv/roots/keys /home/hal/hard")
+    machine.run("cd /home/hal; ln -s /srv/roots folder; ln -s /srv/roots/keys file; mkfifo pipe", user="hal")
+    hints = {"folder/keys": "not followed", "folder/new/keys": "not followed", "file": "not followed"}
+    hints |= {"hard": "hard link", "pipe": "not a regular file"}
+    reports = machine.apply("\n".join(f"{c}: {{ssh_auth.present: [name: {KEY_A}, user: hal, config: {c}]}}" for c in hints))
+    for config, hint in hints.items():
+        assert reports[config]["result"] is False and hint in reports[config]["comment"]
+    assert shown(machine, "ls -A /srv/roots; cat /srv/roots/keys") == "keys\nprivate"
+
+
+def test_the_functions(machine):
+    assert call(machine, "group.add", "fn", "4400") is True
+    assert call(machine, "user.add", "ida", "uid=4401", "groups=fn,adm", "fullname=Ida B") is True
+    assert call(machine, "user.info", "ida").items() >= {"uid": 4401, "fullname": "Ida B", "home": "/home/ida"}.items()
+    assert call(machine, "user.list_groups", "ida") == ["adm", "fn", "ida"]
+    assert "ida" in call(machine, "user.list_users")
+    assert {"name": "fn", "passwd": "x", "gid": 4400, "members": ["ida"]} in call(machine, "group.getent")
+
+    job = ["cron.set_job", "ida", "0", "3", "*", "*", "*"]
+    assert [call(machine, *job, cmd, "identifier=j") for cmd in ("a", "b", "b")] == ["new", "updated", "present"]
+    assert call(machine, "cron.list_tab", "ida")["crons"][0].items() >= {"hour": "3", "cmd": "b"}.items()
+    assert call(machine, "cron.rm_job", "ida", "b", "identifier=j") == "removed"
+    assert call(machine, "cron.raw_cron", "ida") == MARKER
+
+    assert call(machine, "ssh.set_auth_key", "ida", KEY_A, "enc=ed25519", "comment=c") == "new"
+    assert call(machine, "ssh.auth_keys", "ida")[KEY_A].items() >= {"enc": "ssh-ed25519", "comment": "c"}.items()
+    assert call(machine, "ssh.rm_auth_key", "ida", KEY_A) == "Key removed"
+
+    assert call(machine, "user.delete", "ida", "remove=True") is call(machine, "group.delete", "fn") is True
+    assert call(machine, "group.info", "fn") == {}
