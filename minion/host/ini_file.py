@@ -69,7 +69,8 @@ class IniFile:
         else:
             at = max(at for at in self._places(section, "option") if self._entries[at].key == key)
             old = self._entries[at]
-            lead = old.lead + " " * (not before and old.lead.endswith(f" {self._separator}"))
+            was_empty = old.text[len(old.lead)] in "\r\n"
+            lead = old.lead + " " * (was_empty and old.lead.endswith(f" {self._separator}"))
             lead = self._new_lead(section, key) if self._no_spaces else lead
             self._entries[at] = self._written(section, key, lead, value, old.text[len(old.text.rstrip("\r\n")) :])
         return {"before": before, "after": value}

@@ -35,38 +35,15 @@ def present(
     check_name(name)
     old = find_group(context, name)
     old_gid, current = (old.gr_gid, old.gr_mem) if old else (UNCHOSEN_ID, [])
-    is_renumbered = gid not in (None, old_gid)
-    if gid is not None and is_renumbered and (holder := find_group(context, gid)):
+    if gid is not None and gid != old_gid and (holder := find_group(context, gid)):
         raise TronaError(f"The gid {gid} belongs to the group '{holder.gr_name}'. Choose another.")
     joining = [user for user in dict.fromkeys(members or addusers or ()) if user not in current]
-    leaving = [user for user in current if (user in (delusers or ()) if members is None else user not in members)]
     for user in joining:
         check_name(user)
         database.require_user(context, user)
-    if old and not (is_renumbered or joining or leaving):
-        return Plan(f"Group {name} is present and up to date")
-
-    def act() -> Done:
-        if not old or is_renumbered:
-            options = programs.flags({"--gid": gid, "--system": system and not old})
-            programs.run("groupmod" if old else "groupadd", *options, name)
-        for flag in (*(f"--add={user}" for user in joining), *(f"--delete={user}" for user in leaving)):
-            programs.run("gpasswd", flag, name)
-        return Done(changes=None if old else describe_group(grp.getgrnam(name)))
-
-    staying = [user for user in current if user not in leaving]
+    staying = [user for user in current if (user not in (delusers or ()) if members is None else user in members)]
     new = grp.struct_group((name, "x", old_gid if gid is None else gid, staying + joining))
-    provides = facts("group", old, new)
-    if not old:
-        changes, unknown = database.without_unchosen_ids(describe_group(new)), "its gid." * (gid is None)
-        return Plan(
-            f"Group {name} would be added.", changes, act, f"New group {name} created", provides, unknown=unknown
-        )
-    for entry in _primary_users(context, old) if is_renumbered else ():  # groupmod moves them along
-        provides |= facts("user", entry, pwd.struct_passwd((*entry[:3], gid, *entry[4:])))
-    steps = ", ".join([f"gid {gid}"] * is_renumbered + [f"+{user}" for user in joining] + [f"-{u}" for u in leaving])
-    changes = {"Final": "All changes applied successfully"}
-    return Plan(f"Group {name} would be updated: {steps}", changes, act, f"Updated group {name}: {steps}", provides)
+    return _update_plan(context, old, new) if old else _creation_plan(new, gid, system)
 
 
 @state(lacks="local", check=_check)
@@ -88,3 +65,38 @@ def absent(context: Context, name: str) -> Plan:
 
 def _primary_users(context: Context, group: grp.struct_group) -> list[pwd.struct_passwd]:
     return [user for user in database.all_users(context) if user.pw_gid == group.gr_gid != UNCHOSEN_ID]
+
+
+def _creation_plan(new: grp.struct_group, gid: int | None, system: bool) -> Plan:
+    name = new.gr_name
+
+    def create() -> Done:
+        programs.run("groupadd", *programs.flags({"--gid": gid, "--system": system}), name)
+        for user in new.gr_mem:
+            programs.run("gpasswd", f"--add={user}", name)
+        return Done(f"New group {name} created", describe_group(grp.getgrnam(name)))
+
+    changes, unknown = database.without_unchosen_ids(describe_group(new)), "its gid." * (gid is None)
+    return Plan(f"Group {name} would be added.", changes, create, provides=facts("group", None, new), unknown=unknown)
+
+
+def _update_plan(context: Context, old: grp.struct_group, new: grp.struct_group) -> Plan:
+    name, provides = new.gr_name, facts("group", old, new)
+    steps = [("gpasswd", f"--add={user}") for user in new.gr_mem if user not in old.gr_mem]
+    steps += [("gpasswd", f"--delete={user}") for user in old.gr_mem if user not in new.gr_mem]
+    if new.gr_gid != old.gr_gid:
+        steps.append(("groupmod", f"--gid={new.gr_gid}"))
+        for user in _primary_users(context, old):  # groupmod moves them along
+            provides |= facts("user", user, pwd.struct_passwd((*user[:3], new.gr_gid, *user[4:])))
+    if not steps:
+        return Plan(f"Group {name} is present and up to date")
+
+    def update() -> None:
+        for program, flag in steps:
+            programs.run(program, flag, name)
+
+    account = ", ".join(flag.removeprefix("--").replace("=", " ") for _, flag in steps)
+    changes = {"Final": "All changes applied successfully"}
+    return Plan(
+        f"Group {name} would be updated: {account}", changes, update, f"Updated group {name}: {account}", provides
+    )

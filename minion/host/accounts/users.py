@@ -80,16 +80,12 @@ def creation_plan(context: Context, wanted: WantedUser) -> Plan:
     home, shell = wanted.home or os.path.join(defaults["HOME"], name), wanted.shell or defaults["SHELL"]
     user = pwd.struct_passwd((name, "x", uid, primary.gr_gid, _gecos(wanted, {}), home, shell))
     groups, shadow = _groups(context, wanted, set()), _shadow_fields(context, wanted, Shadow())
-    options = {"--uid": wanted.uid, "--non-unique": wanted.uid is not None and not wanted.unique}
-    options |= {"--system": wanted.system, "--create-home" if wanted.createhome else "--no-create-home": True}
-    texts = {"--home-dir": home, "--shell": wanted.shell, "--comment": user.pw_gecos}
-    texts |= {"--groups": ",".join(sorted(groups)) or None}
     primary_flag = "--user-group" if is_new_group else f"--gid={primary.gr_name}"
     extras = {_AGES.get(field, "password"): value for field, value in _redacted(shadow).items()}
     extras |= {} if wanted.createhome else {"home": ""}
 
     def create() -> Done:
-        programs.run("useradd", *programs.flags({**options, **texts}), primary_flag, name)
+        programs.run("useradd", *_useradd_flags(wanted, user, groups), primary_flag, name)
         passwords.write_shadow(name, shadow)
         made = pwd.getpwnam(name)
         return Done(changes=describe_user(made, database.groups_of(context, made)) | extras)
@@ -113,26 +109,19 @@ def update_plan(context: Context, wanted: WantedUser, old: pwd.struct_passwd) ->
     new = _updated_entry(context, wanted, old)
     old_groups = database.memberships(context, name)
     groups = _groups(context, wanted, old_groups)
-    primaries = [{group.gr_name} if (group := find_group(context, u.pw_gid)) else set() for u in (old, new)]
-    before, after = (
-        describe_user(old, sorted(old_groups | primaries[0])),
-        describe_user(new, sorted(groups | primaries[1])),
-    )
+    before, after = _described(context, old, old_groups), _described(context, new, groups)
     changes = {key: value for key, value in after.items() if value != before[key]}
     needs_shadow = bool(wanted.password or wanted.empty_password or _ages(wanted))
     old_shadow = passwords.read_shadow(context, name) if needs_shadow else Shadow()
     shadow = _shadow_fields(context, wanted, old_shadow, is_new=False)
     folders = _home_facts(context, wanted, new, 0o755)
-    options = {f"--{key}": changes.get(key) for key in ("uid", "gid", "home", "shell")}
-    options["--non-unique"] = "uid" in changes and not wanted.unique
-    options["--comment"] = new.pw_gecos if changes.keys() & _GECOS else None
-    options["--groups"] = ",".join(sorted(groups)) if "groups" in changes else None
+    flags = _usermod_flags(wanted, new, groups, changes)
     changes |= _redacted(shadow) | ({"home": new.pw_dir} if folders else {})
     if not changes:
         return Plan(f"User {name} is present and up to date")
 
     def update() -> None:
-        if flags := programs.flags(options):
+        if flags:
             programs.run("usermod", *flags, name)
         passwords.write_shadow(name, shadow)
         for (_, path), info in folders.items():
@@ -143,6 +132,37 @@ def update_plan(context: Context, wanted: WantedUser, old: pwd.struct_passwd) ->
     unknown = "the id of its new group." * (changes.get("gid") == UNCHOSEN_ID)
     changes = database.without_unchosen_ids(changes)
     return Plan(f"User {name} would be updated.", changes, update, f"Updated user {name}", provides, unknown=unknown)
+
+
+def _described(context: Context, user: pwd.struct_passwd, groups: set[str]) -> dict[str, Any]:
+    primary = find_group(context, user.pw_gid)
+    return describe_user(user, sorted(groups | {primary.gr_name} if primary else groups))
+
+
+def _useradd_flags(wanted: WantedUser, user: pwd.struct_passwd, groups: set[str]) -> list[str]:
+    return programs.flags(
+        {
+            "--uid": wanted.uid,
+            "--non-unique": wanted.uid is not None and not wanted.unique,
+            "--system": wanted.system,
+            "--create-home" if wanted.createhome else "--no-create-home": True,
+            "--home-dir": user.pw_dir,
+            "--shell": wanted.shell,
+            "--comment": user.pw_gecos,
+            "--groups": ",".join(sorted(groups)) or None,
+        }
+    )
+
+
+def _usermod_flags(wanted: WantedUser, user: pwd.struct_passwd, groups: set[str], changes: dict[str, Any]) -> list[str]:
+    return programs.flags(
+        {
+            **{f"--{key}": changes.get(key) for key in ("uid", "gid", "home", "shell")},
+            "--non-unique": "uid" in changes and not wanted.unique,
+            "--comment": user.pw_gecos if changes.keys() & _GECOS else None,
+            "--groups": ",".join(sorted(groups)) if "groups" in changes else None,
+        }
+    )
 
 
 def _updated_entry(context: Context, wanted: WantedUser, old: pwd.struct_passwd) -> pwd.struct_passwd:

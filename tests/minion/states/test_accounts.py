@@ -45,7 +45,9 @@ def test_a_dry_run_foresees_states_that_depend_on_each_other(machine, converges)
     sls = f"""
 chain: {{group.present: [gid: 4100]}}
 chain-extra: {{group.present: [system: true]}}
-ann: {{user.present: [uid: 4101, gid: 4100, groups: [chain-extra], remove_groups: false, home: /srv/deep/ann, fullname: Ann É]}}
+ann:
+  user.present: [uid: 4101, gid: 4100,
+                 groups: [chain-extra], remove_groups: false, home: /srv/deep/ann, fullname: Ann É]
 bob: {{user.present: [optional_groups: [chain, nowhere]]}}
 bobs own group: {{group.present: [name: bob, addusers: [ann]]}}
 key a: {{ssh_auth.present: [name: {KEY_A}, user: ann, enc: ed25519]}}
@@ -76,25 +78,33 @@ its job: {cron.absent: [user: ann]}
 def test_users_and_groups_are_brought_up_to_date(machine, converges):
     machine.run("groupadd -g 4200 up1; groupadd up2; useradd -M -G up1,adm -c 'Old,1,2,3,x' cy; useradd -G up2 di")
     reports = converges("""
-up1: {group.present: [gid: 4201]}
+up1: {group.present: [gid: 4250]}
 cy:
-  user.present: [uid: 4202, allow_uid_change: true, gid: up1, allow_gid_change: true, groups: [up2], shell: /bin/bash,
+  user.present: [uid: 4251, allow_uid_change: true, gid: up1, allow_gid_change: true, groups: [up2], shell: /bin/bash,
                  fullname: -New, maxdays: 90, expire: 30000]
 up2: {group.present: [members: [cy, root]]}
 adm: {group.present: [addusers: [di], delusers: [cy]]}
 """)
     assert reports["cy"]["changes"] == {
-        **{"uid": 4202, "gid": 4201, "groups": ["up1", "up2"], "shell": "/bin/bash", "fullname": "-New"},
-        **{"home": "/home/cy", "max": 90, "expire": 30000},
+        "uid": 4251,
+        "gid": 4250,
+        "groups": ["up1", "up2"],
+        "shell": "/bin/bash",
+        "fullname": "-New",
+        "home": "/home/cy",
+        "max": 90,
+        "expire": 30000,
     }
-    assert shown(machine, "getent passwd cy") == "cy:x:4202:4201:-New,1,2,3,x:/home/cy:/bin/bash"
+    assert shown(machine, "getent passwd cy") == "cy:x:4251:4250:-New,1,2,3,x:/home/cy:/bin/bash"
     assert shown(machine, "stat -c %U /home/cy; id -nG di") == "cy\ndi adm"
 
 
 def test_passwords_are_set_and_never_shown(machine, converges):
     machine.run("useradd pw-kept; useradd pw-empty; useradd pw-unset; printf 'pw-kept:own\\npw-empty:own' | chpasswd")
     for program in ("useradd", "usermod", "chpasswd", "chage"):
-        machine.write(f"/usr/local/sbin/{program}", f'#!/bin/sh\necho "$0 $*" >> /run/argv\nexec /usr/sbin/{program} "$@"')
+        machine.write(
+            f"/usr/local/sbin/{program}", f'#!/bin/sh\necho "$0 $*" >> /run/argv\nexec /usr/sbin/{program} "$@"'
+        )
     machine.run("cd /usr/local/sbin; sed -i s,/usr/sbin,/usr/bin, chage; chmod +x useradd usermod chpasswd chage")
     reports = converges(f"""
 pw-new: {{user.present: [password: '{HASH}', mindays: 0, warndays: 3, createhome: false]}}
@@ -185,7 +195,7 @@ def test_keys_are_added_changed_and_removed(machine, converges):
     write_tree(machine.files, {"team.pub": f"# team\nssh-ed25519 {KEY_B} b\nno-pty ssh-ed25519 {KEY_C} c\n"})
     machine.write("/home/gus/.ssh/authorized_keys", f"ssh-ed25519 {KEY_A}\n")
     reports = converges(f"""
-a: {{ssh_auth.present: [name: {KEY_A}, user: fay, enc: ed25519, comment: new, options: ['command="ssh-x AAAA, y"', no-pty]]}}
+{KEY_A}: {{ssh_auth.present: [user: fay, enc: ed25519, comment: new, options: ['command="ssh-x AAAA, y"', no-pty]]}}
 gone: {{ssh_auth.absent: [user: fay, source: 'salt://team.pub']}}
 team: {{ssh_auth.present: [user: fay, source: 'salt://team.pub', config: /etc/keys/%u, options: [restrict]]}}
 only: {{ssh_auth.manage: [user: gus, ssh_keys: [ssh-ed25519 {KEY_C} c]]}}
@@ -193,7 +203,9 @@ only: {{ssh_auth.manage: [user: gus, ssh_keys: [ssh-ed25519 {KEY_C} c]]}}
     assert [report["changes"] for report in reports.values()] == [
         *({KEY_A: "Updated"}, {"gone": "Removed"}, {"team": "New"}, {KEY_A: "Removed", KEY_C: "New"})
     ]
-    assert shown(machine, "cat /home/fay/.ssh/* /etc/keys/fay; stat -c '%U %a' /etc/keys /etc/keys/fay").split("\n") == [
+    assert shown(machine, "cat /home/fay/.ssh/* /etc/keys/fay; stat -c '%U %a' /etc/keys /etc/keys/fay").split(
+        "\n"
+    ) == [
         *("# mine", f'command="ssh-x AAAA, y",no-pty ssh-ed25519 {KEY_A} new', "nonsense"),
         *(f"restrict ssh-ed25519 {KEY_B} b", f"restrict ssh-ed25519 {KEY_C} c", "root 755", "fay 600"),
     ]
@@ -204,10 +216,23 @@ def test_a_users_link_does_not_lead_root_elsewhere(machine):
     machine.run("cd /home/hal; ln -s /srv/roots folder; ln -s /srv/roots/keys file; mkfifo pipe", user="hal")
     hints = {"folder/keys": "not followed", "folder/new/keys": "not followed", "file": "not followed"}
     hints |= {"hard": "hard link", "pipe": "not a regular file"}
-    reports = machine.apply("\n".join(f"{c}: {{ssh_auth.present: [name: {KEY_A}, user: hal, config: {c}]}}" for c in hints))
+    reports = machine.apply(
+        "\n".join(f"{c}: {{ssh_auth.present: [name: {KEY_A}, user: hal, config: {c}]}}" for c in hints)
+    )
     for config, hint in hints.items():
         assert reports[config]["result"] is False and hint in reports[config]["comment"]
     assert shown(machine, "ls -A /srv/roots; cat /srv/roots/keys") == "keys\nprivate"
+
+
+def test_a_hosts_file_that_is_mounted_by_itself_is_written_through(machine):
+    machine.write("/run/hosts", "127.0.0.1 localhost\n10.0.0.1 a-long-name\n")
+    machine.run("touch /etc/hosts; mount --bind /run/hosts /etc/hosts")
+    try:
+        machine.converges("10.0.0.1: {host.only: [hostnames: b]}", lambda: shown(machine, "cat /run/hosts"))
+        assert shown(machine, "getent hosts b").split() == ["10.0.0.1", "b"]
+    finally:
+        machine.run("umount /etc/hosts")
+    assert shown(machine, "cat /run/hosts") == "127.0.0.1 localhost\n10.0.0.1 b"
 
 
 def test_the_functions(machine):

@@ -20,7 +20,8 @@ AFTER = (
 def test_edits_touch_only_what_they_name(node, tmp_path):
     (path := tmp_path / "php.ini").write_bytes(BEFORE)
     sls = f"""
-set: {{ini.options_present: [name: {path}, sections: {{top: 2, php: {{limit: 64M, extension: b}}, last: {{more: true}}}}]}}
+set:
+  ini.options_present: [name: {path}, sections: {{top: 2, php: {{limit: 64M, extension: b}}, last: {{more: true}}}}]
 unset: {{ini.options_absent: [name: {path}, sections: {{stale: , php: [old, never]}}]}}
 drop: {{ini.sections_absent: [name: {path}, sections: [gone, never]]}}
 add: {{ini.sections_present: [name: {path}, sections: [empty, php]]}}
@@ -47,7 +48,11 @@ def test_strict_separators_and_new_files(node, tmp_path):
 {new}: {{ini.options_present: [no_spaces: true, sections: {{a: {{x: 1}}, top: 0}}]}}
 """
     reports = node.converges(sls, lambda: [path.exists() and path.read_text() for path in paths])
-    assert [path.read_text() for path in paths] == ["[a]\n# why\nx = 1\n", "Port 2222\nUseDNS no\n", "top=0\n\n[a]\nx=1\n"]
+    assert [path.read_text() for path in paths] == [
+        "[a]\n# why\nx = 1\n",
+        "Port 2222\nUseDNS no\n",
+        "top=0\n\n[a]\nx=1\n",
+    ]
     assert reports[str(new)]["changes"]["a"] == {"before": None, "after": {"x": "1"}}
 
 
