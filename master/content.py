@@ -39,7 +39,7 @@ class Content:
         self._fleet = fleet
         self.files = FileServer(config)
         receiver, blobs = Receiver(), self.files.blobs
-        self.pinning = Pinning(config, store, fleet)
+        self.pinning = Pinning(config, store, fleet, workers)
         self.pillars = Pillars(config, fleet, self.pinning, workers)
         self._mine = Mine(config, store, fleet, self.pinning, self.pillars)
         fleet.on_forget += [self.pinning.forget, self.pillars.forget]

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..common import logs
+from ..common.codec import pack, unpack
+from ..common.errors import TronaError
 from ..common.functions.registry import built_in
 from ..common.jobs.model import Job
 from ..common.jobs.running import JobTasks
@@ -27,6 +29,15 @@ def warm_up() -> None:
 
 def render_pillar(packed_config: bytes, *request: Any) -> Iterator[bytes]:
     yield encode(render(decode(packed_config, MasterConfig), *request))
+
+
+def find_grains_states(packed_config: bytes, packed_request: bytes) -> Iterator[bytes]:
+    from .pillar.named_by_states import grains_states
+
+    try:
+        yield pack(grains_states(decode(packed_config, MasterConfig), *unpack(packed_request)))
+    except TronaError:
+        yield pack([])
 
 
 def ship_events(packed_config: bytes, returner: str, page: list[Any]) -> Iterator[str | None]:

@@ -30,16 +30,19 @@ class WatchedGrains(dict[str, Any]):
         super().__init__(grains)
         self.read: set[str] = set()
 
+    def note(self, name: str) -> None:
+        self.read.add(name)
+
     def __getitem__(self, name: str) -> Any:
-        self.read.add(str(name))
+        self.note(str(name))
         return super().__getitem__(name)
 
     def __contains__(self, name: object) -> bool:
-        self.read.add(str(name))
+        self.note(str(name))
         return super().__contains__(name)
 
     def get(self, name: str, default: Any = None) -> Any:
-        self.read.add(str(name))
+        self.note(str(name))
         return super().get(name, default)
 
     def __iter__(self) -> Iterator[str]:

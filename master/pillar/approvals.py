@@ -1,16 +1,18 @@
 """The grain values that an operator's own jobs have named, and so approved."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import Function
-from ...common.grain_edits import appended, removed, replaced
-from ...common.nested import MISSING
+from ...common.grain_edits import STATE_EDITS, appended, removed, replaced
+from ...common.nested import MISSING, steps_of
 
 Grains = dict[str, Any]
+Step = tuple[str, dict[str, Any]]  # a grains state's function and arguments
+STATE_FUNCTIONS = tuple(f"state.{name}" for name in ("apply", "sls", "highstate", "sls_id", "high", "single"))
 
 
 # Each mirrors the parameters of the minion's function, and gives the change that it asks for.
@@ -38,13 +40,36 @@ _EDITS = {f"grains.{edit.__name__[1:]}": edit for edit in (_setval, _setvals, _a
 FUNCTIONS = tuple(_EDITS)
 
 
-def values_named(name: str, pinned: Any, jobs: list[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
-    """Each value that the grain takes as the jobs are played in order, with the job that gave it."""
+def values_named(
+    name: str, pinned: Any, jobs: list[tuple[int, Any]], steps: Mapping[int, list[Step]]
+) -> Iterator[tuple[int, Any]]:
+    """Each value that the grain takes as the jobs are played in order, with the job that gave it.
+
+    `steps` has the grains states of state jobs.
+    """
     grains: Grains = {} if pinned is MISSING else {name: pinned}
     for job_id, job in jobs:
-        function, args, kwargs = Function(job["fun"], _EDITS[job["fun"]]), job.get("arg", []), dict[str, Any]()
-        with contextlib.suppress(TronaError):
-            if job.get("words"):
-                args, kwargs = function.split_words(args)
-            grains = function.call(Context(), args, kwargs | job.get("kwarg", {}))(grains)
-            yield job_id, grains.get(name, MISSING)
+        if job["fun"] in _EDITS:
+            with contextlib.suppress(TronaError):
+                grains = call_as_job(Function(job["fun"], _EDITS[job["fun"]]), job)(grains)
+                yield job_id, grains.get(name, MISSING)
+        for step in steps.get(job_id, ()):
+            with contextlib.suppress(TronaError):
+                grains = _after_state(grains, *step)
+                yield job_id, grains.get(name, MISSING)
+
+
+def call_as_job(function: Function, job: dict[str, Any]) -> Any:
+    args, kwargs = job.get("arg", []), dict[str, Any]()
+    if job.get("words"):
+        args, kwargs = function.split_words(args)
+    return function.call(Context(), args, kwargs | job.get("kwarg", {}))
+
+
+def _after_state(grains: Grains, fun: str, arguments: dict[str, Any]) -> Grains:
+    if not (edit := STATE_EDITS.get(fun)):
+        return grains
+    function, name = Function(fun, edit), str(arguments["name"])
+    change = function.call(Context(), [], {key: arguments[key] for key in function.signature.named if key in arguments})
+    changed: Grains = replaced(grains, steps_of(name, str(arguments.get("delimiter") or ":")), change)
+    return changed

@@ -4,6 +4,8 @@ Only the id is authenticated. Custom grains are pinned as a set at the first con
 DNS has answered, and any other grain when a pillar top file or an `allow_tgt` first looks at it.
 """
 
+import asyncio
+import contextlib
 import fnmatch
 import shlex
 import time
@@ -16,6 +18,7 @@ from ...common.codec import pack, unpack
 from ...common.database import Database
 from ...common.errors import DeniedError
 from ...common.grain_names import NAME_GRAINS, is_core_grain
+from ...common.jobs.workers import WorkerError, Workers
 from ...common.nested import MISSING
 from ...common.pillar.context import EVERY_GRAIN
 from ..config import MasterConfig
@@ -24,6 +27,9 @@ from ..store import pins as pin_store
 from ..store.pins import Pins
 from . import approvals
 
+_COMPILES_AT_ONCE = 4
+_MOST_STATE_JOBS = 20  # of a minion's latest
+
 
 class Trusted(NamedTuple):
     grains: dict[str, Any]  # the minion's own, but with the pinned value wherever there is one
@@ -31,10 +37,13 @@ class Trusted(NamedTuple):
 
 
 class Pinning:
-    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet) -> None:
+    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet, workers: Workers) -> None:
         self.config = config
         self._store = store
         self._fleet = fleet
+        self._workers = workers
+        self._slots = asyncio.Semaphore(_COMPILES_AT_ONCE)
+        self._steps: dict[str, dict[int, list[approvals.Step]]] = {}  # by minion and state job
         self._pins: dict[str, Pins] = {}
         self._pinned_for_all: set[str] = set()
 
@@ -43,6 +52,7 @@ class Pinning:
 
     def forget(self, minion: str) -> None:
         self._pins.pop(minion, None)
+        self._steps.pop(minion, None)
 
     def waiting(self) -> dict[str, list[str]]:
         """The minions whose pillar was refused, with the grains that still differ."""
@@ -107,14 +117,34 @@ class Pinning:
                 await self._store.write(pin_store.save, minion, self._pins[minion])
 
     async def _take_approvals(self, minion: str, changed: set[str]) -> None:
-        jobs = await self._store.read(pin_store.operators_jobs, minion, approvals.FUNCTIONS, self._pins[minion].since)
+        functions = (*approvals.FUNCTIONS, *approvals.STATE_FUNCTIONS)
+        jobs = await self._store.read(pin_store.operators_jobs, minion, functions, self._pins[minion].since)
+        steps = await self._grains_states(minion, [job for job in jobs if job[1]["fun"] in approvals.STATE_FUNCTIONS])
         live = self._live(minion)
         for name in changed if jobs and minion in self._pins else ():
             pins, now = self._pins[minion], _packed(live.get(name, MISSING))
-            later = [job for job in jobs if job[0] > pins.approved_by.get(name, 0)]
+            # A state job may change a grain again after it has asked for its pillar.
+            later = [job for job in jobs if job[0] + (job[0] in steps) > pins.approved_by.get(name, 0)]
             pinned = unpack(pins.values[name]) if pins.values.get(name) else MISSING
-            if by := [job for job, value in approvals.values_named(name, pinned, later) if _packed(value) == now]:
+            named = approvals.values_named(name, pinned, later, steps)
+            if by := [job for job, value in named if _packed(value) == now]:
                 self._save(minion, values=pins.values | {name: now}, approved_by=pins.approved_by | {name: by[-1]})
+
+    async def _grains_states(self, minion: str, jobs: list[tuple[int, Any]]) -> dict[int, list[approvals.Step]]:
+        """Each job is compiled once."""
+        known, steps = self._steps.get(minion, {}), {}
+        for job_id, job in jobs[-_MOST_STATE_JOBS:]:
+            if job_id in known:
+                steps[job_id] = known[job_id]
+            elif pins := self._pins.get(minion):
+                request = (self.config.for_workers(), pack([self._compare(minion).grains, list(pins.values), job]))
+                with contextlib.suppress(WorkerError, OSError):
+                    async with self._slots:
+                        found = self._workers.call("find_grains_states", *request, seconds=self.config.pillar_timeout)
+                        steps[job_id] = unpack(await found)
+        if minion in self._pins:
+            self._steps[minion] = steps
+        return steps
 
     def _compare(self, minion: str) -> Trusted:
         live, pins = self._live(minion), self._pins.get(minion)

@@ -1,37 +1,21 @@
 """Keep custom grains, in the `grains` file."""
 
-from collections.abc import Callable
 from typing import Any
 
-from ...common.errors import TronaError
+from ...common import grain_edits
 from ...common.functions.context import Context
-from ...common.grain_edits import appended, replaced
 from ...common.nested import MISSING, lookup, steps_of
-from ...common.states.controls import listed
 from ...common.states.plan import NotYetError, Plan
 
 
 def present(context: Context, name: str, value: Any, delimiter: str = ":", force: bool = False) -> Plan:
     """Give a grain a value. Replacing a list or a map, or putting one in the place of a value, needs force=True."""
-
-    def change(old: Any) -> Any:
-        is_complex = isinstance(old, dict | list) or isinstance(value, dict | list)
-        if old not in (MISSING, None, value) and is_complex and not force:
-            raise TronaError(f"The grain '{name}' or its new value is a list or a map. Pass force=True to replace it.")
-        return value
-
-    return _plan(context, name, delimiter, change)
+    return _plan(context, name, delimiter, grain_edits.present(name, value, force))
 
 
 def absent(context: Context, name: str, destructive: bool = False, delimiter: str = ":", force: bool = False) -> Plan:
     """Set a grain to None or, with destructive=True, remove it. One that holds a list or a map needs force=True."""
-
-    def change(old: Any) -> Any:
-        if isinstance(old, dict | list) and not force:
-            raise TronaError(f"The grain '{name}' holds a list or a map. Pass force=True to remove it.")
-        return MISSING if destructive or old is MISSING else None
-
-    return _plan(context, name, delimiter, change)
+    return _plan(context, name, delimiter, grain_edits.absent(name, destructive, force))
 
 
 def list_present(context: Context, name: str, value: Any, delimiter: str = ":") -> Plan:
@@ -41,18 +25,12 @@ def list_present(context: Context, name: str, value: Any, delimiter: str = ":") 
 
 def append(context: Context, name: str, value: Any, convert: bool = False, delimiter: str = ":") -> Plan:
     """Like grains.list_present. With convert=True, a grain that is a single value becomes a list."""
-    return _plan(context, name, delimiter, lambda old: appended(name, old, value, convert))
+    return _plan(context, name, delimiter, grain_edits.list_present(name, value, convert))
 
 
 def list_absent(context: Context, name: str, value: Any, delimiter: str = ":") -> Plan:
     """Keep a value, or each of a list, out of a grain that is a list."""
-
-    def change(old: Any) -> Any:
-        if old not in (MISSING, None) and not isinstance(old, list):
-            raise TronaError(f"The grain '{name}' is not a list.")
-        return [member for member in old if member not in listed(value)] if isinstance(old, list) else old
-
-    return _plan(context, name, delimiter, change)
+    return _plan(context, name, delimiter, grain_edits.list_absent(name, value))
 
 
 def exists(context: Context, name: str, delimiter: str = ":") -> Plan:
@@ -67,13 +45,13 @@ def _seen(context: Context, top: str) -> dict[str, Any]:
     return {} if value is MISSING else {top: value}
 
 
-def _plan(context: Context, name: str, delimiter: str, change: Callable[[Any], Any]) -> Plan:
+def _plan(context: Context, name: str, delimiter: str, change: grain_edits.Change) -> Plan:
     top, *_ = steps = steps_of(name, delimiter)
     before = _seen(context, top)
     old = lookup(before, name, delimiter=delimiter)
     if repr(new := change(old)) == repr(old):
         return Plan(f"The grain {name} is in the correct state")
-    after = replaced(before, steps, lambda _: new).get(top, MISSING)
+    after = grain_edits.replaced(before, steps, lambda _: new).get(top, MISSING)
 
     def act() -> None:
         if after is MISSING:

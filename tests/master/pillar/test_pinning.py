@@ -132,3 +132,54 @@ def test_an_operators_edits_pass_and_the_hosts_own_do_not_even_after_a_restart(s
 
 def test_every_grain_that_a_host_reports_is_known_as_core():
     assert not [name for name in assembly.read_core("web1") | core.resolve_names() if not is_core_grain(name)]
+
+
+def send(fleet, minion, fun, *arg, **kwarg):
+    fleet.client.cmd_async(minion.id, fun, arg, kwarg)
+    minion.notify("Taken", jid=minion.expect("Run")["job"]["jid"])
+
+
+def is_approved(minion, **changes):
+    show(minion, **changes)
+    try:
+        return bool(pillar_of(minion))
+    except DeniedError:
+        return False
+
+
+def test_a_state_job_approves_the_values_that_its_grains_states_name(strict, minion):
+    files = {
+        "top.sls": "base: {'G@site:a': [plain, packages]}",
+        "roles.sls": "role: {grains.present: [value: {{ salt['pillar.get']('wanted', 'cache') }}-{{ grains.site }}]}",
+        "packages.sls": "{{ salt['cmd.run']('echo x') }}: test.nop",
+        "plain.sls": "role: {grains.present: [value: plain-{{ grains.site }}]}",
+    }
+    write_tree(strict.files, files)
+    send(strict, minion, "state.single", "grains.present", "role", value="dry", test=True)
+    send(strict, minion, "state.single", "grains.present", "role", value="single")
+    assert [is_approved(minion, role=role) for role in ("dry", "db", "single")] == [False, False, True]
+    send(strict, minion, "state.apply")
+    assert [is_approved(minion, role=role) for role in ("db", "plain-a")] == [False, True]
+    write_tree(strict.pillar, {"all.sls": "site: {{ grains.site }}"})
+    try:
+        send(strict, minion, "state.apply", "roles", pillar={"wanted": "queue"})
+        assert [is_approved(minion, role=role) for role in ("cache-a", "queue-a")] == [False, True]
+    finally:
+        write_tree(strict.pillar, TREE)
+
+
+def test_an_sls_that_the_minion_could_steer_or_that_acts_approves_nothing(strict, minion, tmp_path):
+    named = "role: {grains.present: [value: %s]}"
+    files = {
+        "steered.sls": named % "{{ grains.kernel }}",
+        "through_pillar.sls": named % "{{ pillar.k }}",
+        "acting.sls": f"{{% do salt['cmd.run']('touch {tmp_path}/acted') %}}\n" + named % "db",
+        "python.sls": f"#!py\nopen('{tmp_path}/acted', 'w')\ndef run(): return {{}}",
+        "overruled.sls": named % "db",
+        "overruling.sls": "extend: {role: {grains: [value: {{ grains.kernel }}]}}",
+    }
+    write_tree(strict.files, files)
+    for mods in ("steered", "through_pillar", "acting", "python", "overruled,overruling"):
+        send(strict, minion, "state.apply", mods.split(","))
+    assert not is_approved(minion, role="db", kernel="db")
+    assert not (tmp_path / "acted").exists()
