@@ -12,7 +12,6 @@ from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import Function
 from ...common.grain_names import is_core_grain
-from ...common.nested import merge
 from ...common.pillar.compiler import Compiler
 from ...common.pillar.context import PillarContext, WatchedGrains
 from ...common.states.catalog import Catalog
@@ -73,7 +72,7 @@ def grains_states(config: MasterConfig, grains: dict[str, Any], pinned: list[str
     context = _StateContext(config, trusted)
     context.saltenv = str(options.get("saltenv") or "base")
     compiler = Compiler(_PinnedContext(config, trusted), options.get("pillarenv") or config.pillarenv)
-    context.fetch_pillar = lambda: merge(compiler.compile(), options.get("pillar") or {})
+    context.fetch_pillar = compiler.compile if "pillar" not in options else _unknown_pillar
 
     def load_and_exclude(loaded: Loaded) -> None:
         load(loaded, context)
@@ -89,6 +88,10 @@ def grains_states(config: MasterConfig, grains: dict[str, Any], pinned: list[str
         for state in catalog.states
         if state.module == "grains" and not is_in_doubt(state.id, state) and not is_in_doubt("exclude:", state)
     ]
+
+
+def _unknown_pillar() -> dict[Any, Any]:
+    raise TronaError("The history does not keep the job's pillar= argument.")
 
 
 # Each mirrors the parameters of the minion's function, and gives how to load its states, and its options.

@@ -163,7 +163,9 @@ def test_a_state_job_approves_the_values_that_its_grains_states_name(strict, min
     write_tree(strict.pillar, {"all.sls": "site: {{ grains.site }}"})
     try:
         send(strict, minion, "state.apply", "roles", pillar={"wanted": "queue"})
-        assert [is_approved(minion, role=role) for role in ("cache-a", "queue-a")] == [False, True]
+        assert [is_approved(minion, role=role) for role in ("cache-a", "queue-a")] == [False, False]
+        send(strict, minion, "state.sls", "roles")
+        assert is_approved(minion, role="cache-a")
     finally:
         write_tree(strict.pillar, TREE)
 
