@@ -1,6 +1,5 @@
 """What a file should hold. Large content is compared by its digest and copied as a stream."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -54,7 +53,8 @@ class Content(NamedTuple):
         return self.read() if self.size is not None and self.size <= LARGEST_DIFF_BYTES else None
 
     def is_in(self, path: str, info: PathInfo) -> bool:
-        present = _held_by(path, info)
+        is_small = self.size is not None and self.size <= LARGEST_DIFF_BYTES
+        present = _held_by(path, info, (self.size or 0) + 1 if is_small else None)
         if self.size is not None and self.size != _size(present):
             return False
         if self.checksum:
@@ -71,12 +71,14 @@ class Content(NamedTuple):
         return diff(_read(present), self.read())
 
 
-def _held_by(path: str, info: PathInfo) -> bytes | Path:
+def _held_by(path: str, info: PathInfo, only_first: int | None = None) -> bytes | Path:
     if info.content is not None:
         return info.content
-    if not os.path.exists(path):
-        raise NotYetError(f"The content of {path} is not known.", ("path", path))
-    return Path(path)
+    try:
+        with open(path, "rb") as file:
+            return Path(path) if only_first is None else file.read(only_first)
+    except FileNotFoundError:
+        raise NotYetError(f"The content of {path} is not known.", ("path", path)) from None
 
 
 def _size(data: bytes | Path) -> int:

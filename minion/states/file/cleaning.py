@@ -28,11 +28,12 @@ def clean(steps: Steps, root: str, own: Collection[str], exclude_pat: list[str] 
 
     present = [path for path, _ in walk(steps.context, root, lambda path: is_same_folder(path) and not is_spared(path))]
     kept.update(filter(is_spared, present))
-    kept.update([folder for path in kept for folder in ancestors(path)])
-    removed = [path for path in present if path not in kept]
+    parents = set(map(os.path.dirname, kept))
+    kept.update(parents, *map(ancestors, parents))
+    kept.add(root)
+    removed = [path for path in present if path not in kept and os.path.dirname(path) in kept]
     for path in removed:
-        if os.path.dirname(path) in kept or os.path.dirname(path) == root:
-            steps.remove(path)
+        steps.remove(path)
     return removed
 
 

@@ -82,7 +82,7 @@ def _written(file: Serialized, data: Any) -> Content:
 
     usual: dict[str, dict[str, Any]] = {
         "yaml": {"default_flow_style": False, "allow_unicode": bool(file.encoding)},
-        "json": {"indent": 2, "sort_keys": True, "ensure_ascii": not file.encoding},
+        "json": {"indent": 2, "sort_keys": True},
     }
     options, given = usual.get(file.form, {}), file.serializer_opts or []
     for more in given if isinstance(given, list) else [given]:

@@ -81,7 +81,7 @@ def _adjust_below(
     for_files = for_folders.with_mode(parse_mode(folder.file_mode) if "mode" in asked else None)
 
     def enters(path: str) -> bool:
-        return folder.max_depth is None or path.count("/", len(root)) <= folder.max_depth
+        return path not in removed and (folder.max_depth is None or path.count("/", len(root)) <= folder.max_depth)
 
     changes = {}
     for path, info in walk(steps.context, root, enters):

@@ -67,14 +67,13 @@ class Placement(NamedTuple):
         else:
             before = steps.default("file", path)
             diff = "Replace symbolic link with regular file" if found else "New file"
-        steps.write(path, content, self.permissions.applied_to(before), lambda draft: self._check(steps.context, draft))
+        after = self.permissions.applied_to(before)
+        steps.write(path, content, after, lambda draft: self._check(steps.context, draft))
         changes = {"diff": diff} | self.permissions.changes(before)
-        if not found and self.permissions.mode is not None:
-            changes["mode"] = f"{self.permissions.mode:04o}"
-        return changes
+        return changes if found else changes | {"mode": f"{after.mode:04o}"}
 
     def _check(self, context: Context, draft: str) -> None:
-        for command in self.check_cmd or ():
+        for command in filter(str.strip, self.check_cmd or ()):
             ran = context.call("cmd.run_all", f"{command.rstrip()} {shlex.quote(draft)}", python_shell=True)
             if ran["retcode"]:
                 raise TronaError(f"check_cmd execution failed\n{ran['stdout']}\n{ran['stderr']}".strip())

@@ -124,5 +124,5 @@ def _as_lines(part: object) -> bytes:
         )
     if isinstance(part, bytes):
         return part
-    text = "" if part is None else str(part)
+    text = "" if part is None else str(part).replace("\r\n", "\n")
     return (text if not text or text.endswith("\n") else f"{text}\n").encode(errors="surrogateescape")

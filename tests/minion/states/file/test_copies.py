@@ -25,7 +25,7 @@ cleaned: {file.directory: [name: @/top, clean: true, require: [file: top]]}
     assert (area.names("top"), area.names("outside"), (area / "outside/b").read_text()) == (["a"], ["b"], "mine\n")
     assert [(area / name).read_text() for name in ("all/a", "new/rendered/a")] == ["{{ x }}\n", "1\n"]
     assert [area.mode(name) for name in ("all/sub", "all/a", "new/rendered/a")] == [0o750, 0o700, 0o600]
-    assert reports["all"]["changes"]["removed"] == [f"{area / 'all/junk'}", f"{area / 'all/junk/x'}"]
+    assert reports["all"]["changes"]["removed"] == [f"{area / 'all/junk'}"]
 
 
 def test_copy_and_rename(area):
@@ -66,3 +66,16 @@ def test_serialize_writes_and_merges(area):
     assert (area / "json").read_text() == '{\n "a": 2,\n "b": 1\n}\n'
     assert json.loads((area / "merged").read_text()) == {"a": {"x": 1, "y": 2}, "80": 2}
     assert (area / "same").read_text().startswith("# note")
+
+
+def test_through_a_master_only_what_differs_is_fetched(fleet, tmp_path):
+    roots, copy = tmp_path / "roots", tmp_path / "copy"
+    sls = f"{copy}: {{file.recurse: [source: salt://site]}}"
+    write_tree(roots, {"it.sls": sls, "site/same": "in place", "site/sub/new": "wanted"})
+    write_tree(copy, {"same": "in place"})
+    fleet.master.configure(file_roots={"base": [str(roots)]})
+    minion = fleet.start("web1").minions["web1"]
+    fleet.trona("web1", "state.apply", "it", check=0)
+    assert (copy / "sub/new").read_text() == "wanted"
+    fetched = {path.read_bytes() for path in minion.folder.rglob("blobs/*")}
+    assert b"wanted" in fetched and b"in place" not in fetched
