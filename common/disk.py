@@ -34,9 +34,18 @@ def _is_shared(folder: Path) -> bool:
     return bool(folder.stat().st_mode & stat.S_ISVTX) or (len(folder.resolve().parts) <= 3 and any(folder.iterdir()))
 
 
-def write_whole(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = True, replace: bool = True) -> None:
+def read_whole(path: str) -> bytes:
+    """For a path that holds a jid or a pid. pathlib interns each part, and ever new ones grow a daemon's heap."""
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
+def write_whole(
+    path: Path | str, data: bytes, *, mode: int = 0o600, durable: bool = True, replace: bool = True
+) -> None:
     """Write `path` in one step. If `durable`, it survives a power cut. Without `replace`, it must be new."""
-    temporary = f"{path.parent}/{TEMPORARY_PREFIX}{os.getpid()}-{path.name}"
+    folder, name = os.path.split(path)
+    temporary = os.path.join(folder, f"{TEMPORARY_PREFIX}{os.getpid()}-{name}")
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode), "wb") as file:
             file.write(data)
@@ -53,7 +62,7 @@ def write_whole(path: Path, data: bytes, *, mode: int = 0o600, durable: bool = T
             os.unlink(temporary)
         raise
     if durable:
-        sync_folder(path.parent)
+        sync_folder(Path(folder))
 
 
 def is_disk_full(path: Path) -> bool:

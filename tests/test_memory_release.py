@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import gc
+import os
+import sys
 import tracemalloc
 from types import SimpleNamespace
 
@@ -14,6 +16,10 @@ from trona.common.channel.endpoint import ConnectionLostError, Endpoint
 from trona.common.channel.noise import Handshake
 from trona.common.channel.session import Session
 from trona.common.channel.wire import Connection
+from trona.common.jobs.model import Job, without_return
+from trona.common.jobs.processes import ProcessId
+from trona.common.jobs.procfiles import ProcFolder, Running
+from trona.common.jobs.spool import Spool
 from trona.common.limits import MIB
 from trona.common.messages import Grains
 
@@ -90,3 +96,16 @@ def test_an_abandoned_event_stream_closes_its_connection(shared, traced_without_
     next(events)
     del events
     assert psutil.Process().num_fds() <= before
+
+
+def test_jids_and_pids_stay_out_of_the_table_of_interned_strings(tmp_path, monkeypatch):
+    """pathlib interns each part of a path. Ever new names make Python rebuild that table, a megabyte at a time."""
+    job, process = Job(jid="20270101000000000000", fun="test.ping"), ProcessId.of(os.getpid())
+    spool, proc, interned = Spool(tmp_path), ProcFolder(tmp_path / "proc"), []
+    spool.prepare()
+    monkeypatch.setattr(sys, "intern", lambda text: interned.append(text) or text)
+    spool.put(without_return(job, "failed", "no reason"))
+    proc.add(Running(job=job, process=process))
+    assert spool.has(job.jid) and spool.read(job.jid) and proc.find(job.jid) and not proc.cancellation(job.jid)
+    process.tree().send(0)
+    assert [text for text in interned if job.jid in text or text.isdecimal()] == []

@@ -27,7 +27,7 @@ COUNTS = {
     "--hosts": (5, "minions, each in a network namespace"),
     "--calm": (10, "mean seconds between two faults of one daemon or link"),
     "--settle": (180, "the most seconds to wait for results after the healing"),
-    "--salt-slowdown": (10, "Salt gets this many times fewer jobs, as much more slowly, under the same faults"),
+    "--salt-slowdown": (10, "divides --executions and --rate for Salt; the faults stay the same"),
 }
 
 _RUNS_PER_TARGET = 0.5  # roughly, of a whole fleet: some jobs aim at part of it, and some minions are down

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from ..disk import read_whole
 from ..records import Record
 
 JOB_VARIABLE = "TRONA_JOB"
@@ -92,7 +93,7 @@ class ProcessTree:
 
     def _is_marked(self, pid: int) -> bool:
         try:
-            return self._mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+            return self._mark in read_whole(f"/proc/{pid}/environ").split(b"\0")
         except OSError:
             return False
 

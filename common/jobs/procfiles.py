@@ -8,7 +8,7 @@ import os
 from collections.abc import Container
 from pathlib import Path
 
-from ..disk import finished_files, make_private_folder, write_whole
+from ..disk import finished_files, make_private_folder, read_whole, write_whole
 from ..errors import ProtocolError
 from ..records import Record, decode, encode
 from .model import Job
@@ -28,7 +28,7 @@ class ProcFolder:
         if not self._path.is_dir():
             make_private_folder(self._path)
         write_whole(
-            self._path / running.job.jid,
+            f"{self._path}/{running.job.jid}",
             encode(Running(job=running.job.masked(), process=running.process)),
             durable=False,
         )
@@ -40,7 +40,7 @@ class ProcFolder:
 
     def find(self, jid: str) -> Running | None:
         try:
-            running = decode((self._path / jid).read_bytes(), Running) if jid.isdecimal() else None
+            running = decode(read_whole(f"{self._path}/{jid}"), Running) if jid.isdecimal() else None
         except (OSError, ProtocolError):
             return None
         return running if running and running.process.is_alive() else None
@@ -59,7 +59,7 @@ class ProcFolder:
 
     def cancellation(self, jid: str) -> str | None:
         try:
-            return os.fsdecode((self._path / _cancellation_name(jid)).read_bytes())
+            return os.fsdecode(read_whole(f"{self._path}/{_cancellation_name(jid)}"))
         except OSError:
             return None
 

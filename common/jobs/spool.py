@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..disk import TEMPORARY_PREFIX, finished_files, make_private_folder, write_whole
+from ..disk import TEMPORARY_PREFIX, finished_files, make_private_folder, read_whole, write_whole
 from ..errors import ProtocolError
 from ..records import decode, encode
 from .model import Result
@@ -32,10 +32,10 @@ class Spool:
                     leftover.unlink()
 
     def put(self, result: Result, suffix: str = "") -> None:
-        write_whole(self._path / (result.jid + suffix), encode(msgspec.structs.replace(result, revealed=b"")))
+        write_whole(f"{self._path}/{result.jid}{suffix}", encode(msgspec.structs.replace(result, revealed=b"")))
 
     def has(self, name: str) -> bool:
-        return (self._path / name).exists()
+        return os.path.exists(f"{self._path}/{name}")
 
     def size(self, name: str) -> int:
         try:
@@ -49,7 +49,7 @@ class Spool:
     def read(self, name: str) -> Result | None:
         """None if the file is gone, emptied or damaged. A damaged one is set aside."""
         try:
-            packed = (self._path / name).read_bytes()
+            packed = read_whole(f"{self._path}/{name}")
             return decode(packed, Result) if packed else None
         except FileNotFoundError:
             return None
@@ -61,7 +61,7 @@ class Spool:
     def empty(self, name: str) -> None:
         """Free a result's room. The file stays, to show that the job was not cut short."""
         with contextlib.suppress(OSError):
-            os.truncate(self._path / name, 0)
+            os.truncate(f"{self._path}/{name}", 0)
 
     def remove(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
