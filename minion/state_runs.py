@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import fcntl
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from ..common.states.runner import Run
 from .context import MinionContext
 
 _STATE_FAILED = 2  # Salt's retcode
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # nearly all that a run makes lasts to its end
 _PROGRESS_SECONDS = 0.3
 _MOST_PROGRESS_LINES = 200
 
@@ -56,6 +58,8 @@ def applying(context: MinionContext, options: RunOptions) -> Iterator[None]:
 
 
 def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None]) -> Catalog:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
     def load_and_exclude(loaded: Loaded) -> None:
         load(loaded)
         loaded.add_exclusions(options.exclude, Origin("exclude"))

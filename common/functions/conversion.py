@@ -10,6 +10,7 @@ from ..errors import TronaError
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NULLS = ("None", "null", "~")
+_SCALARS = (str, int, float, bool)
 _NAMES = {
     str: "text",
     int: "a whole number",
@@ -30,6 +31,9 @@ class MismatchError(Exception):
 
 def convert(value: Any, annotation: Any) -> Any:
     """Raises MismatchError. A type that is not plain data takes its value as it comes."""
+    choices = annotation.__args__ if isinstance(annotation, types.UnionType) else (annotation,)
+    if type(value) in _SCALARS and type(value) in choices:
+        return value  # by far the most usual case in a state run
     kind, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if kind in (types.UnionType, typing.Union):
         return _first_fit(value, members)

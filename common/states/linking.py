@@ -1,6 +1,7 @@
 """From the requisites as written to the states that they mean."""
 
 import fnmatch
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,7 @@ class Linker:
         self._includes = loaded.includes
         self._by_sls: dict[SlsKey, list[State]] = {}
         self._by_name: dict[str, dict[str, list[State]]] = {}  # by module or "id", and then by id or name
+        self._matching = functools.cache(lambda module, glob: fnmatch.filter(self._by_name.get(module, ()), glob))
         self._sls_keys: dict[str, list[SlsKey]] = {}
         for key in self._includes:
             self._sls_keys.setdefault(key[1], []).append(key)
@@ -85,7 +87,7 @@ class Linker:
         if name in known:
             # A name may be shared, as by a package and its service. Only alone does it mean the state itself.
             return [state for state in known[name] if state is not asker] or known[name]
-        if not _is_glob(name) or not (names := fnmatch.filter(known, name)):
+        if not _is_glob(name) or not (names := self._matching(module, name)):
             return None
         return list(dict.fromkeys(state for each in names for state in known[each] if state is not asker))
 

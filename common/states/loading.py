@@ -17,6 +17,7 @@ from .model import Origin, State
 SlsKey = tuple[str, str]  # environment and name
 _SOURCE_SUFFIXES = (".sls", ".jinja", ".yaml", ".yml", ".json")
 _MOST_PREFETCHED = 500
+_DEEPEST_INCLUDE = 100
 
 
 class Loaded:
@@ -33,7 +34,8 @@ class Loaded:
         self._unread_texts: list[str] = []
         self._unread_ids: set[str] = set()
         self._incomplete: set[SlsKey] = set()  # did not load, or include one that did not
-        self._prefetched: set[SlsKey] = set()
+        self._unfetched: dict[str, dict[str, list[str]]] = {}  # by environment and top folder
+        self._depth = 0
 
     def may_have_missed(self, name: str, asker: State) -> bool:
         """Whether a state that seems missing may stand in what did not load, whose fault is known already."""
@@ -103,18 +105,27 @@ class Loaded:
             return
         finally:
             self.seconds_by_file[name] = time.perf_counter() - start
+        self._depth += 1
         self.add_data(data or {}, Origin(name, places), sls, saltenv)
+        self._depth -= 1
 
     def _prefetch(self, saltenv: str, folder: str) -> None:
         """A formula's files import each other, so ask for them in one exchange."""
-        if (saltenv, folder) not in self._prefetched and not folder.endswith(".sls"):
-            self._prefetched.add((saltenv, folder))
-            tree = self._context.files.get(saltenv)
-            tree.prefetch([name for name in tree.under(folder) if name.endswith(_SOURCE_SUFFIXES)][:_MOST_PREFETCHED])
+        tree = self._context.files.get(saltenv)
+        if saltenv not in self._unfetched:
+            by_folder = self._unfetched[saltenv] = {}
+            for name in tree.names:
+                if "/" in name and name.endswith(_SOURCE_SUFFIXES):
+                    by_folder.setdefault(name.partition("/")[0], []).append(name)
+        if names := self._unfetched[saltenv].pop(folder, None):
+            tree.prefetch(names[:_MOST_PREFETCHED])
 
     def _include(self, included: Any, origin: Origin, sls: str, saltenv: str) -> None:
         if not isinstance(included or [], list):
             self.faults.append(f"{origin}: include must be a list.")
+            return
+        if included and self._depth > _DEEPEST_INCLUDE:
+            self.faults.append(f"{origin}: includes are nested over {_DEEPEST_INCLUDE} deep. Name some in the top file.")
             return
         for member in included or []:
             for environment, name in member.items() if isinstance(member, dict) else [(saltenv, member)]:

@@ -44,7 +44,10 @@ def replace_file(path: str, content: bytes | Path, info: PathInfo, check: Callab
             os.fchown(descriptor, info.uid, info.gid)
             _copy_extended_attributes(path, descriptor)
             os.fchmod(descriptor, info.mode)
-            os.fsync(descriptor)
+            if os.path.lexists(path):
+                os.fsync(descriptor)
+            else:  # a power cut can lose no older content, so start the write to disk and do not wait for it
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         if check:
             check(draft)
         _put_in_place(draft, path)

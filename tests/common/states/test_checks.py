@@ -58,3 +58,9 @@ def test_no_log_keeps_values_out_of_faults(node):
         d: {cmd.run: [names: [[hunter2]], no_log: true]}
         """)
     assert len(faults) == 4 and "hunter2" not in str(faults)
+
+
+def test_endless_nesting_of_includes_is_a_fault(node):
+    write_tree(node.files, {f"n{number}.sls": f"include: [n{number + 1}]" for number in range(400)})
+    [fault] = node.apply("include: [n0]")
+    assert fault.startswith("n99.sls:1: includes are nested over 100 deep")
