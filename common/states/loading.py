@@ -125,7 +125,9 @@ class Loaded:
             self.faults.append(f"{origin}: include must be a list.")
             return
         if included and self._depth > _DEEPEST_INCLUDE:
-            self.faults.append(f"{origin}: includes are nested over {_DEEPEST_INCLUDE} deep. Name some in the top file.")
+            self.faults.append(
+                f"{origin}: includes are nested over {_DEEPEST_INCLUDE} deep. Name some in the top file."
+            )
             return
         for member in included or []:
             for environment, name in member.items() if isinstance(member, dict) else [(saltenv, member)]:
