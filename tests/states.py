@@ -31,6 +31,13 @@ class Node:
             return returned
         return {report["__id__"]: report for report in sorted(returned.values(), key=lambda r: r["__run_num__"])}
 
+    def evaluate(self, *calls):
+        """What execution functions return when one job calls them in turn. Each is written as in `test.echo('a')`."""
+        values = ", ".join(f"salt.{call}" for call in calls)
+        reports = self.apply(f"it: {{test.show_notification: [text: {{{{ [{values}] | tojson | tojson }}}}]}}")
+        assert isinstance(reports, dict), reports
+        return json.loads(reports["it"]["comment"])
+
     def converges(self, sls, snapshot):
         """The dry run changes nothing and predicts the run, the run changes something, and a second run nothing.
 
@@ -59,6 +66,7 @@ class Machine(Node):
         super().__init__(folder)
         self.container = container
         self.run, self.succeeds, self.write = container.run, container.succeeds, container.write
+        self.unit_property = container.unit_property
         roots = {"file_roots": {"base": [str(self.files)]}, "pillar_roots": {"base": [str(self.pillar)]}}
         self.write("/etc/trona/minion", json.dumps({"id": "node1", **roots}))
 

@@ -1,0 +1,51 @@
+"""Versions are ordered as dpkg and rpm order them."""
+
+import itertools
+import shutil
+import subprocess
+
+import pytest
+from trona.minion.host.packages.versions import DPKG, RPM
+
+
+@pytest.mark.skipif(not shutil.which("dpkg"), reason="needs dpkg")
+def test_the_order_is_dpkgs():
+    versions = [
+        "0",
+        "0~",
+        "1",
+        "1.0",
+        "1.00",
+        "1.0-0",
+        "1.0-1",
+        "1.0-1~b",
+        "1.0~rc1",
+        "1.0~~",
+        "1.0a",
+        "1.0a0",
+        "1.0+b1",
+        "1.0.1",
+        "1.10",
+        "1:0.1",
+        "1.0-1-2",
+    ]
+    for left, right in itertools.combinations(versions, 2):
+        relation = ("eq", "gt", "lt")[DPKG.compare(left, right)]
+        assert subprocess.run(["dpkg", "--compare-versions", left, relation, right]).returncode == 0, (left, right)
+
+
+@pytest.mark.parametrize(
+    ("ordering", "version", "condition", "is_met"),
+    [
+        (DPKG, "1:1.2-3", "1.2-3", True),
+        (DPKG, "1:1.2-3", "2:1.2-3", False),
+        (DPKG, "1.2-3", "1.2", False),
+        (RPM, "1.2-3", "1.2", True),
+        (DPKG, "1:1.2-3", "1.2*", True),
+        (DPKG, "1.2-3", "!=1.2*", False),
+        (DPKG, "1.10-1", ">=1.9, <2", True),
+        (DPKG, "2.0-1", ">=1.9, <2", False),
+    ],
+)
+def test_conditions(ordering, version, condition, is_met):
+    assert ordering.meets(version, condition, None) is is_met

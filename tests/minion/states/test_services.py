@@ -1,0 +1,117 @@
+"""The service states and functions, against a real systemd."""
+
+import json
+
+import pytest
+from container import FIRST_RUN_SECONDS
+
+pytestmark = [pytest.mark.timeout(FIRST_RUN_SECONDS), pytest.mark.xdist_group("machine")]
+
+
+def unit_text(name, start="sleep 1000", more=""):
+    reload = f"ExecReload=sh -c 'echo reloaded >> /run/{name}.log'"
+    return f"[Service]\nExecStart={start}\n{reload}\n{more}\n[Install]\nWantedBy=multi-user.target\n"
+
+
+def add_units(machine, *names, **options):
+    for name in names:
+        machine.write(f"/usr/lib/systemd/system/{name}.service", unit_text(name, **options))
+
+
+def snapshot(machine, names):
+    script = f"systemctl show -p ActiveState,InvocationID {names}; systemctl is-enabled {names}"
+    return lambda: machine.run(script, check=None).stdout
+
+
+def changes(reports):
+    return {name: report["changes"] for name, report in reports.items()}
+
+
+def test_each_state_converges(machine):
+    names = "s-run s-stop s-on s-off s-mask s-unmask"
+    add_units(machine, *names.split())
+    machine.run("systemctl enable --now s-stop s-off; systemctl mask s-unmask")
+    sls = """
+        s-run: {service.running: [enable: True]}
+        again: {service.running: [name: s-run.service, enable: True]}
+        s-stop: {service.dead: [enable: False]}
+        s-on: service.enabled
+        s-off: service.disabled
+        s-mask: service.masked
+        s-unmask: service.unmasked
+        then: {service.running: [name: s-unmask]}
+        s-none: service.dead
+        static: {service.enabled: [name: systemd-journald]}
+    """
+    assert changes(machine.converges(sls, snapshot(machine, names))) == {
+        **{name: {name: True} for name in ("s-run", "s-stop", "s-on", "s-off")},
+        "s-mask": {"masked": {"old": False, "new": True}},
+        "s-unmask": {"masked": {"old": True, "new": False}},
+        "then": {"s-unmask": True},
+        **{name: {} for name in ("again", "s-none", "static")},
+    }
+    shown = machine.run(f"systemctl is-active {names} || true; systemctl is-enabled {names}").stdout.split()
+    assert shown[:6] == ["active", "inactive", "inactive", "active", "inactive", "active"]
+    assert shown[6:] == ["enabled", "disabled", "enabled", "disabled", "masked", "disabled"]
+
+
+def test_a_watched_change_restarts_or_reloads_once(machine):
+    add_units(machine, "w-restart", "w-reload", "w-listen", "w-fresh")
+    machine.run("systemctl start w-restart w-reload w-listen")
+    before = {name: machine.unit_property(name, "MainPID") for name in ("w-reload", "w-listen")}
+    sls = f"""
+        w-listen: {{service.running: [listen: [unit]]}}
+        unit:
+          file.managed:
+            - name: /usr/lib/systemd/system/w-restart.service
+            - contents: {json.dumps(unit_text("w-restart", start="sleep 2000"))}
+        new:
+          file.managed:
+            - name: /etc/systemd/system/w-new@.service
+            - contents: {json.dumps(unit_text("w-new"))}
+        w-restart: {{service.running: [enable: True, watch: [unit]]}}
+        w-reload: {{service.running: [reload: True, watch: [unit]]}}
+        w-fresh: {{service.running: [reload: True, watch: [unit]]}}
+        w-new@one: {{service.running: [enable: True]}}
+    """
+    assert not any(report.get("uncertain") for report in machine.apply(sls, "test=True").values())
+    reports = machine.converges(sls, snapshot(machine, "w-restart w-reload w-listen w-fresh"))
+    assert reports["listener_w-listen"]["changes"] == {"w-listen": True}
+    assert "2000" in machine.run(f"cat /proc/{machine.unit_property('w-restart', 'MainPID')}/cmdline").stdout
+    assert machine.unit_property("w-listen", "MainPID") != before["w-listen"]
+    assert machine.unit_property("w-reload", "MainPID") == before["w-reload"]
+    assert machine.run("cat /run/w-*.log").stdout == "reloaded\n"
+
+
+def test_a_service_that_cannot_run_fails_with_the_reason(machine):
+    add_units(machine, "f-exits", start="sh -c 'echo bad config; sleep 0.2; exit 1'")
+    add_units(machine, "f-loops", start="false", more="Restart=always\nStartLimitInterval=0")
+    add_units(machine, "f-masked")
+    machine.run("systemctl mask f-masked")
+    reports = machine.apply("""
+        f-exits: {service.running: [init_delay: 2]}
+        f-loops: service.running
+        f-masked: service.running
+        f-none: service.running
+        stopped: {service.dead: [name: f-loops]}
+    """)
+    assert [report["result"] for report in reports.values()] == [False, False, False, False, True]
+    assert "bad config" in reports["f-exits"]["comment"]
+    assert "is masked" in reports["f-masked"]["comment"]
+    assert "not available" in reports["f-none"]["comment"]
+    assert machine.unit_property("f-loops", "ActiveState") in ("inactive", "failed")
+    assert "is not the name of a service" in machine.apply("a: {service.dead: [name: --all]}")[0]
+
+
+def test_the_functions(machine):
+    add_units(machine, "m-one")
+    steps = [
+        ("available", True), ("status", False), ("start", True), ("status", True), ("reload", True), ("restart", True),
+        ("enable", True), ("enabled", True), ("disable", True), ("enabled", False), ("stop", True), ("status", False),
+        ("mask", True), ("masked", True), ("unmask", True), ("masked", False),
+    ]  # fmt: skip
+    assert machine.evaluate(*(f"service.{name}('m-one')" for name, _ in steps)) == [value for _, value in steps]
+    others = ("systemctl_reload()", "available('m-none')", "status('m-o*')", "get_all()")
+    *answers, names = machine.evaluate(*(f"service.{call}" for call in others))
+    assert answers == [True, False, {"m-one": False}]
+    assert "m-one" in names
