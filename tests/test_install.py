@@ -28,7 +28,7 @@ def test_a_wheel_holds_all_the_source_and_runs_the_demo(tmp_path):
     source = copy_source(tmp_path / "source")
     wanted = {
         f"trona/{path.relative_to(source)}"
-        for package in ("common", "master", "minion")
+        for package in ("common", "examples", "master", "minion")
         for path in (source / package).rglob("*")
         if path.is_file()
     }

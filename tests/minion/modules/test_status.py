@@ -62,6 +62,7 @@ def test_a_process_is_found_by_its_command_line():
 def test_w_shows_what_runs_on_a_terminal(monkeypatch):
     controller, terminal = os.openpty()
     tty = os.ttyname(terminal).removeprefix("/dev/")
+    psutil._psposix.get_terminal_map.cache_clear()  # a job has a new process, but this one may predate the terminal
     monkeypatch.setattr(psutil, "users", lambda: [SimpleNamespace(name="ann", terminal=tty, started=0)])
     with subprocess.Popen(["sh", "-c", "echo; read x"], preexec_fn=lambda: os.login_tty(terminal)):
         os.read(controller, 1)
