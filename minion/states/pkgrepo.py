@@ -86,7 +86,7 @@ def managed(
     plans = _received_keys(context, source, keyserver or "", keyid) if keyid else []
     if key_url or key_text:
         key = FileSource(key_url).content(context).read() if key_url else (key_text or "").encode()
-        path = _keyring_of(source) or apt_keys.trusted_path(source.uri.rpartition("@")[2])
+        path = _keyring_of(source) or apt_keys.trusted_path(f"{source.uri.rpartition('@')[2]} {source.dist}")
         plans.append(repositories.key_plan(context, path, apt_keys.in_form_for(path, key)))
     plans.append(repositories.source_plan(context, name, source, file, clean_file))
     return _together(context, name, plans, "configured", refresh and refresh_db)
