@@ -18,6 +18,7 @@ from ..common.states.loading import Loaded
 from ..common.states.model import CatalogError, Origin
 from ..common.states.runner import Run
 from .context import MinionContext
+from .host.writing import new_files_synced_at_end
 
 _STATE_FAILED = 2  # Salt's retcode
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # nearly all that a run makes lasts to its end
@@ -69,7 +70,7 @@ def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[
 
 def run_states(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None], only_id: str = "") -> Any:
     """Each state's report by its tag or, as in Salt, a list of faults if nothing has run."""
-    with applying(context, options), _turn(context, options), _Progress(context) as progress:
+    with applying(context, options), _turn(context, options), _Progress(context) as progress, new_files_synced_at_end():
         catalog = compile_catalog(context, options, load)
         if only_id:
             catalog.narrow_to(only_id)

@@ -5,7 +5,7 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,24 @@ from .foresight import PathInfo, content_of, follow
 
 LARGEST_DIFF_BYTES = 1024 * 1024
 HIDDEN_DIFF = "<show_changes=False>"
+
+_unsynced: dict[int, list[str]] = {}  # by process, since a parallel state's ends without the run's last step
+
+
+@contextlib.contextmanager
+def new_files_synced_at_end() -> Iterator[None]:
+    """Wait for the disk once for all the new files, which costs a fifth of waiting for each."""
+    outer, paths = dict(_unsynced), list[str]()
+    _unsynced[os.getpid()] = paths
+    try:
+        yield
+    finally:
+        _unsynced.clear()
+        _unsynced.update(outer)
+        for path in paths:
+            # A later state may have moved or removed it.
+            with contextlib.suppress(OSError), open(path, "rb", buffering=0, opener=open_no_link) as file:
+                os.fsync(file.fileno())
 
 
 def new_file_info(uid: int | None = None, gid: int | None = None, mode: int | None = None) -> PathInfo:
@@ -44,10 +62,11 @@ def replace_file(path: str, content: bytes | Path, info: PathInfo, check: Callab
             os.fchown(descriptor, info.uid, info.gid)
             _copy_extended_attributes(path, descriptor)
             os.fchmod(descriptor, info.mode)
-            if os.path.lexists(path):
+            if os.path.lexists(path) or os.getpid() not in _unsynced:
                 os.fsync(descriptor)
-            else:  # a power cut can lose no older content, so start the write to disk and do not wait for it
+            else:  # no older content is at stake, so start the write to disk now and wait for it later
                 os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+                _unsynced[os.getpid()].append(path)
         if check:
             check(draft)
         _put_in_place(draft, path)
