@@ -46,9 +46,9 @@ class Installation:
         condition, ordering = self.wanted[name], self.backend.ordering
         if not installed:
             return self.only_upgrade or (condition in ("", LATEST) and self._is_provided(name))
-        if condition == LATEST:
-            condition = f">={candidate}" if candidate else ""
-        elif self.allow_updates and condition[:1].isalnum():
+        if condition == LATEST:  # the epoch always counts here, or an older candidate could pass for a newer one
+            return not candidate or any(ordering.compare(one, candidate) >= 0 for one in installed.split(","))
+        if self.allow_updates and condition[:1].isalnum():
             condition = f">={condition.rstrip('.*')}"
         return not condition or any(ordering.meets(one, condition, self.ignore_epoch) for one in installed.split(","))
 

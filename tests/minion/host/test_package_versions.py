@@ -5,6 +5,9 @@ import shutil
 import subprocess
 
 import pytest
+from trona.minion.host.packages.backend import Options
+from trona.minion.host.packages.dnf import Dnf
+from trona.minion.host.packages.requests import Installation
 from trona.minion.host.packages.versions import DPKG, RPM
 
 
@@ -49,3 +52,13 @@ def test_the_order_is_dpkgs():
 )
 def test_conditions(ordering, version, condition, is_met):
     assert ordering.meets(version, condition, None) is is_met
+
+
+@pytest.mark.parametrize(
+    ("installed", "offered", "is_due"),
+    [("1:1.0-1", "2.0-1", False), ("2.0-1", "1:1.0-1", True), ("1.0-1", "1.0-2", True)],
+)
+def test_latest_counts_the_epoch_and_so_never_downgrades(installed, offered, is_due):
+    backend = Dnf("x86_64")
+    backend.candidates = lambda names, options: {"app": offered}
+    assert Installation(backend, {"app": "latest"}, Options()).unmet({"app": installed}) == ["app"] * is_due
