@@ -31,6 +31,22 @@ class FunctionsByName(Mapping[str, Callable[..., Any]]):
         return len(self._context.functions.all())
 
 
+class _LazyPillar(Mapping[Any, Any]):
+    """`__pillar__`: fetched when it is read, so that a module loads even if the pillar does not render."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._context.pillar[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._context.pillar)
+
+    def __len__(self) -> int:
+        return len(self._context.pillar)
+
+
 def load_user_module(path: Path, context: Context) -> ModuleType:
     location = path.parent if path.name == "__init__.py" else path
     spec = importlib.util.spec_from_file_location(
@@ -42,6 +58,7 @@ def load_user_module(path: Path, context: Context) -> ModuleType:
         __salt__=FunctionsByName(context),
         __opts__=context.options,
         __grains__=context.grains,
+        __pillar__=_LazyPillar(context),
         __context__=context.cache,
     )
     try:
