@@ -38,7 +38,7 @@ class Plan:
     unknown: str = ""  # what cannot be told without running it
     on_watch: Callable[[], "Plan"] | None = None  # what to do as well if a watched state has changed
     on_listen: Callable[[], "Plan"] | None = None  # what to do at the end for `listen`, if that is not `on_watch`
-    rehearsal: Callable[[], Done] | None = None  # only for a state written for Salt, which makes its own dry run
+    rehearsal: Callable[[], Done] | None = None  # gives a dry run's report, in place of `comment` and `changes`
 
     def carry_out(self) -> dict[str, Any]:
         """Act now and give the changes: for the execution functions that stand beside a state."""

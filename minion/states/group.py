@@ -7,7 +7,8 @@ from typing import Any
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.states.plan import Done, Plan, state
-from ..host.accounts import database, programs
+from ..host import tools
+from ..host.accounts import database
 from ..host.accounts.database import check_name, describe_group, facts
 from ..host.foresight import UNCHOSEN_ID, find_group
 
@@ -56,7 +57,7 @@ def absent(context: Context, name: str) -> Plan:
         raise TronaError(f"'{name}' is the primary group of '{users[0].pw_name}'. Remove or change that user first.")
 
     def remove() -> None:
-        programs.run("groupdel", name)
+        tools.output_of("groupdel", name)
 
     return Plan(
         f"Group {name} would be removed", {name: ""}, remove, f"Removed group {name}", facts("group", group, None)
@@ -71,9 +72,9 @@ def _creation_plan(new: grp.struct_group, gid: int | None, system: bool) -> Plan
     name = new.gr_name
 
     def create() -> Done:
-        programs.run("groupadd", *programs.flags({"--gid": gid, "--system": system}), name)
+        tools.output_of("groupadd", *tools.flags({"--gid": gid, "--system": system}), name)
         for user in new.gr_mem:
-            programs.run("gpasswd", f"--add={user}", name)
+            tools.output_of("gpasswd", f"--add={user}", name)
         return Done(f"New group {name} created", describe_group(grp.getgrnam(name)))
 
     changes, unknown = database.without_unchosen_ids(describe_group(new)), "its gid." * (gid is None)
@@ -93,7 +94,7 @@ def _update_plan(context: Context, old: grp.struct_group, new: grp.struct_group)
 
     def update() -> None:
         for program, flag in steps:
-            programs.run(program, flag, name)
+            tools.output_of(program, flag, name)
 
     account = ", ".join(flag.removeprefix("--").replace("=", " ") for _, flag in steps)
     changes = {"Final": "All changes applied successfully"}

@@ -6,7 +6,8 @@ import pwd
 from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
 from ...common.states.plan import Done, Plan, state
-from ..host.accounts import database, programs
+from ..host import tools
+from ..host.accounts import database
 from ..host.accounts.users import WantedUser, creation_plan, update_plan
 from ..host.foresight import find_group, find_user
 
@@ -39,7 +40,7 @@ def absent(context: Context, name: str, purge: bool = False, force: bool = False
     changes, with_group = {name: "removed"}, {name: "removed", f"{name} group": "removed"}
 
     def remove() -> Done:
-        programs.run("userdel", *programs.flags({"--remove": purge, "--force": force}), name)
+        tools.output_of("userdel", *tools.flags({"--remove": purge, "--force": force}), name)
         return Done(changes=with_group if own_group and not find_group(context, name) else changes)
 
     plan = Plan(f"User {name} would be removed", changes, remove, f"Removed user {name}", provides)

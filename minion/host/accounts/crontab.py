@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ....common.functions.context import Context
 from ....common.states.plan import Plan
-from . import programs
+from .. import tools
 from .database import require_user
 
 MARKER = "# Lines below here are managed by Salt, do not edit"
@@ -114,11 +114,14 @@ def _job(line: re.Match[str], notes: list[str]) -> Job:
 
 def read_crontab(context: Context, name: str) -> str:
     user = require_user(context, name)
-    programs.locate("crontab")
+    tools.require("crontab")
     foreseen: str | None = context.foreseen.get(("crontab", user.pw_name))
     if foreseen is not None:
         return foreseen
-    return _INSTALLERS_HEADER.sub("", programs.run("crontab", *_whose(context, name), "-l", harmless="no crontab for"))
+    listed = tools.ask("crontab", *_whose(context, name), "-l")
+    if listed.retcode and "no crontab for" in listed.stderr:
+        return ""
+    return _INSTALLERS_HEADER.sub("", tools.checked("crontab", listed))
 
 
 def crontab_plan(context: Context, user: str, name: str, edit: Callable[[Crontab], None]) -> Plan:
@@ -131,7 +134,7 @@ def crontab_plan(context: Context, user: str, name: str, edit: Callable[[Crontab
     verb = "added to" if growth > 0 else "removed from" if growth < 0 else "updated in"
 
     def install() -> None:
-        programs.run("crontab", *_whose(context, user), "-", stdin=crontab.text)
+        tools.output_of("crontab", *_whose(context, user), "-", stdin=crontab.text)
 
     return Plan(
         f"Cron {name} would be {verb} {user}'s crontab",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from . import programs
+from .. import tools
 
 _CHAGE_FLAGS = {"min": "--mindays", "max": "--maxdays", "warn": "--warndays", "inact": "--inactive"}
 _CHAGE_FLAGS |= {"expire": "--expiredate"}
@@ -39,9 +39,9 @@ def read_shadow(context: Context, user: str) -> Shadow:
 
 def write_shadow(user: str, fields: dict[str, str | int]) -> None:
     if "passwd" in fields:
-        programs.run("chpasswd", "--encrypted", stdin=f"{user}:{fields['passwd']}\n")
-    if ages := programs.flags({flag: fields.get(field) for field, flag in _CHAGE_FLAGS.items()}):
-        programs.run("chage", *ages, user)
+        tools.output_of("chpasswd", "--encrypted", stdin=f"{user}:{fields['passwd']}\n")
+    if ages := tools.flags({flag: fields.get(field) for field, flag in _CHAGE_FLAGS.items()}):
+        tools.output_of("chage", *ages, user)
 
 
 def hashed(password: str, current: str) -> str:

@@ -10,10 +10,11 @@ from typing import Any
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.states.plan import Done, Fact, Plan
+from .. import tools
 from ..files.operations import make_folder
 from ..files.paths import ancestors
 from ..foresight import UNCHOSEN_ID, PathInfo, find_group, find_user, look
-from . import database, passwords, programs
+from . import database, passwords
 from .database import check_name, describe_user, facts, require_group
 from .passwords import Shadow
 
@@ -74,7 +75,7 @@ class WantedUser:
 
 def creation_plan(context: Context, wanted: WantedUser) -> Plan:
     name = wanted.name
-    defaults = dict(re.findall(r"(\w+)=(.*)", programs.run("useradd", "--defaults")))
+    defaults = dict(re.findall(r"(\w+)=(.*)", tools.output_of("useradd", "--defaults")))
     primary, is_new_group = _primary_group(context, wanted, defaults["GROUP"])
     uid = UNCHOSEN_ID if wanted.uid is None else _free_uid(context, wanted)
     home, shell = wanted.home or os.path.join(defaults["HOME"], name), wanted.shell or defaults["SHELL"]
@@ -85,7 +86,7 @@ def creation_plan(context: Context, wanted: WantedUser) -> Plan:
     extras |= {} if wanted.createhome else {"home": ""}
 
     def create() -> Done:
-        programs.run("useradd", *_useradd_flags(wanted, user, groups), primary_flag, name)
+        tools.output_of("useradd", *_useradd_flags(wanted, user, groups), primary_flag, name)
         passwords.write_shadow(name, shadow)
         made = pwd.getpwnam(name)
         return Done(changes=describe_user(made, database.groups_of(context, made)) | extras)
@@ -122,7 +123,7 @@ def update_plan(context: Context, wanted: WantedUser, old: pwd.struct_passwd) ->
 
     def update() -> None:
         if flags:
-            programs.run("usermod", *flags, name)
+            tools.output_of("usermod", *flags, name)
         passwords.write_shadow(name, shadow)
         for (_, path), info in folders.items():
             make_folder(path, info)
@@ -140,7 +141,7 @@ def _described(context: Context, user: pwd.struct_passwd, groups: set[str]) -> d
 
 
 def _useradd_flags(wanted: WantedUser, user: pwd.struct_passwd, groups: set[str]) -> list[str]:
-    return programs.flags(
+    return tools.flags(
         {
             "--uid": wanted.uid,
             "--non-unique": wanted.uid is not None and not wanted.unique,
@@ -155,7 +156,7 @@ def _useradd_flags(wanted: WantedUser, user: pwd.struct_passwd, groups: set[str]
 
 
 def _usermod_flags(wanted: WantedUser, user: pwd.struct_passwd, groups: set[str], changes: dict[str, Any]) -> list[str]:
-    return programs.flags(
+    return tools.flags(
         {
             **{f"--{key}": changes.get(key) for key in ("uid", "gid", "home", "shell")},
             "--non-unique": "uid" in changes and not wanted.unique,
