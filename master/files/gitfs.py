@@ -30,6 +30,11 @@ class GitFs:
         if any(faults):
             raise TronaError("\n".join(filter(None, faults)))
 
+    def require_copies(self) -> None:
+        """An unseen repository may add to any environment, and a job would take its files for deleted."""
+        for mirror in self._mirrors.values():
+            mirror.require_copy()
+
     def environments(self) -> list[str]:
         names = {"base" if ref == each.base else ref for each in self._remotes for ref in self._mirrors[each.url].refs}
         return sorted(name for name in names if self.commits(name))

@@ -30,6 +30,15 @@ class Mirror:
         self.last_tried: float | None = None
         self._remote = remote
         self._fault = ""
+        self._has_copy = False
+
+    def require_copy(self) -> None:
+        if not self._has_copy:
+            reason = self._fault or f"The first fetch of {without_passwords(self._remote.url)} has not ended."
+            raise TronaError(
+                f"The master serves no files until it has a copy of each of its gitfs_remotes. {reason} "
+                "Run `trona-run fileserver.update`, or remove that remote."
+            )
 
     async def catch_up(self) -> None:
         """Fetch a local repository, or one that is not here yet. A fetch is waited for only in its first seconds."""
@@ -47,7 +56,7 @@ class Mirror:
         except TronaError as error:
             fault = without_passwords(f"Cannot fetch {self._remote.url}: {error}")
             if fault != self._fault:
-                log.error("%s What was last fetched is served.", fault)
+                log.error("%s %s is served.", fault, "What was last fetched" if self._has_copy else "No file")
         finally:
             self.fetching_since, self.last_tried = None, loop.time()
         self._fault = fault
@@ -58,10 +67,12 @@ class Mirror:
             make_private_folder(self.path)
             await self._git("init", "--quiet", "--bare", "--template=")
             await self._read_refs()
+            self._has_copy = bool(self.refs)
         # The master has a user of its own, and git would refuse the operator's repository for having another owner.
         local = ["--upload-pack=git -c safe.directory='*' upload-pack"] if self._remote.is_local else []
         await self._git("fetch", "--quiet", "--prune", "--no-tags", *local, "--", self._remote.url, *_REFSPECS)
         await self._read_refs()
+        self._has_copy = True
 
     async def _read_refs(self) -> None:
         # Branches come last, so that one wins over a tag of the same name.

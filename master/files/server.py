@@ -50,7 +50,9 @@ class FileServer:
         return self._names()
 
     async def changes(self, saltenv: str, known_id: str) -> bytes:
-        if saltenv not in (known := await self.environments()):
+        known = await self.environments()
+        self.git.require_copies()
+        if saltenv not in known:
             raise unknown_environment(saltenv, known)
         environment = self._environment(saltenv)
         latest = await environment.scan.get()

@@ -65,7 +65,7 @@ def test_branches_and_tags_are_environments_and_a_local_commit_is_seen_at_once(f
     assert fleet.runner("fileserver.file_list") == ["both"]
 
 
-def test_a_remote_is_fetched_by_the_clock_and_a_hung_one_blocks_nothing(fleet):
+def test_a_remote_is_fetched_by_the_clock_and_one_never_fetched_fails_jobs_that_need_files(fleet):
     states = Repository(fleet.folder / "states", {"motd": "one"})
     # git itself turns this URL into the folder, so the master takes it for a distant one.
     fleet.env |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": f"url.{states.path}.insteadOf"}
@@ -73,6 +73,11 @@ def test_a_remote_is_fetched_by_the_clock_and_a_hung_one_blocks_nothing(fleet):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         fleet.master.configure(gitfs_remotes=[url, f"git://127.0.0.1:{silent.getsockname()[1]}/hung"])
         fleet.start("web1")
+        assert "/hung has not ended" in text_of(fleet, "motd")
+        assert fleet.client.cmd("web1", "cmd.run", ["echo up"], timeout=30) == {"web1": "up"}
+        fleet.master.reload(gitfs_remotes=[url, str(fleet.folder / "missing")])
+        assert f"Cannot fetch {fleet.folder / 'missing'}" in text_of(fleet, "motd")
+        fleet.master.reload(gitfs_remotes=[url])
         assert text_of(fleet, "motd") == "one"
         states.commit({"motd": "two"})
         assert text_of(fleet, "motd") == "one"
