@@ -49,7 +49,7 @@ def add_missing(text: str, chunks: list[str], where: End, *, ignore_whitespace: 
         if not ignore_whitespace:
             return ending_like(text, chunk.removesuffix("\n")) in text
         words = r"\s*".join(map(re.escape, chunk.split()))
-        return bool(re.search(rf"^[ \t]*{words}[ \t\r]*$", text, re.MULTILINE)) and bool(text)
+        return bool(re.search(rf"^[^\S\n]*{words}[^\S\n]*$", text, re.MULTILINE)) and bool(text)
 
     return add(text, _joined([chunk for chunk in chunks if not is_present(chunk)]), where)
 
@@ -74,7 +74,8 @@ class Substitution(NamedTuple):
 
     def apply(self, text: str) -> str:
         # `.` matches a carriage return and `$` does not stop before one, so a CRLF text is matched without them.
-        if not re.search(r"\r|\\r", self.pattern.pattern) and text.count("\n") == text.count("\r\n") > 0:
+        is_crlf = text.count("\n") == text.count("\r\n") > 0 and "\r\r\n" not in text
+        if is_crlf and not re.search(r"\r|\\r", self.pattern.pattern):
             return ending_like(text, self._edit(text.replace("\r\n", "\n")))
         return self._edit(text)
 
@@ -113,7 +114,8 @@ class Block(NamedTuple):
                 edited.append(line)
                 is_inside = self.start in line
             elif self.end in line:
-                edited.append(content + line[line.index(self.end) :])
+                is_indented = content.endswith("\n") and line[: line.index(self.end)].isspace()
+                edited.append(content + (line if is_indented else line[line.index(self.end) :]))
                 is_inside = False
         if is_inside:
             raise TronaError(f"'{self.start}' is not followed by '{self.end}'. Mend the file by hand.")
@@ -140,7 +142,8 @@ def comment(text: str, pattern: re.Pattern[str], mark: str, *, ignore_missing: b
 
 
 def uncomment(text: str, pattern: re.Pattern[str], mark: str) -> str:
-    edited = [line.lstrip(mark) if _is_commented(line, pattern, mark) else line for line in lines_of(text)]
+    marks = re.compile(f"(?:{re.escape(mark)})+")
+    edited = [marks.sub("", line, 1) if _is_commented(line, pattern, mark) else line for line in lines_of(text)]
     if not any(_is_active(line, pattern, mark) or _is_active(line.lstrip(), pattern, mark) for line in edited):
         raise TronaError(f"{pattern.pattern}: Pattern not found")
     return "".join(edited)
@@ -178,14 +181,15 @@ class KeyValues(NamedTuple):
         for line in lines:
             bare = body_of(line).lstrip(self.comment_marks)
             found_key, separator, found_value = bare.partition(self.separator)
-            is_active = bare == body_of(line)
+            indent = "" if self.comment_marks else body_of(line).removesuffix(bare)
+            is_active = indent + bare == body_of(line)
             if not (separator and _same(found_key, key, self.key_ignore_case)):
                 edited.append(line)
             elif seen < self.limit or (self.limit < 0 and is_active):
                 seen += 1
                 is_right = is_active and _same(found_value.strip(), value.strip(), self.value_ignore_case)
-                edited.append(line if is_right else found_key + separator + value + line[len(body_of(line)) :])
-            elif not is_active:
+                edited.append(line if is_right else indent + found_key + separator + value + line[len(body_of(line)) :])
+            elif indent or not is_active:  # an indented one belongs to a section of its own
                 edited.append(line)
         return edited, seen
 

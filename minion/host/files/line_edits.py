@@ -24,7 +24,7 @@ class LineEdit(NamedTuple):
             compiled(pattern or "")
         if self.mode != "delete" and self.content is None:
             raise TronaError(f"mode: {self.mode} needs content.")
-        if self.mode in ("delete", "replace") and not (self.match or self.content):
+        if self.mode in ("delete", "replace") and not (self.match or (self.content or "").strip()):
             raise TronaError(f"mode: {self.mode} needs match, to find the line.")
         if self.mode == "ensure" and not (self.before or self.after):
             raise TronaError("mode: ensure needs before or after.")
@@ -43,14 +43,23 @@ class LineEdit(NamedTuple):
         return "".join(lines).removesuffix(lacking)
 
     def _matches(self, line: str) -> bool:
-        return _is_found(self.match or body_of(self.content or ""), line)
+        pattern = self.match or body_of(self.content or "")
+        # Read as a regular expression, a line such as `a || b` would match every other.
+        return pattern in line if not self.match and _is_found(pattern, "\0") else _is_found(pattern, line)
 
     def _replace_in(self, lines: list[str]) -> None:
         for index, line in enumerate(lines):
             if self._matches(line):
-                lines[index] = self._shaped_like(line)
-                if self._matches(lines[index]):  # it is the first match from now on
+                if self._is_part_of_content(lines, index):
                     break
+                lines[index] = self._shaped_like(line)
+                if any(map(self._matches, lines_of(lines[index]))):  # it is the first match from now on
+                    break
+
+    def _is_part_of_content(self, lines: list[str], index: int) -> bool:
+        """Whether content of several lines already stands around this one."""
+        size = len(self._wanted)
+        return size > 1 and any(self._begins(lines[start:]) for start in range(max(index - size + 1, 0), index + 1))
 
     def _insert_in(self, lines: list[str]) -> None:
         if self.mode == "insert" and self.location:

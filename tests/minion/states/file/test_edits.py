@@ -58,6 +58,13 @@ CASES = [
     ),
     ("comment", {"regex": "^a$"}, "a\nab\n#a\n", "#a\nab\n#a\n"),
     ("comment", {"regex": ".*a$", "char": ";"}, "ba\r\nb", ";ba\r\nb"),
+    ("uncomment", {"regex": "^define", "char": "dnl "}, "dnl define(a)\n", "define(a)\n"),
+    ("replace", {"pattern": "^a", "repl": "b"}, "a\r\nc\r\r\n", "b\r\nc\r\r\n"),
+    ("blockreplace", BLOCK, "  # begin\nold\n  # end\n", "  # begin\nnew\n  # end\n"),
+    ("keyvalue", {"key": "a", "value": 2, "separator": ": "}, "top:\n  a: 1\n  a: 3\n", "top:\n  a: 2\n  a: 3\n"),
+    ("line", {"mode": "delete", "content": "run || true"}, "a\nrun || true\nb\n", "a\nb\n"),
+    ("line", {"mode": "replace", "match": "^a=", "content": "# why\na=2"}, "a=1\nb\n", "# why\na=2\nb\n"),
+    ("append", {"text": "\u00a0b"}, "a\n", "a\n\u00a0b\n"),
     ("uncomment", {"regex": "^a"}, "#a\n# ab\n#b\n", "a\n ab\n#b\n"),
 ]
 
@@ -121,6 +128,7 @@ def test_mistakes_are_found_before_any_change(area):
         "file.replace: [name: @/a, pattern: '(', repl: b]": "not a regular expression",
         r"file.replace: [name: @/a, pattern: a, repl: '\1']": "not a replacement",
         "file.line: [name: @/a, mode: ensure, content: a]": "needs before or after",
+        r'file.line: [name: @/a, mode: delete, content: "\n"]': "needs match",
         "file.keyvalue: [name: @/a, key: a]": "Give key and value",
         "file.serialize: [name: @/a, dataset: {}, serializer: jsno]": "no serializer",
         "file.copy: [name: @/a, source: b]": "not an absolute path",
