@@ -14,6 +14,7 @@ from ..common.codec import pack
 from ..common.disk import TEMPORARY_PREFIX, make_private_folder
 from ..common.errors import TronaError
 from ..common.trees.tree import Entry, Tree, digest_of
+from .host.attributes import copy_extended_attributes
 
 _HOW_TO_MAKE = "Make it, or pass makedirs=True (to trona-cp, --chunked)."
 _KEEP_SECONDS = 7 * 86400
@@ -36,7 +37,7 @@ def replacing(dest: str, *, makedirs: bool, new_mode: int = 0o666) -> Iterator[B
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else new_mode), "wb") as file:
             yield file
             if old:
-                _inherit(file, old)
+                _inherit(file, path, old)
         os.replace(temporary, path)
     except BaseException as error:
         with contextlib.suppress(OSError):
@@ -46,9 +47,10 @@ def replacing(dest: str, *, makedirs: bool, new_mode: int = 0o666) -> Iterator[B
         raise
 
 
-def _inherit(file: BinaryIO, old: os.stat_result) -> None:
+def _inherit(file: BinaryIO, path: str, old: os.stat_result) -> None:
     file.flush()
     os.fchown(file.fileno(), old.st_uid, old.st_gid)
+    copy_extended_attributes(path, file.fileno())
     os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
     os.fsync(file.fileno())  # or a power cut could leave neither version
 

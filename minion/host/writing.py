@@ -11,11 +11,14 @@ from typing import Any
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
+from ...common.secrets import MASK, Secrets
 from ...common.states.plan import NotYetError, Plan
+from .attributes import copy_extended_attributes
 from .foresight import PathInfo, content_of, follow
 
 LARGEST_DIFF_BYTES = 1024 * 1024
 HIDDEN_DIFF = "<show_changes=False>"
+_PRIVATE_KEY = b"PRIVATE KEY-----"
 
 _unsynced: dict[int, list[str]] = {}  # by process, since a parallel state's ends without the run's last step
 
@@ -43,8 +46,10 @@ def new_file_info(uid: int | None = None, gid: int | None = None, mode: int | No
     return PathInfo("file", os.geteuid() if uid is None else uid, os.getegid() if gid is None else gid, mode)
 
 
-def replace_file(path: str, content: bytes | Path, info: PathInfo, check: Callable[[str], None] | None = None) -> None:
-    """Give `path` this content, owner and mode, and keep its extended attributes.
+def replace_file(
+    path: str, content: bytes | Path, info: PathInfo, check: Callable[[str], None] | None = None, *, like: str = ""
+) -> None:
+    """Give `path` this content, owner and mode, and keep its extended attributes, or take those of `like`.
 
     The draft is private until it has its final owner. `check` is given its path, and may raise to stop.
     """
@@ -60,7 +65,7 @@ def replace_file(path: str, content: bytes | Path, info: PathInfo, check: Callab
                     shutil.copyfileobj(source, file)
             file.flush()
             os.fchown(descriptor, info.uid, info.gid)
-            _copy_extended_attributes(path, descriptor)
+            copy_extended_attributes(like or path, descriptor)
             os.fchmod(descriptor, info.mode)
             if os.path.lexists(path) or os.getpid() not in _unsynced:
                 os.fsync(descriptor)
@@ -73,15 +78,6 @@ def replace_file(path: str, content: bytes | Path, info: PathInfo, check: Callab
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(draft)
-
-
-def _copy_extended_attributes(path: str, descriptor: int) -> None:
-    try:
-        names = os.listxattr(path, follow_symlinks=False)
-    except OSError:  # there is no old file, or its file system has none
-        return
-    for name in names:
-        os.setxattr(descriptor, name, os.getxattr(path, name, follow_symlinks=False))
 
 
 def _put_in_place(draft: str, path: str) -> None:
@@ -109,6 +105,8 @@ def diff(before: bytes, after: bytes) -> str:
 
     if b"\0" in before or b"\0" in after:
         return "Replace binary file"
+    if _PRIVATE_KEY in before or _PRIVATE_KEY in after:
+        return "Replace a file that holds a private key"
     if max(len(before), len(after)) > LARGEST_DIFF_BYTES:
         return f"Replace {len(before):,} bytes with {len(after):,}"
     old, new = (
@@ -116,6 +114,17 @@ def diff(before: bytes, after: bytes) -> str:
     )
     lines = difflib.unified_diff(old, new)
     return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+def without_old_secrets(changes: str, secrets: Secrets) -> str:
+    """A job knows only today's secrets. A removed line that begins as a secret's new line does has the one before."""
+    if not secrets:
+        return changes
+    lines = changes.split("\n")
+    added = (secrets.mask(line[1:]).partition(MASK) for line in lines[2:] if line.startswith("+"))
+    starts = sorted({f"-{start}" for start, mask, _ in added if mask}, key=len)
+    masked = (next((start + MASK for start in starts if line.startswith(start)), line) for line in lines[2:])
+    return "\n".join([*lines[:2], *masked])
 
 
 def ending_for(backup: bool | str | None) -> str:
@@ -151,12 +160,12 @@ def edit_plan(
 
     def write() -> None:
         if backup and found:
-            replace_file(real_path + backup, before, info)
+            replace_file(real_path + backup, before, info, like=real_path)
         replace_file(real_path, after, info)
 
     return Plan(
         f"{path} would be changed",
-        {"diff": diff(before, after) if show_diff else HIDDEN_DIFF},
+        {"diff": without_old_secrets(diff(before, after), context.secrets) if show_diff else HIDDEN_DIFF},
         write,
         done=f"{path} was changed",
         provides={

@@ -286,7 +286,7 @@ def copy(context: MinionContext, src: str, dst: str, recurse: bool = False, remo
     steps, (source, info), (path, found) = Steps(context), _existing(context, src), follow(context, absolute(dst))
     if info.kind == "directory" and not recurse:
         raise TronaError(f"{src} is a folder. To copy it, add recurse=True.")
-    if found and remove_existing:
+    if found and remove_existing and info.kind == "directory":
         steps.remove(path)
     steps.need_parent(path, info.kind == "directory", Permissions())
     copying.copy(steps, source, info, path, None if os.geteuid() == 0 else Permissions())

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.hashing import digest, file_digest
+from ....common.secrets import Secrets
 from ....common.states.plan import NotYetError
 from ....common.trees.tree import Tree
 from ..foresight import PathInfo, follow
-from ..writing import LARGEST_DIFF_BYTES, diff
+from ..writing import LARGEST_DIFF_BYTES, diff, without_old_secrets
 
 
 class Checksum(NamedTuple):
@@ -63,12 +64,12 @@ class Content(NamedTuple):
             return data == _read(present)
         return file_digest(str(data)) == Checksum("sha256", "").of(present)
 
-    def diff_from(self, path: str, info: PathInfo) -> str:
+    def diff_from(self, path: str, info: PathInfo, secrets: Secrets) -> str:
         present = _held_by(path, info)
         before, after = _size(present), _size(self.get()) if self.size is None else self.size
         if max(before, after) > LARGEST_DIFF_BYTES:
             return f"Replace {before:,} bytes with {after:,}"
-        return diff(_read(present), self.read())
+        return without_old_secrets(diff(_read(present), self.read()), secrets)
 
 
 def _held_by(path: str, info: PathInfo, only_first: int | None = None) -> bytes | Path:

@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Iterator
 
 from ....common.errors import TronaError
@@ -68,6 +69,18 @@ def make_link(path: str, info: PathInfo) -> None:
     except OSError:
         os.unlink(draft)
         raise
+
+
+def move(source: str, path: str) -> None:
+    try:
+        os.rename(source, path)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # shutil.move would drop the owners, and fill each copy under the default mode.
+        moved = subprocess.run(["mv", "-fT", "--", source, path], capture_output=True)
+        if moved.returncode:
+            raise OSError(moved.stderr.decode(errors="replace").strip()) from None
 
 
 def remove(path: str) -> None:

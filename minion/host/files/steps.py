@@ -1,13 +1,13 @@
 """A plan that takes several changes to files, and what it foresees of them."""
 
+import functools
 import os
-import shutil
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.states.plan import Fact, NotYetError, Plan
+from ....common.states.plan import Done, Fact, NotYetError, Plan
 from ..foresight import Kind, PathInfo, follow, look
 from ..writing import replace_file
 from . import operations
@@ -33,12 +33,20 @@ class _Provided(Mapping[Fact, PathInfo | None]):
         return len(self._infos)
 
 
+class _Step(NamedTuple):
+    verb: str
+    path: str
+    act: Callable[[str], object]
+    is_change: bool = True
+
+
 class Steps:
     """Each method only notes a step. `look` sees the host as the steps so far would leave it."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self._steps: list[tuple[str, str, Callable[[str], object]]] = []
+        self._steps: list[_Step] = []
+        self._taken = 0
         self._provides: dict[Fact, PathInfo | None] = {}
         self._contents: dict[str, Content] = {}
         self._new_folders: set[str] = set()
@@ -48,11 +56,24 @@ class Steps:
         if not self._steps:
             return Plan(f"{name} is in the correct state")
         provides = _Provided(self._provides, self._contents)
-        return Plan(f"{name} would be {verb}", changes, self.run, done=f"{name} {verb}", provides=provides)
+        action = functools.partial(self._run_reporting, changes)
+        return Plan(f"{name} would be {verb}", changes, action, done=f"{name} {verb}", provides=provides)
+
+    def _run_reporting(self, planned: dict[str, Any]) -> Done | None:
+        """After a failure, the changes are the steps that were taken, and what was planned for the finished paths."""
+        try:
+            self.run()
+        except TronaError as error:
+            if not (taken := [step for step in self._steps[: self._taken] if step.is_change]):
+                raise
+            finished = {step.path for step in taken} - {step.path for step in self._steps[self._taken :]}
+            changes = {path: change for path, change in planned.items() if path in finished}
+            return Done(str(error), changes | {"completed": [f"{step.verb} {step.path}" for step in taken]}, False)
+        return None
 
     def run(self) -> None:
         root, real_root = self._root, None
-        for verb, path, act in self._steps:
+        for verb, path, act, _ in self._steps:
             try:
                 if root and path != root and is_within(path, root):
                     real_root = real_root or os.path.realpath(root)
@@ -62,14 +83,19 @@ class Steps:
                     act(path)
             except OSError as error:
                 raise TronaError(f"Cannot {verb} {path}: {error.strerror or error}.") from None
+            self._taken += 1
 
     def confine_to(self, root: str) -> None:
         """For a tree that others may write in: no step below it can be led out of it."""
         self._root = root
 
     def add(self, verb: str, path: str, act: Callable[[str], object], leaves: PathInfo | None) -> None:
-        self._steps.append((verb, path, act))
+        self._steps.append(_Step(verb, path, act))
         self._provides["path", path] = leaves
+
+    def prepare(self, verb: str, path: str, act: Callable[[str], object]) -> None:
+        """A step that leaves the path as it is."""
+        self._steps.append(_Step(verb, path, act, is_change=False))
 
     def look(self, path: str) -> PathInfo | None:
         if ("path", path) in self._provides:
@@ -126,7 +152,7 @@ class Steps:
         self._provides |= {("path", path + member[len(source) :]): found for member, found in below}
         if info.kind == "file" and os.access(source, os.R_OK):
             self._contents[path] = Content.at(self.context, source)
-        self.add(f"move {source} to", path, lambda path: shutil.move(source, path), info)
+        self.add(f"move {source} to", path, lambda path: operations.move(source, path), info)
         self._forget_below(source)
         self._provides["path", source] = None
 

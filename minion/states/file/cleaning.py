@@ -46,7 +46,7 @@ def _required(context: Context, root: str) -> tuple[set[str], set[str]]:
         if other.module == "file":
             path = absolute(other.name)
             if (recursed := context.cache.get("recursed", {}).get(other)) is not None:
-                single.update(recursed)
+                single.update(filter(None, (_spelt_below(each, root) for each in recursed)))
             elif spelt := _spelt_below(path, root):
                 whole.add(spelt)
     return single, whole

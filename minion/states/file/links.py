@@ -6,7 +6,7 @@ from typing import Any
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.states.plan import Plan, state
-from ...host.files.paths import absolute
+from ...host.files.paths import absolute, is_within
 from ...host.files.permissions import Permissions, parse_mode
 from ...host.files.steps import Steps
 from .arguments import WINDOWS, checks
@@ -44,6 +44,8 @@ def symlink(
         return steps.plan(f"Symlink {name}", {"ownership": f"{user or owner or found.uid}:{group or found.gid}"})
     changes = {}
     if found and found.kind != "link":
+        if is_within(os.path.realpath(os.path.join(os.path.dirname(path), target)), os.path.realpath(path)):
+            raise TronaError(f"The target {target} leads to {path} or into it, so the link would replace its target.")
         changes = clear(steps, path, found, force=force, backupname=backupname)
     steps.need_parent(path, makedirs, permissions.with_mode(parse_mode(mode)))
     steps.make_link(path, target, permissions)

@@ -61,9 +61,9 @@ class Placement(NamedTuple):
         if not content:
             return steps.adjust(path, found, self.permissions) if found else {}
         if found and found.kind == "file":
-            before, diff = found, self.instead_of_diff or content.diff_from(path, found)
+            before, diff = found, self.instead_of_diff or content.diff_from(path, found, steps.context.secrets)
             if self.backup:
-                steps.add("back up", path, lambda _: _back_up(steps.context, path), found)
+                steps.prepare("back up", path, lambda _: _back_up(steps.context, path))
         else:
             before = steps.default("file", path)
             diff = "Replace symbolic link with regular file" if found else "New file"
