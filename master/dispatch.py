@@ -21,7 +21,7 @@ from ..common.errors import NoMatchError, ProtocolError, TronaError, UsageError
 from ..common.jobs.jid import tick_of
 from ..common.jobs.model import Job, Result, Work, for_history
 from ..common.messages import MINION_ID_RULE, Progress, Run, is_minion_id
-from ..common.records import encode, to_plain
+from ..common.records import decode, encode, to_plain
 from ..common.targeting.target import Target
 from ..common.tasks import wait_for_event
 from .config import MasterConfig
@@ -54,7 +54,7 @@ class Dispatcher:
     def __init__(self, config: MasterConfig, store: Database, fleet: Fleet, content: Content) -> None:
         self.config = config
         self._content = content
-        self._sealer = Sealer(keyfiles.own_key(config.pki_path, "master"))
+        self._sealer = Sealer(keyfiles.own_key(config.pki_path, "master").private_bytes_raw())
         self._store = store
         self._fleet = fleet
         self._watchers: dict[int, set[_Watcher]] = {}
@@ -72,7 +72,7 @@ class Dispatcher:
             raise UsageError(str(fault)) from None
         await self._content.prepare_for(target)
         plan, masked = self._plan(target, request), draft.masked()
-        sealed = None if masked is draft else self._sealer.seal(draft)
+        sealed = None if masked is draft else self._sealer.close(encode(draft))
         stored = self._store.write(jobs.publish, masked, request.token, plan, sealed)
         stored.add_done_callback(partial(self._send_published, draft, plan))  # even if the client has left by then
         if not (published := await asyncio.shield(stored)):
@@ -120,11 +120,12 @@ class Dispatcher:
             if not page:
                 return
             for entry in page:
-                clear = self._sealer.unseal(entry.sealed) if entry.sealed else entry.job
+                unsealed = entry.sealed and self._sealer.open(entry.sealed)
+                clear = decode(unsealed, Job) if unsealed else entry.job
                 # Without its secret arguments a job must not start, but the minion may still owe its result.
-                is_whole = clear is not None and (entry.sealed or clear.masked() is clear)
+                is_whole = unsealed or clear.masked() is clear
                 _send(
-                    msgspec.structs.replace(clear or entry.job, jid=entry.job.jid),
+                    msgspec.structs.replace(clear, jid=entry.job.jid),
                     entry.deadline if is_whole else 0,
                     [peer],
                 )

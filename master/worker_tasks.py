@@ -1,6 +1,7 @@
 """What the master's workers can be asked to do."""
 
 import importlib
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,17 +13,20 @@ from ..common.jobs.model import Job
 from ..common.jobs.running import JobTasks
 from ..common.pillar.context import PillarContext
 from ..common.records import decode, encode
+from ..common.rendering.compiled import CompiledTemplates
 from ..common.returners.calling import Returners
 from .config import MasterConfig
 from .context import RunnerContext
 from .event_shapes import events_in
 from .pillar.rendering import render
+from .sealing import Sealer
 
 
 def warm_up() -> None:
     logs.start_logging("info")
-    for module in ("common.pillar.compiler", "common.rendering.jinja", "common.rendering.compiled"):
+    for module in ("common.pillar.compiler", "common.rendering.jinja"):
         importlib.import_module(f"..{module}", __package__)
+    CompiledTemplates.seal = Sealer(os.urandom(32))  # pillar templates may hold secrets
     for module in ("grains", "pillar", "config"):
         built_in(PillarContext.package, module)
 

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType
+from typing import ClassVar, Protocol
 
 import jinja2
 
@@ -20,8 +21,28 @@ from ..limits import COMPILED_TEMPLATE_BYTES
 _BLOCK = 4096  # the least that a file takes on disk
 
 
+class Seal(Protocol):
+    salt: bytes  # in each file's name, which would otherwise confirm a guess at the source
+
+    def close(self, data: bytes) -> bytes: ...
+
+    def open(self, sealed: bytes) -> bytes | None: ...
+
+
+class _Checksum:
+    salt = b""
+
+    def close(self, data: bytes) -> bytes:
+        return zlib.crc32(data).to_bytes(4) + data
+
+    def open(self, sealed: bytes) -> bytes | None:
+        return sealed[4:] if self.close(sealed[4:]) == sealed else None
+
+
 class CompiledTemplates:
     """Files are named by the hash of all that went into them and appear whole, so jobs need no lock."""
+
+    seal: ClassVar[Seal | None] = None  # set by a fork server, for all its workers
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -29,9 +50,10 @@ class CompiledTemplates:
         self._room: int | None = None
 
     def get(self, inputs: tuple[str, ...], build: Callable[[], CodeType], *, keep: bool) -> CodeType:
-        """Without `keep`, nothing is written."""
+        """Without `keep`, the source may hold secrets: it is written only if there is a `seal`."""
         if (code := self._codes.get(inputs)) is None:
-            code = self._codes[inputs] = self._stored(inputs, build) if keep and self._is_usable else build()
+            seal = _Checksum() if keep else self.seal
+            code = self._codes[inputs] = self._stored(inputs, build, seal) if seal and self._is_usable else build()
         return code
 
     @functools.cached_property
@@ -42,18 +64,17 @@ class CompiledTemplates:
         except TronaError:
             return False
 
-    def _stored(self, inputs: tuple[str, ...], build: Callable[[], CodeType]) -> CodeType:
-        name = hashlib.sha256("\0".join((_compiler_version(), *inputs)).encode()).hexdigest()
+    def _stored(self, inputs: tuple[str, ...], build: Callable[[], CodeType], seal: Seal) -> CodeType:
+        name = hashlib.sha256(seal.salt + "\0".join((_compiler_version(), *inputs)).encode()).hexdigest()
         with contextlib.suppress(OSError), open(f"{self._folder}/{name}", "rb", buffering=0) as file:
-            stored = file.readall()
-            if stored[:4] == _checksum(stored[4:]) and stored[4:]:  # a power cut may have damaged it
-                code: CodeType = marshal.loads(stored[4:])
+            if packed := seal.open(file.readall()):  # a power cut may have damaged it
+                code: CodeType = marshal.loads(packed)
                 return code
         code = build()
         with contextlib.suppress(OSError):
-            packed = marshal.dumps(code)
+            packed = seal.close(marshal.dumps(code))
             self._make_room(len(packed) + _BLOCK)
-            write_whole(self._folder / name, _checksum(packed) + packed, durable=False)
+            write_whole(self._folder / name, packed, durable=False)
         return code
 
     def _make_room(self, size: int) -> None:
@@ -70,10 +91,6 @@ class CompiledTemplates:
                     used -= length + _BLOCK
             self._room = COMPILED_TEMPLATE_BYTES - used
         self._room -= size
-
-
-def _checksum(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(4)
 
 
 @functools.cache

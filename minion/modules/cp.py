@@ -141,7 +141,10 @@ def cache_file(
     verify_ssl: bool = True,
     use_etag: bool = False,
 ) -> str | bool:
-    """The path of a copy on this host. It ends in the file's name, and is the same while the content is."""
+    """The path of a copy on this host. It ends in the file's name, and is the same while the content is.
+
+    `source_hash`, `verify_ssl` and `use_etag` concern HTTP in Salt, and do nothing: every copy is verified.
+    """
     return cache_files(context, [path], saltenv)[0]
 
 
