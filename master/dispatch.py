@@ -124,11 +124,7 @@ class Dispatcher:
                 clear = decode(unsealed, Job) if unsealed else entry.job
                 # Without its secret arguments a job must not start, but the minion may still owe its result.
                 is_whole = unsealed or clear.masked() is clear
-                _send(
-                    msgspec.structs.replace(clear, jid=entry.job.jid),
-                    entry.deadline if is_whole else 0,
-                    [peer],
-                )
+                _send(msgspec.structs.replace(clear, jid=entry.job.jid), entry.deadline if is_whole else 0, [peer])
             after = page[-1].id
             await peer.drained()
 

@@ -38,12 +38,7 @@ _REFUSALS = {
 
 class Enrolment:
     def __init__(
-        self,
-        config: MasterConfig,
-        store: Database,
-        fleet: Fleet,
-        handlers: Handlers,
-        on_leave: Callable[[Peer], None],
+        self, config: MasterConfig, store: Database, fleet: Fleet, handlers: Handlers, on_leave: Callable[[Peer], None]
     ) -> None:
         self.config = config
         self.key = keyfiles.own_key(config.pki_path, "master")

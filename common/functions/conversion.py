@@ -11,14 +11,7 @@ from ..errors import TronaError
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NULLS = ("None", "null", "~")
 _SCALARS = (str, int, float, bool)
-_NAMES = {
-    str: "text",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    list: "a list",
-    dict: "a map",
-}
+_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list", dict: "a map"}
 
 
 class Word(str):

@@ -214,11 +214,7 @@ def _show_full_context(context: runtime.Context) -> dict[str, Any]:
     return {name: value for name, value in values.items() if isinstance(value, str | int | float | list | dict | None)}
 
 
-_GLOBALS: dict[str, Any] = {
-    "raise": _raise,
-    "odict": collections.OrderedDict,
-    "show_full_context": _show_full_context,
-}
+_GLOBALS: dict[str, Any] = {"raise": _raise, "odict": collections.OrderedDict, "show_full_context": _show_full_context}
 
 
 def _describe(error: Exception, name: str, tree: Tree) -> RenderError:

@@ -42,10 +42,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="trona-demo-") as folder, contextlib.ExitStack() as daemons:
         root = Path(folder)
         commands = Path(sys.argv[0]).resolve().parent
-        env = os.environ | {
-            "TRONA_CONFIG_DIR": folder,
-            "PATH": f"{commands}:{os.environ.get('PATH', os.defpath)}",
-        }
+        env = os.environ | {"TRONA_CONFIG_DIR": folder, "PATH": f"{commands}:{os.environ.get('PATH', os.defpath)}"}
         print(f"Starting a master and {len(_ROLES)} minions in {folder}", flush=True)
         started = {path: daemons.enter_context(_daemon(path, env)) for path in _write_configs(root)}
         _wait_for_fleet(Client(root), started)

@@ -56,14 +56,7 @@ def _parser() -> Parser:
     action("-l", "--list", metavar="STATE", help="list the accepted, unaccepted, rejected or denied keys")
     for verb in _DONE:
         action(f"-{verb[0]}", f"--{verb}", metavar="IDS", help=f"{verb} these keys")
-        action(
-            f"-{verb[0].upper()}",
-            f"--{verb}-all",
-            dest=verb,
-            action="store_const",
-            const="*",
-            help=f"{verb} all",
-        )
+        action(f"-{verb[0].upper()}", f"--{verb}-all", dest=verb, action="store_const", const="*", help=f"{verb} all")
     action("-f", "--finger", metavar="IDS", help="print these keys' fingerprints")
     action("-F", "--finger-all", action="store_true", help="print every fingerprint, and the master's")
     action("--approve-grains", metavar="IDS", help="pin these minions' changed grains at their new values")

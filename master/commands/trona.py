@@ -178,9 +178,5 @@ def _summary(job: PublishedJob, outcomes: dict[str, str]) -> str:
     by_outcome = collections.defaultdict(list)
     for minion in job.targets:
         by_outcome[outcomes.get(minion, "awaited")].append(minion)
-    lines = [
-        f"\nSummary of job {job.jid}",
-        f"  targeted: {len(job.targets)}",
-        f"  ok: {len(by_outcome.pop('ok', []))}",
-    ]
+    lines = [f"\nSummary of job {job.jid}", f"  targeted: {len(job.targets)}", f"  ok: {len(by_outcome.pop('ok', []))}"]
     return "\n".join(lines + [f"  {name}: {len(ids)} ({', '.join(ids)})" for name, ids in sorted(by_outcome.items())])

@@ -119,9 +119,5 @@ def _describe(job: dict[str, Any]) -> dict[str, Any]:
         "User": job.get("user", ""),
         "StartTime": datetime.strptime(job["jid"], "%Y%m%d%H%M%S%f").strftime(_START_TIME),
     }
-    optional = {
-        "Sudo-user": job.get("sudo_user"),
-        "Metadata": job.get("metadata"),
-        "Schedule": job.get("schedule"),
-    }
+    optional = {"Sudo-user": job.get("sudo_user"), "Metadata": job.get("metadata"), "Schedule": job.get("schedule")}
     return described | {name: value for name, value in optional.items() if value is not None}

@@ -88,11 +88,7 @@ def _gateways(root: Root) -> dict[str, str | bool]:
     for route in read_routes(root):
         if route.is_default:
             gateways.setdefault(route.addr_family, route.gateway if "G" in route.flags else True)
-    return {
-        "ip_gw": bool(gateways),
-        "ip4_gw": gateways.get("inet", False),
-        "ip6_gw": gateways.get("inet6", False),
-    }
+    return {"ip_gw": bool(gateways), "ip4_gw": gateways.get("inet", False), "ip6_gw": gateways.get("inet6", False)}
 
 
 def _resolver(root: Root) -> dict[str, Any]:

@@ -71,13 +71,7 @@ class Account(NamedTuple):
 
 
 def start(
-    argv: Sequence[str],
-    *,
-    env: Mapping[str, str],
-    cwd: str,
-    account: Account | None,
-    umask: int = -1,
-    **pipes: int,
+    argv: Sequence[str], *, env: Mapping[str, str], cwd: str, account: Account | None, umask: int = -1, **pipes: int
 ) -> "subprocess.Popen[bytes]":
     job_mark = {JOB_VARIABLE: os.environ[JOB_VARIABLE]} if JOB_VARIABLE in os.environ else {}
     options: dict[str, Any] = {**pipes, **(account.process_options() if account else {})}
@@ -132,11 +126,7 @@ def run(
 
 
 def _exchange(
-    process: "subprocess.Popen[bytes]",
-    stdin: bytes,
-    stdout: bytearray,
-    stderr: bytearray,
-    timeout: float | None,
+    process: "subprocess.Popen[bytes]", stdin: bytes, stdout: bytearray, stderr: bytearray, timeout: float | None
 ) -> None:
     """`Popen.communicate`, but with a bound on the output."""
     deadline = time.monotonic() + timeout if timeout else None

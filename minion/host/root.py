@@ -62,11 +62,7 @@ class Root:
             return ""
         try:
             done = subprocess.run(
-                [path, *arguments],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=PROGRAM_TIMEOUT,
-                check=True,
+                [path, *arguments], stdin=subprocess.DEVNULL, capture_output=True, timeout=PROGRAM_TIMEOUT, check=True
             )
         except (OSError, subprocess.SubprocessError):
             return ""

@@ -41,11 +41,7 @@ class Dial:
         self._wire = Wire(self._connected)
 
     async def open(
-        self,
-        address: tuple[str, int],
-        key: X25519PrivateKey,
-        minion_id: str,
-        check_master: Callable[[bytes], None],
+        self, address: tuple[str, int], key: X25519PrivateKey, minion_id: str, check_master: Callable[[bytes], None]
     ) -> tuple[Connection, Session]:
         self._wire.connect(*address, on_failure=lambda: self._fail("the connection was refused or has no route"))
         connection = await self._next(_CONNECT_SECONDS)

@@ -145,11 +145,7 @@ def version() -> str:
 def w() -> list[dict[str, str]]:
     """Who is logged in on a terminal, since when, and what they are running."""
     return [
-        {
-            "user": user.name,
-            "tty": user.terminal,
-            "login": time.strftime("%H:%M", time.localtime(user.started)),
-        }
+        {"user": user.name, "tty": user.terminal, "login": time.strftime("%H:%M", time.localtime(user.started))}
         | _activity(f"/dev/{user.terminal}")
         for user in psutil.users()
         if user.terminal and os.path.exists(f"/dev/{user.terminal}")

@@ -71,10 +71,7 @@ def arg_repr(*args: Any, **kwargs: Any) -> dict[str, str]:
 
 def arg_type(*args: Any, **kwargs: Any) -> dict[str, Any]:
     """Give the type of each argument."""
-    return {
-        "args": [str(type(value)) for value in args],
-        "kwargs": {key: str(type(v)) for key, v in kwargs.items()},
-    }
+    return {"args": [str(type(value)) for value in args], "kwargs": {key: str(type(v)) for key, v in kwargs.items()}}
 
 
 def kwarg(**kwargs: Any) -> dict[str, Any]:

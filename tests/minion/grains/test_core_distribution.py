@@ -15,10 +15,7 @@ DISTRIBUTIONS = [
         "Debian|Debian|Debian GNU/Linux|12|bookworm|Debian-12",
     ),
     (
-        {
-            "debian_version": "forky/sid",
-            "os-release": 'NAME="Debian GNU/Linux";VERSION_CODENAME=forky;ID=debian',
-        },
+        {"debian_version": "forky/sid", "os-release": 'NAME="Debian GNU/Linux";VERSION_CODENAME=forky;ID=debian'},
         "Debian|Debian|Debian GNU/Linux|forky/sid|forky|Debian-forky/sid",
     ),
     (

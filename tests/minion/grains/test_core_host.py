@@ -37,14 +37,7 @@ def test_grains_are_plain_and_stable_and_need_no_dns(monkeypatch):
 
 def test_missing_and_unreadable_files_leave_defaults(grains_of):
     grains = grains_of({f"{DMI}/product_uuid/a-folder-cannot-be-read": ""})
-    defaults = {
-        "os": "Linux",
-        "init": "unknown",
-        "virtual": "physical",
-        "mem_total": 0,
-        "gpus": [],
-        "ip_gw": False,
-    }
+    defaults = {"os": "Linux", "init": "unknown", "virtual": "physical", "mem_total": 0, "gpus": [], "ip_gw": False}
     assert grains.items() >= defaults.items()
     assert not {"uuid", "dns", "systemd", "selinux", "machine_id", "virtual_subtype"} & grains.keys()
 
@@ -136,10 +129,7 @@ def test_gpus_come_from_the_pci_bus(grains_of):
         ({f"{DMI}/product_name": "VirtualBox", CLOCKS: "kvm-clock"}, ("VirtualBox", None)),
         ({f"{DMI}/sys_vendor": "Amazon EC2", f"{DMI}/product_name": "m5.large"}, ("Nitro", "Amazon EC2")),
         ({f"{DMI}/sys_vendor": "Amazon EC2", f"{DMI}/product_name": "m5.metal"}, ("physical", None)),
-        (
-            {f"{DMI}/sys_vendor": "Microsoft Corporation", f"{DMI}/product_name": "Surface"},
-            ("physical", None),
-        ),
+        ({f"{DMI}/sys_vendor": "Microsoft Corporation", f"{DMI}/product_name": "Surface"}, ("physical", None)),
         ({"sys/hypervisor/type": "xen", f"{DMI}/product_name": "HVM domU"}, ("xen", "Xen HVM DomU")),
         ({"proc/xen/capabilities": "control_d"}, ("xen", "Xen Dom0")),
     ],

@@ -56,13 +56,7 @@ def test_runas_has_the_users_identity_and_none_of_the_minions_environment(shared
     assert shown == f"{nobody.pw_uid} {nobody.pw_gid} nobody"
 
 
-ESCAPERS = (
-    "{} &",
-    "setsid {} &",
-    "( ( setsid {} >/dev/null 2>&1 & ) & ) ;",
-    "( env -i {} & ) ;",
-    "env -i setsid {} &",
-)
+ESCAPERS = ("{} &", "setsid {} &", "( ( setsid {} >/dev/null 2>&1 & ) & ) ;", "( env -i {} & ) ;", "env -i setsid {} &")
 
 
 def family(folder):

@@ -12,12 +12,7 @@ from trona.minion.modules import disk
 def mounts(tmp_path, monkeypatch):
     """A remote file system that is mounted twice, /proc, and a mount point that has gone."""
     (tmp_path / "bound again").mkdir()
-    table = [
-        ("nas:/a", tmp_path / "bound again"),
-        ("nas:/a", tmp_path),
-        ("proc", "/proc"),
-        ("sdb", tmp_path / "gone"),
-    ]
+    table = [("nas:/a", tmp_path / "bound again"), ("nas:/a", tmp_path), ("proc", "/proc"), ("sdb", tmp_path / "gone")]
     entries = [SimpleNamespace(device=device, mountpoint=str(path), fstype="any") for device, path in table]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: entries)
     return str(tmp_path)
@@ -33,13 +28,7 @@ def test_shares_round_up_and_leave_out_reserved_blocks(mounts, monkeypatch):
     space = {"filesystem": "nas:/a", "1K-blocks": "400", "used": "160", "available": "200", "capacity": "45%"}
     assert disk.usage()[mounts] == space
     assert disk.percent(mounts) == disk.percent()[mounts] == "45%"
-    assert disk.inodeusage()[mounts] == {
-        "filesystem": "nas:/a",
-        "inodes": "9",
-        "used": "3",
-        "free": "6",
-        "use": "34%",
-    }
+    assert disk.inodeusage()[mounts] == {"filesystem": "nas:/a", "inodes": "9", "used": "3", "free": "6", "use": "34%"}
 
 
 def test_flags_choose_the_file_systems(mounts):

@@ -77,12 +77,7 @@ def test_psaux_gives_matching_lines_and_their_count(start):
 def test_results_are_plain_data(start):
     child = start()
     results = [ps.proc_info(child.pid), ps.cpu_times(True), ps.virtual_memory(), ps.disk_partition_usage()]
-    results += [
-        ps.swap_memory(),
-        ps.network_io_counters("lo"),
-        ps.disk_io_counters(),
-        ps.cpu_percent(0, True),
-    ]
+    results += [ps.swap_memory(), ps.network_io_counters("lo"), ps.disk_io_counters(), ps.cpu_percent(0, True)]
     assert msgpack.unpackb(msgpack.packb(results, strict_types=True)) == results
     assert ps.proc_info(child.pid, ["ppid"]) == {"ppid": os.getpid()}
     assert ps.network_io_counters("no-such") is ps.disk_io_counters("no-such") is False

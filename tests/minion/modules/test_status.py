@@ -15,10 +15,7 @@ from trona.minion.modules import status
 def test_every_result_is_plain_data():
     everything = status.all_status()
     assert msgpack.unpackb(msgpack.packb(everything)) == everything
-    assert everything["meminfo"]["MemTotal"] == {
-        "value": str(psutil.virtual_memory().total // 1024),
-        "unit": "kB",
-    }
+    assert everything["meminfo"]["MemTotal"] == {"value": str(psutil.virtual_memory().total // 1024), "unit": "kB"}
     assert list(everything["loadavg"]) == ["1-min", "5-min", "15-min"]
 
 
