@@ -1,4 +1,4 @@
-"""The daemon's side of the fork server. One worker is kept forked ahead, so a job does not wait for that."""
+"""The daemon's side of the fork server. While jobs follow each other, one worker is kept forked ahead."""
 
 import asyncio
 import contextlib
@@ -17,6 +17,7 @@ from ..records import decode
 from .processes import ProcessId, describe_exit
 
 _EXIT_REPORT_SECONDS = 1
+_SPARE_SECONDS = 1.5  # it saves a job 2 ms, which is not worth 2 MB on a host that is idle
 _STARTING_AT_ONCE = 32  # a burst of jobs must not overflow the server's socket
 
 
@@ -72,6 +73,12 @@ class Workers:
         if not self._spare:
             with contextlib.suppress(OSError):
                 self._spare = self._fork()
+                self._loop.call_later(_SPARE_SECONDS, self._drop_spare, self._spare)
+
+    def _drop_spare(self, spare: socket.socket) -> None:
+        if spare is self._spare:
+            spare.close()
+            self._spare = None
 
     async def call(self, task: str, *args: Any, seconds: float | None = None) -> Any:
         """Run a task in a worker, and give the first value that it yields. Past `seconds`, the worker is ended."""

@@ -9,8 +9,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from cronsim import CronSim, CronSimError
-
 from ..errors import UsageError
 
 _MACROS = {"hourly": "0 * * * *", "daily": "0 0 * * *", "midnight": "0 0 * * *", "weekly": "0 0 * * 0"}
@@ -25,6 +23,8 @@ class Cron(NamedTuple):
 
     def next_after(self, after: float, zone: tzinfo) -> float:
         """Infinity if it never comes."""
+        from cronsim import CronSim
+
         # Near a change of the clocks, a wall time earlier than the present one can still be ahead.
         this_minute = after - 60
         offset = min(_offset(this_minute, zone), _offset(after + _LONGEST_CHANGE_SECONDS, zone))
@@ -47,6 +47,8 @@ class Cron(NamedTuple):
 
 
 def parse_cron(text: str) -> Cron:
+    from cronsim import CronSim, CronSimError  # a daemon with no cron line is spared its memory
+
     fields = _MACROS.get(text.strip().lower().removeprefix("@"), text).split()
     if len(fields) not in (5, 6):
         raise UsageError(f"'{text}' is not a cron line of five fields: minute, hour, day, month and weekday.")

@@ -3,7 +3,6 @@
 import functools
 import math
 import os
-import zoneinfo
 from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
@@ -59,6 +58,8 @@ class Timing(NamedTuple):
 
 def zone_named(name: str | None) -> tzinfo:
     """A zone of the tz database, or else the host's."""
+    import zoneinfo  # a daemon with no schedule is spared its memory
+
     if name is None:
         return _host_zone()
     try:
@@ -70,6 +71,8 @@ def zone_named(name: str | None) -> tzinfo:
 
 @functools.cache
 def _host_zone() -> tzinfo:
+    import zoneinfo
+
     name = os.environ.get("TZ", "").removeprefix(":") or "/etc/localtime"
     try:
         if not name.startswith("/"):

@@ -1,7 +1,6 @@
 """Run commands."""
 
 import dataclasses
-import shutil
 from typing import Any
 
 from ...common.functions.function import takes_fields_of
@@ -63,6 +62,8 @@ def retcode(context: MinionContext, command: ShellCommand) -> int | None:
 
 def which(cmd: str) -> str | None:
     """The path of a program, if it is on the minion's PATH."""
+    import shutil  # this module lives in every fork server
+
     return shutil.which(cmd)
 
 
