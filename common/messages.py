@@ -12,6 +12,7 @@ PING_SECONDS = 10.0
 SILENCE_SECONDS = 25.0
 READ_BYTES = 1024 * 1024
 READ_PARTS = 500
+OUTPUT_CHARACTERS = 64 * 1024
 
 MINION_ID_RULE = "1 to 255 printable characters, with no space, slash, comma or *?[] and no leading dot or dash"
 
@@ -54,6 +55,8 @@ class Run(Message):
 
     job: Job
     expires: float
+    cancelled: str = ""  # why the job is to be stopped, or never started
+    followed: bool = False  # send its commands' output as it comes
 
 
 # From a minion.
@@ -166,4 +169,6 @@ class Progress(Message):
     """Lines for whoever is waiting for a job, each with whether it is news. They are not stored."""
 
     jid: Jid
-    lines: Annotated[list[tuple[bool, Annotated[str, Meta(max_length=300)]]], Meta(max_length=200)]
+    lines: Annotated[list[tuple[bool, Annotated[str, Meta(max_length=300)]]], Meta(max_length=200)] = []
+    output: Annotated[str, Meta(max_length=OUTPUT_CHARACTERS)] = ""  # whole lines from a command
+    away: Annotated[float, Meta(ge=0, le=7 * 86400)] = 0  # stored: for how long silence is no sign of trouble

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..common.codec import pack, unpack
-from ..common.errors import NoMatchError, OutcomeUnknownError, UsageError
+from ..common.errors import NoMatchError, OutcomeUnknownError, TronaError, UsageError
 from ..common.jobs.outcomes import WholeResult, whole_result
 from ..common.local.address import config_dir_from
 from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
@@ -67,11 +67,22 @@ class Client:
         ret_config: str = "",
         ret_kwargs: Mapping[str, Any] | None = None,
         delimiter: str = ":",
+        batch: int | str | None = None,
+        batch_wait: float = 0,
+        max_fail: int | str | None = None,
+        subset: int | None = None,
+        output: bool = False,
+        confirm: Callable[[int], bool] | None = None,
         words: bool = False,
         follow: bool = True,
     ) -> "PublishedJob":
         """Start a job. `timeout` is the time that a target has to take it, and `queue` holds it that long
-        for offline ones. With `words`, `arg` is parsed like a command line. Raises NoMatchError."""
+        for offline ones. With `words`, `arg` is parsed like a command line. `batch` makes it a rollout. With `output`,
+        commands' lines go to the job's `on_output`. `confirm` is asked about a count of hosts past `confirm_over`.
+        Raises NoMatchError."""
+        if batch is None and (batch_wait or max_fail is not None):
+            raise UsageError("A wait between batches, or a limit on failures, needs a batch size (-b).")
+        batches = {"sizes": str(batch), "wait": batch_wait, "max_fail": None if max_fail is None else str(max_fail)}
         request = {
             "token": os.urandom(16).hex(),
             "tgt": tgt if isinstance(tgt, str) else list(tgt),
@@ -90,15 +101,36 @@ class Client:
             "ret_kwargs": dict(ret_kwargs or {}),
             "sudo_user": os.environ.get("SUDO_USER"),
             "follow": follow,
+            "output": output,
+            "batches": None if batch is None else batches,
+            "subset": subset,
+            "confirmed": 0 if confirm else None,
         }
+        header, pages = self._hand_over(request)
+        while confirm and "confirm" in header:
+            if not confirm(header["confirm"]):
+                raise TronaError("Not confirmed, so nothing was run.")
+            header, pages = self._hand_over(request | {"confirmed": header["confirm"]})
+        return PublishedJob(self.master, header, pages)
+
+    def attach(self, jid: str) -> "PublishedJob":
+        """A job that was started earlier, with its results so far and to come, and its commands' output."""
+        header, pages = self.master.open("watch", {"jid": jid, "output": True})
+        return PublishedJob(self.master, header | {"targets": sorted(header["targets"]), "offline": []}, pages)
+
+    def cancel(self, jid: str) -> None:
+        """Stop a job: on every target that has it, and on each that is offline when it comes back."""
+        self.master.call("cancel", {"jid": jid})
+
+    def _hand_over(self, request: dict[str, Any]) -> tuple[Any, Iterator[Any]]:
         try:
-            return PublishedJob(self.master, *self.master.open("publish", request))
+            return self.master.open("publish", request)
         except NotRunningError:
             raise
         except DaemonAwayError:
             pass
         try:  # the token makes this safe, whether or not the master had stored the job
-            return PublishedJob(self.master, *self.master.open("publish", request, patience=MASTER_RESTART_SECONDS))
+            return self.master.open("publish", request, patience=MASTER_RESTART_SECONDS)
         except DaemonAwayError:
             raise OutcomeUnknownError(
                 "The master stopped while taking the job, and has not come back. "
@@ -168,7 +200,7 @@ class EventStream:
 class StoredJob:
     def __init__(self) -> None:
         self.job: dict[str, Any] = {}
-        self.states: dict[str, str] = {}  # by target: queued, sent, running, unknown or done
+        self.states: dict[str, str] = {}  # by target: waiting, queued, sent, running, unknown or done
         self.results: dict[str, WholeResult] = {}
 
 
@@ -179,6 +211,7 @@ class PublishedJob:
         self.offline: list[str] = header["offline"]
         # Called with a minion and lines from its state run, each with whether it tells of a change or a failure.
         self.on_progress: Callable[[str, list[tuple[bool, str]]], None] | None = None
+        self.on_output: Callable[[str, str], None] | None = None  # a minion, and whole lines from its command
         self._job = header["job"]
         self._master = master
         self._pages = pages
@@ -208,8 +241,7 @@ class PublishedJob:
             try:
                 for page in pages:
                     if isinstance(page, dict):
-                        if self.on_progress and page["minion"] in self.targets:
-                            self.on_progress(page["minion"], page["lines"])
+                        self._pass_on(**page)
                         continue
                     for after, result in _read_page(self._job, page):  # noqa: B007 - read after the loop
                         yield result
@@ -221,6 +253,13 @@ class PublishedJob:
                 )
             except DaemonAwayError:
                 return
+
+    def _pass_on(self, minion: str, lines: list[tuple[bool, str]], output: str = "") -> None:
+        if minion in self.targets:
+            if lines and self.on_progress:
+                self.on_progress(minion, lines)
+            if output and self.on_output:
+                self.on_output(minion, output)
 
 
 def _read_page(job: dict[str, Any], page: list[Any]) -> Iterator[tuple[int, WholeResult]]:

@@ -29,6 +29,7 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     auto_accept: Annotated[bool, about("Accept every new key. Anyone who can reach the port can then enrol.")] = False
     max_pending_keys: Annotated[int, Meta(ge=0), about("The most keys to hold as pending or denied.")] = 10_000
     timeout: Annotated[float, Meta(gt=0, le=10**8), about("Seconds that a target has to take a job.")] = 5
+    confirm_over: Annotated[int, Meta(ge=0), about("On a terminal, ask before changing more hosts at once.")] = 50
     runner_dirs: Annotated[list[str], about("Folders of your own runner modules.")] = []
     pillar_timeout: Annotated[float, Meta(gt=0, le=3600), about("Seconds that one render of a pillar may take.")] = 30
     keep_jobs_seconds: Annotated[float, Meta(ge=0), about("How long to keep jobs and events. 0 is for ever.")] = (

@@ -82,6 +82,7 @@ class Master:
             self._enrolment.gateway.shake_hands(),
             self._enrolment.gateway.close_the_silent(),
             self._dispatcher.name_overdue_outcomes(),
+            self._dispatcher.rollouts.run(),
             self._fleet.keep_presence(),
             self._supervisor.outbox.run(),
             self._supervisor.tend_spools(),

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import random
 import time
-from collections import deque
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -24,30 +24,32 @@ from ..common.messages import MINION_ID_RULE, Progress, Run, is_minion_id
 from ..common.records import decode, encode, to_plain
 from ..common.targeting.target import Target
 from ..common.tasks import wait_for_event
+from .batching import Rollout
 from .config import MasterConfig
 from .content import Content
 from .fleet import Fleet
+from .harmless import is_harmless
 from .network.peer import Peer
 from .requests import Publish
+from .rollouts import Rollouts
 from .sealing import Sealer
-from .store import history, jobs, targets
+from .store import jobs, targets
 from .store.jobs import Plan, Published
+from .store.rollouts import Turn
+from .watching import Watchers
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1.0
 _LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
-_PROGRESS_KEPT = 200
 _UNSET_JID = "0" * 20
 
 
-class _Watcher:
-    """A client that waits for a job, with what is for its eyes only and is never stored."""
+class UnconfirmedError(Exception):
+    """The operator must be asked first."""
 
-    def __init__(self) -> None:
-        self.changed = asyncio.Event()
-        self.progress: deque[object] = deque(maxlen=_PROGRESS_KEPT)
-        self.revealed: dict[str, bytes] = {}  # by minion
+    def __init__(self, hosts: int) -> None:
+        self.hosts = hosts
 
 
 class Dispatcher:
@@ -57,7 +59,8 @@ class Dispatcher:
         self._sealer = Sealer(keyfiles.own_key(config.pki_path, "master").private_bytes_raw())
         self._store = store
         self._fleet = fleet
-        self._watchers: dict[int, set[_Watcher]] = {}
+        self.watchers = Watchers(store)
+        self.rollouts = Rollouts(store, self._on_turn)
         self._out_of_step: set[str] = set()  # minions about whose jobs a write has failed
         self._next_due = 0.0
         self._due_sooner = asyncio.Event()
@@ -72,6 +75,7 @@ class Dispatcher:
             raise UsageError(str(fault)) from None
         await self._content.prepare_for(target)
         plan, masked = self._plan(target, request), draft.masked()
+        self._check_is_confirmed(request, plan)
         sealed = None if masked is draft else self._sealer.close(encode(draft))
         stored = self._store.write(jobs.publish, masked, request.token, plan, sealed)
         stored.add_done_callback(partial(self._send_published, draft, plan))  # even if the client has left by then
@@ -79,38 +83,23 @@ class Dispatcher:
             raise NoMatchError(f"No accepted minion matches the {request.tgt_type} target '{request.tgt}'.")
         return published
 
-    async def results(self, job: int, after: int, *, follow: bool) -> AsyncGenerator[object, None]:
-        """Pages of a job's results, and between them maps of progress lines. Results are read as the caller takes
-        them, so a slow one holds no memory."""
-        watcher = _Watcher()
-        self._watchers.setdefault(job, set()).add(watcher)
-        try:
-            while True:
-                watcher.changed.clear()
-                while watcher.progress:
-                    yield watcher.progress.popleft()
-                page, has_more = await self._store.read(history.results_after, job, after)
-                if page:
-                    after = page[-1][0]
-                    yield [(n, minion, watcher.revealed.pop(minion, data), errors) for n, minion, data, errors in page]
-                if not has_more:
-                    if not follow:
-                        return
-                    await watcher.changed.wait()
-        finally:
-            self._watchers[job].discard(watcher)
-            if not self._watchers[job]:
-                del self._watchers[job]
+    async def cancel(self, job: int, user: str) -> None:
+        self._send_again(job, await self._store.write(jobs.cancel, job, user))
+        self.changed([job])
 
-    def progress(self, minion: str, message: Progress) -> None:
-        with contextlib.suppress(ValueError):
-            for watcher in self._watchers.get(tick_of(message.jid), ()):
-                watcher.progress.append({"minion": minion, "lines": message.lines})
-                watcher.changed.set()
+    async def follow(self, job: int) -> None:
+        with contextlib.suppress(StorageError):  # the results can still be watched
+            self._send_again(job, await self._store.write(jobs.follow, job))
 
-    async def send_open_jobs(self, peer: Peer) -> None:
-        """Send a minion that has connected every job for which it still owes a result."""
-        peer.is_resumed, after = True, 0
+    def progress(self, minion: str, message: Progress) -> asyncio.Future[None] | None:
+        self.watchers.progress(minion, message)
+        if message.away:
+            return self._store.write(targets.going_away, _tick(message.jid), minion, message.away)
+        return None
+
+    async def send_open_jobs(self, peer: Peer, after: int = 0) -> None:
+        """Send a minion every job for which it still owes a result."""
+        peer.is_resumed = True
         while True:
             try:
                 page = await self._store.write(targets.open_jobs, peer.minion, after)
@@ -123,8 +112,9 @@ class Dispatcher:
                 unsealed = entry.sealed and self._sealer.open(entry.sealed)
                 clear = decode(unsealed, Job) if unsealed else entry.job
                 # Without its secret arguments a job must not start, but the minion may still owe its result.
-                is_whole = unsealed or clear.masked() is clear
-                _send(msgspec.structs.replace(clear, jid=entry.job.jid), entry.deadline if is_whole else 0, [peer])
+                may_start = (unsealed or clear.masked() is clear) and not entry.cancelled
+                job = msgspec.structs.replace(clear, jid=entry.job.jid)
+                _send(job, entry.deadline if may_start else 0, [peer], entry.followed, entry.cancelled or "")
             after = page[-1].id
             await peer.drained()
 
@@ -139,13 +129,9 @@ class Dispatcher:
             )
 
     def store_result(self, minion: str, result: Result) -> asyncio.Future[None]:
-        try:
-            tick = tick_of(result.jid)
-        except ValueError:
-            raise ProtocolError("a jid is not a time") from None
+        tick = _tick(result.jid)
         if result.revealed:
-            for watcher in self._watchers.get(tick, ()):
-                watcher.revealed[minion] = encode(msgspec.structs.replace(result, value=result.revealed, revealed=b""))
+            self.watchers.reveal(tick, minion, result)
             result = msgspec.structs.replace(result, revealed=b"")
         if job := result.job:
             if job.jid != result.jid or not tick % 2:
@@ -164,8 +150,10 @@ class Dispatcher:
         self._repair_if_lost(self._store.write_unhurried(targets.contact_lost, minion), [minion])
         self._expect(time.time() + targets.CONTACT_GRACE_SECONDS)
 
-    def wake_all_watchers(self) -> None:
-        self._wake(self._watchers)
+    def changed(self, changed_jobs: Iterable[int] | None = None) -> None:
+        """Targets of these jobs have ended. None is any job."""
+        self.watchers.wake(changed_jobs)
+        self.rollouts.look_at(changed_jobs)
 
     async def name_overdue_outcomes(self) -> None:
         while True:
@@ -175,7 +163,7 @@ class Dispatcher:
                 changed, due = await self._store.write(targets.expire)
             except StorageError:
                 changed, due = set(), time.time() + RETRY_SECONDS
-            self._wake(changed)
+            self.changed(changed)
             self._expect(min(due or float("inf"), time.time() + _LONGEST_SLEEP_SECONDS))
             self._due_sooner.clear()
             while await wait_for_event(self._due_sooner, self._next_due - time.time()):
@@ -200,12 +188,16 @@ class Dispatcher:
                 peer.tasks.start(self.send_open_jobs(peer))
 
     def _plan(self, target: Target, request: Publish) -> Plan:
-        fleet = self._fleet
-        plan = Plan([], [], {}, time.time() + (request.queue or request.timeout or self.config.timeout))
-        for minion in target.select(fleet):
+        fleet, timeout, now = self._fleet, request.timeout or self.config.timeout, time.time()
+        plan = Plan([], [], {}, now + (request.queue or timeout), request.output)
+        selected = list(target.select(fleet))
+        if request.subset:
+            random.shuffle(selected)
+            selected = sorted(selected, key=lambda minion: minion not in fleet.online)[: request.subset]
+        for minion in selected:
             if minion in fleet.online:
                 plan.send.append(minion)
-            elif request.queue or fleet.is_expected(minion):
+            elif request.queue or request.batches or fleet.is_expected(minion):
                 plan.hold.append(minion)
             else:
                 contact = fleet.contacts.get(minion)
@@ -215,17 +207,38 @@ class Dispatcher:
                 raise UsageError(f"'{minion}' is not a minion id, which has {MINION_ID_RULE}.")
             if minion not in fleet.ids:
                 plan.unreachable[minion] = "Not sent: the minion is not enrolled (no accepted key has this id)."
-        return plan
+        if not request.batches:
+            return plan
+        rollout = Rollout.of(request.batches, len(selected), timeout, now + (request.queue or 0))
+        return plan._replace(send=[], hold=selected, rollout=rollout)
+
+    def _check_is_confirmed(self, request: Publish, plan: Plan) -> None:
+        if request.confirmed is not None:
+            hosts = len(plan.send) + len(plan.hold)
+            at_once = min(hosts, max(plan.rollout.sizes)) if plan.rollout else hosts
+            if at_once > max(request.confirmed, self.config.confirm_over) and not is_harmless(request):
+                raise UnconfirmedError(at_once)
 
     def _send_published(self, draft: Job, plan: Plan, stored: asyncio.Future[Published | None]) -> None:
         if not stored.exception() and (published := stored.result()) and published.is_new:
-            online = self._fleet.online
-            _send(
-                msgspec.structs.replace(draft, jid=published.job.jid),
-                plan.deadline,
-                [online[minion] for minion in plan.send if minion in online],
-            )
-            self._expect(plan.deadline + jobs.ACKNOWLEDGEMENT_SECONDS)
+            job, online = msgspec.structs.replace(draft, jid=published.job.jid), self._fleet.online
+            _send(job, plan.deadline, [online[minion] for minion in plan.send if minion in online], plan.followed)
+            self._expect(plan.deadline + targets.ACKNOWLEDGEMENT_SECONDS)
+            if plan.rollout:
+                self.rollouts.add(published.id)
+
+    def _on_turn(self, job: int, turn: Turn) -> None:
+        self._send_again(job, turn.started)
+        if turn.take_by:
+            self._expect(turn.take_by + targets.ACKNOWLEDGEMENT_SECONDS)
+        if turn.is_over:
+            self.watchers.wake([job])
+
+    def _send_again(self, job: int, minions: list[str]) -> None:
+        """Their rows have changed. One that is not connected learns of it when it is."""
+        for minion in minions:
+            if (peer := self._fleet.online.get(minion)) and peer.is_resumed:
+                peer.tasks.start(self.send_open_jobs(peer, after=job - 1))
 
     def _expect(self, due: float) -> None:
         if due < self._next_due:
@@ -234,21 +247,25 @@ class Dispatcher:
 
     def _wake_if_stored(self, job: int, stored: asyncio.Future[None]) -> None:
         if not stored.exception():
-            self._wake([job])
-
-    def _wake(self, changed_jobs: Iterable[int]) -> None:
-        for job in changed_jobs:
-            for watcher in self._watchers.get(job, ()):
-                watcher.changed.set()
+            self.changed([job])
 
 
-def _send(job: Job, deadline: float, peers: list[Peer]) -> None:
+def _send(job: Job, deadline: float, peers: list[Peer], followed: bool, cancelled: str = "") -> None:
     if job.tgt_type == "list":  # each minion puts its own id back, or the traffic would grow with the list's square
         job = msgspec.structs.replace(job, tgt=[])
-    packed = pack_notice(Run(job=job, expires=uptime() + deadline - time.time()))
+    packed = pack_notice(
+        Run(job=job, expires=uptime() + deadline - time.time(), followed=followed, cancelled=cancelled)
+    )
     for peer in peers:
         peer.unacknowledged.add(job.jid)
         peer.send_packed(packed)
+
+
+def _tick(jid: str) -> int:
+    try:
+        return tick_of(jid)
+    except ValueError:
+        raise ProtocolError("a jid is not a time") from None
 
 
 def _claim_acknowledgement(peer: Peer, jid: str) -> bool:

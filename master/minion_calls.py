@@ -79,7 +79,8 @@ class MinionCalls:
                 await asyncio.sleep(RETRY_SECONDS)
                 recorded = self._store.write(minions.connected, peer.minion, self._fleet.contacts[peer.minion])
         if has_new_ledger:
-            self._dispatcher.wake_all_watchers()
+            self._dispatcher.changed()
+        self._dispatcher.rollouts.look_at()
         await self._dispatcher.send_open_jobs(peer)
 
     def _grains(self, peer: Peer, message: Grains) -> asyncio.Future[None]:

@@ -14,10 +14,10 @@ from ..common.records import Record, to_plain
 from ..common.targeting.target import Target
 from . import event_log
 from .content import Content
-from .dispatch import Dispatcher
+from .dispatch import Dispatcher, UnconfirmedError
 from .enrolment import Enrolment
 from .fleet import Fleet
-from .requests import ChangeKeys, FollowEvents, ListJobs, ListMinions, Publish, Selection, Watch
+from .requests import Cancel, ChangeKeys, FollowEvents, ListJobs, ListMinions, Publish, Selection, Watch
 from .store import events, history, keys, search
 
 
@@ -33,6 +33,7 @@ class OperatorCalls:
         self.table: Calls = {
             "publish": (Publish, self._publish),
             "watch": (Watch, self._watch),
+            "cancel": (Cancel, self._cancel),
             "events": (FollowEvents, self._follow_events),
             "preview": (Selection, self._preview),
             "minions": (ListMinions, self._list_minions),
@@ -45,22 +46,32 @@ class OperatorCalls:
 
     async def _publish(self, request: Publish, uid: int) -> AsyncIterator[Any]:
         """The job and its targets, and then pages of results for as long as the caller listens."""
-        published = await self._dispatcher.publish(request, user_name(uid))
+        try:
+            published = await self._dispatcher.publish(request, user_name(uid))
+        except UnconfirmedError as question:
+            yield {"confirm": question.hosts}
+            return
         offline = [minion for minion in published.targets if minion not in self._fleet.online]
         yield {"job": to_plain(published.job), "targets": published.targets, "offline": offline}
         if request.follow:
-            async with contextlib.aclosing(self._dispatcher.results(published.id, 0, follow=True)) as pages:
+            async with contextlib.aclosing(self._dispatcher.watchers.results(published.id, 0, follow=True)) as pages:
                 async for page in pages:
                     yield page
 
     async def _watch(self, request: Watch, uid: int) -> AsyncIterator[Any]:
         for job, header in await self._store.read(history.headers, request.jid):
+            if request.output:
+                await self._dispatcher.follow(job)
             yield header
             async with contextlib.aclosing(
-                self._dispatcher.results(job, request.after, follow=request.follow)
+                self._dispatcher.watchers.results(job, request.after, follow=request.follow)
             ) as pages:
                 async for page in pages:
                     yield page
+
+    async def _cancel(self, request: Cancel, uid: int) -> None:
+        for job, _ in await self._store.read(history.headers, request.jid):
+            await self._dispatcher.cancel(job, user_name(uid))
 
     async def _follow_events(self, request: FollowEvents, uid: int) -> AsyncIterator[Any]:
         dropped, latest = await self._store.read(events.extent)
@@ -107,5 +118,5 @@ class OperatorCalls:
 
     async def _change_keys(self, request: ChangeKeys, uid: int) -> list[str]:
         changed = await self._enrolment.change_keys(request.action, request.keys, user_name(uid))
-        self._dispatcher.wake_all_watchers()
+        self._dispatcher.changed()
         return changed

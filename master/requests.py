@@ -8,6 +8,7 @@ from ..common.jobs.model import Work
 from ..common.jobs.outcomes import Outcome
 from ..common.messages import BlobName, MineGet, Offset
 from ..common.records import Record
+from .batching import Batches
 
 MOST_LISTED = 10_000
 
@@ -19,13 +20,23 @@ class Publish(Work, kw_only=True):
     token: Annotated[str, Meta(max_length=64)]  # asking again with the same token gives the same job
     timeout: Seconds | None = None
     queue: Seconds | None = None
-    follow: bool = True
+    follow: bool = True  # wait for the results
+    output: bool = False  # and for the commands' lines as they are written
+    batches: Batches | None = None
+    subset: Annotated[int, Meta(ge=1)] | None = None
+    # From a terminal: how many hosts the operator has agreed to change at once, beyond `confirm_over`.
+    confirmed: int | None = None
+
+
+class Cancel(Record):
+    jid: str
 
 
 class Watch(Record):
     jid: str
     after: int = 0  # the number of the last result seen
     follow: bool = True
+    output: bool = False
 
 
 class FollowEvents(Record):

@@ -36,22 +36,23 @@ class Intake:
         self._grains = grains
         supervisor.over_capacity = self._host_is_full
         self._tasks = Tasks()
-        self._deciding: dict[str, MasterSession] = {}  # by jid: the latest session to ask about it
+        self._deciding: dict[str, tuple[MasterSession, Run]] = {}  # by jid: the master's latest word on it
 
     def on_run(self, session: MasterSession, run: Run) -> None:
         job = run.job
         if job.tgt_type == "list":
             job.tgt = [self._grains.config.own_id]  # the master leaves the list out
         if job.jid in self._deciding:
-            self._deciding[job.jid] = session
+            self._deciding[job.jid] = session, run
         elif self._supervisor.holds(job.jid):
+            self._steer(run)
             session.notify(Taken(jid=job.jid))
         elif uptime() < session.own_time(run.expires) and (context := self._context_if_in_daemon(job)):
             refusal = self._refusal(job)
             session.notify(Answer(result=without_return(job, *refusal) if refusal else execute(job, context)))
             del context.functions  # it refers back to the context, and that cycle would keep the job's arguments
         else:
-            self._deciding[job.jid] = session
+            self._deciding[job.jid] = session, run
             self._tasks.start(self._decide(session, run))
 
     def _host_is_full(self, job: Job) -> str | None:
@@ -71,12 +72,19 @@ class Intake:
         except ConnectionLostError:
             return  # nothing is decided, and the next session brings the job again
         finally:
-            session = self._deciding.pop(jid, session)
+            session, run = self._deciding.pop(jid)
+        self._steer(run)
         session.notify(Answer(result=forgotten_result(jid)) if verdict == "closed" else Taken(jid=jid))
+
+    def _steer(self, run: Run) -> None:
+        if run.cancelled:
+            self._supervisor.cancel(run.job.jid, run.cancelled)
+        elif run.followed:
+            self._supervisor.follow(run.job.jid)
 
     async def _take(self, job: Job, deadline: float) -> Verdict:
         supervisor = self._supervisor
-        if uptime() >= deadline:
+        if uptime() >= deadline and not self._deciding[job.jid][1].cancelled:
             return await supervisor.refuse(job, "unreachable", TOO_LATE)
         if self._lacks_pillar_for(job):
             try:
@@ -85,12 +93,14 @@ class Intake:
                 return await supervisor.refuse(job, "failed", f"Not started: the target needs the pillar. {fault}")
         if refusal := self._refusal(job):
             return await supervisor.refuse(job, *refusal)
-        while not (reason := supervisor.over_maxrunning(job)):
+        while not (latest := self._deciding[job.jid][1]).cancelled:
+            if reason := supervisor.over_maxrunning(job):
+                return await supervisor.refuse(job, "skipped", reason)
             if not (reason := self._host_is_full(job)):
-                return await supervisor.start(job, by=deadline)
+                return await supervisor.start(job, by=deadline, followed=latest.followed)
             if not await wait_for_event(supervisor.slot_freed, deadline - uptime()):
-                break
-        return await supervisor.refuse(job, "skipped", reason)
+                return await supervisor.refuse(job, "skipped", reason)
+        return await supervisor.refuse(job, "cancelled", f"Not started. {latest.cancelled}")
 
     def _refusal(self, job: Job) -> tuple[Outcome, str] | None:
         """The master matched on the grains that it holds. The live ones have the last word."""

@@ -34,7 +34,7 @@ class ProcFolder:
         )
 
     def remove(self, jid: str) -> None:
-        for name in (jid, _cancellation_name(jid)):
+        for name in (jid, _cancellation_name(jid), _following_name(jid)):
             with contextlib.suppress(OSError):
                 os.unlink(f"{self._path}/{name}")
 
@@ -62,6 +62,18 @@ class ProcFolder:
             return os.fsdecode(read_whole(f"{self._path}/{_cancellation_name(jid)}"))
         except OSError:
             return None
+
+    def note_following(self, jid: str) -> None:
+        """Tell the job that somebody wants its commands' output as it comes."""
+        with contextlib.suppress(OSError):
+            (self._path / _following_name(jid)).touch()
+
+    def is_followed(self, jid: str) -> bool:
+        return os.path.exists(f"{self._path}/{_following_name(jid)}")
+
+
+def _following_name(jid: str) -> str:
+    return f".followed-{jid}"
 
 
 def _cancellation_name(jid: str) -> str:

@@ -50,6 +50,8 @@ class Supervisor:
         self._spool = Spool(config.state_path)
         self.outbox = Outbox(self._spool, self.database, destination)
         self._proc = ProcFolder(config.proc_path)
+        self._processes: dict[str, ProcessId] = {}  # of the jobs that have begun
+        self._cancellations: dict[str, str] = {}  # kept in memory too, for a full disk
         self._workers = workers
         self._job_setup = job_setup
         self._tasks = Tasks()
@@ -81,6 +83,18 @@ class Supervisor:
         subject = f"'{job.schedule}'" if job.schedule else job.fun
         return f"Not started: maxrunning is {job.maxrunning}, and {subject} is running as {', '.join(rivals[:5])}."
 
+    def cancel(self, jid: str, reason: str) -> None:
+        """Stop a job that is running, with all that it started."""
+        if (process := self._processes.get(jid)) and jid not in self._cancellations and not self._spool.has(jid):
+            self._cancellations[jid] = reason
+            with contextlib.suppress(OSError):
+                self._proc.note_cancellation(jid, reason)
+            self._tasks.start(_end_tree(process, already_asked=False))
+
+    def follow(self, jid: str) -> None:
+        if jid in self.running:
+            self._proc.note_following(jid)
+
     def spooled_outcome(self, jid: str) -> Outcome | None:
         result = self._spool.read(jid)
         return result.outcome if result else None
@@ -97,7 +111,9 @@ class Supervisor:
                 is_stuck = backlog.names() and not await self._workers.call("retry_returners", self._job_setup())
                 wait = min(2 * wait, _LONGEST_RETRY_SECONDS) if is_stuck else _RETRY_SECONDS
 
-    async def start(self, job: Job, *, by: float | None = None, companion: Companion | None = None) -> Verdict:
+    async def start(
+        self, job: Job, *, by: float | None = None, companion: Companion | None = None, followed: bool = False
+    ) -> Verdict:
         """Start the job if it is new and `uptime()` has not reached `by`. If it cannot start, that is its result."""
         self.running[job.jid] = job
         worker = None
@@ -113,6 +129,9 @@ class Supervisor:
             return await self.refuse(job, "failed", reason, companion)
         if verdict == "new":
             log.debug("Starting job %s: %s", job.jid, job.fun)
+            self._processes[job.jid] = worker.process
+            if followed:
+                self.follow(job.jid)
             await worker.begin("run_job", to_plain(job), self._job_setup())
             self._tasks.start(self._watch(job, worker))
         else:
@@ -141,7 +160,7 @@ class Supervisor:
         spooled = self._spool.names()
         for job, process, refusal in await self.database.read(ledger.open_entries, set(spooled)):
             if process:
-                self.running[job.jid] = job
+                self.running[job.jid], self._processes[job.jid] = job, process
                 self._tasks.start(self._adopt(job, process))
             elif refusal:
                 await self.outbox.add(refusal)
@@ -183,7 +202,7 @@ class Supervisor:
         if outcome := self.spooled_outcome(job.jid):
             self._finish(job, outcome)
             return
-        cancellation = self._proc.cancellation(job.jid)
+        cancellation = self._cancellations.get(job.jid) or self._proc.cancellation(job.jid)
         if process.boot == boot_id():
             # The slot is held until the job's commands are gone too, or the next run would overlap them.
             await _end_tree(process, already_asked=cancellation is not None)
@@ -229,6 +248,8 @@ class Supervisor:
             unused_worker.close()
         self._proc.remove(job.jid)
         del self.running[job.jid]
+        self._processes.pop(job.jid, None)
+        self._cancellations.pop(job.jid, None)
         self._workers.prepare_spare()
         self.slot_freed.set()
         self.slot_freed = asyncio.Event()

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from typing import Any
+from typing import Any, TextIO
 
 from ..jobs.outcomes import WholeResult
 from . import states
@@ -60,24 +60,44 @@ class Printer:
                 flush=True,
             )
 
+    def output(self, minion: str, text: str, stream: TextIO) -> None:
+        """Lines from a command that is running."""
+        if self.form != "quiet":
+            prefix = paint(printable(minion) + ":", CYAN if self._coloured and stream is sys.stdout else None)
+            lines = text.removesuffix("\n").split("\n")
+            print(*(f"{prefix} {printable(line)}" for line in lines), sep="\n", file=stream, flush=True)
+
+    def outcome(self, result: WholeResult) -> None:
+        """For a result whose return has been shown already."""
+        if self.form == "nested":
+            self._write(self.paint(f"{printable(result['id'])}: {_verdict(result)}", _colour(result["outcome"])))
+
     def paint(self, text: str, colour: str) -> str:
         return paint(text, colour if self._coloured else None)
 
     def _nested_result(self, result: WholeResult) -> str:
-        outcome, retcode = result["outcome"], result["retcode"]
-        colour = CYAN if outcome == "ok" else YELLOW if outcome in ("declined", "skipped") else RED
+        colour = _colour(result["outcome"])
         lines, value = [self.paint(printable(result["id"]) + ":", colour)], result["return"]
         if "state_output" in self._options and states.is_state_run(result["fun"], value):
             lines += states.describe_run(result["id"], value, self._options, self.paint)
             lines += states.describe_profile(result["profile"], value) if self._options.profile else ()
             return "\n".join(lines)
         lines.append(nested(value, 4))
-        if outcome != "ok":
-            how = f", exit status {retcode}" if (retcode or 0) > 0 else f", killed by signal {-(retcode or 0)}"
-            status = how if outcome == "failed" and retcode else ""
-            lines.append("    " + self.paint(f"[{outcome}{status}]", colour))
+        if result["outcome"] != "ok":
+            lines.append("    " + self.paint(_verdict(result), colour))
         return "\n".join(filter(None, lines))
 
     def _write(self, text: str) -> None:
         if text:
             print(text, flush=True)
+
+
+def _colour(outcome: str) -> str:
+    return CYAN if outcome == "ok" else YELLOW if outcome in ("declined", "skipped") else RED
+
+
+def _verdict(result: WholeResult) -> str:
+    outcome, retcode = result["outcome"], result["retcode"]
+    if outcome != "failed" or not retcode:
+        return f"[{outcome}]"
+    return f"[failed, exit status {retcode}]" if retcode > 0 else f"[failed, killed by signal {-retcode}]"

@@ -15,6 +15,8 @@ from ...common.messages import READ_BYTES
 from ..client import Client
 from .trona import job_parser, run_job
 
+_ROLLOUT_SECONDS = 7 * 86400
+
 
 @command
 def main() -> int:
@@ -35,7 +37,8 @@ def main() -> int:
     if not os.path.isabs(dest):
         parser.error(f"the destination '{dest}' must be a full path")
     found = _gather(sources)
-    upload = _Upload(Client(options.config_dir), parse_duration(options.queue or options.timeout or "1"))
+    held = parse_duration(options.queue or options.timeout or "1") + (_ROLLOUT_SECONDS if options.batch else 0)
+    upload = _Upload(Client(options.config_dir), held)
     is_needed = False
     try:
         files = {name: upload.send(path) for name, path in found.items() if path.is_file()}

@@ -8,7 +8,9 @@ from ...common.errors import EXIT_FAILED, EXIT_OK, TronaError
 from ...common.functions.context import describe_fault
 from ...common.output.printer import Printer, add_output_options
 from ...common.output.states import add_state_options
+from ..client import PublishedJob
 from ..context import RunnerContext
+from .report import Report, add_report_options
 
 
 @command
@@ -16,7 +18,8 @@ def main() -> int:
     parser = Parser("trona-run", "Call a runner on the master.", "trona-run [options] RUNNER [ARG...] [KEY=VALUE...]")
     parser.add_argument("-d", "--doc", action="store_true", help="describe the runners, or those named")
     add_output_options(parser)
-    add_state_options(parser, profile=False)
+    add_state_options(parser)
+    add_report_options(parser)
     options = parser.parse(takes_words=True)
     context, printer = RunnerContext(options.config_dir), Printer(options)
     context.prints_data = not printer.is_for_people
@@ -28,6 +31,8 @@ def main() -> int:
     name, *words = options.words
     try:
         value = context.run(name, words, {}, words=True)
+        if isinstance(value, PublishedJob):
+            return Report(value, options, printer).show()
         if isinstance(value, Iterator) and printer.form == "json":
             printer.form = "jsonl"  # a stream has no end, so it cannot be one document
         show = printer.returns if name == "jobs.lookup_jid" else printer.value

@@ -1,21 +1,19 @@
 """trona: run a function on minions. Its usual path imports little, since start-up is most of its time."""
 
 import argparse
-import collections
-import contextlib
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 from ...common.clock import parse_duration
 from ...common.commandline import Parser, command, warn
-from ...common.errors import EXIT_INTERRUPTED, EXIT_OK, EXIT_UNREACHABLE, NoMatchError, UsageError
-from ...common.jobs.outcomes import WholeResult, exit_code
+from ...common.errors import EXIT_OK, EXIT_UNREACHABLE, NoMatchError, UsageError
 from ...common.output.printer import Printer, add_output_options
 from ...common.output.states import add_state_options
 from ...common.returners.options import add_returner_options, returner_choice
 from ..client import Client, PublishedJob
-from .progress import Progress
+from .report import Report, add_report_options
 
 _TARGET_FLAGS = (
     ("-L", "--list", "list", "ids, separated by commas"),
@@ -45,9 +43,19 @@ def job_parser(prog: str, description: str, usage: str, own_flags: Sequence[str]
     add("--maxrunning", type=int, metavar="N", help="skip a minion that is running N jobs of this function")
     add("--metadata", metavar="VALUE", help="text or a YAML map to keep with the job")
     add("--async", dest="detach", action="store_true", help="print the jid, and do not wait")
-    add("-s", "--static", action="store_true", help="print when every target has an outcome, sorted by id")
-    add("--summary", action="store_true", help="count the outcomes at the end")
+    add("--follow", action="store_true", help="print commands' lines as they are written")
+    add("-y", "--yes", action="store_true", help="do not ask before changing many hosts at once")
     add("-v", "--verbose", "--show-jid", action="store_true", help="print the jid first")
+    add_report_options(parser)
+    rollout = parser.add_argument_group("rollouts")
+    add = rollout.add_argument
+    add(
+        "-b", "--batch", "--batch-size", metavar="SIZES", help="this many at a time: 5, 10%%, or steps like 1,10%%,50%%"
+    )
+    add("--batch-wait", metavar="TIME", help="wait this long after a target ends, before the next takes its place")
+    add("--max-fail", metavar="N", help="start no more once more than N, or P%%, have failed")
+    add("--failhard", dest="max_fail", action="store_const", const="0", help="start no more once one has failed")
+    add("--subset", type=int, metavar="N", help="only N of the targets, chosen at random from those online")
     add_returner_options(parser)
     add_output_options(parser)
     add_state_options(parser)
@@ -84,7 +92,7 @@ def run_job(options: argparse.Namespace, kwarg: dict[str, Any] | None = None) ->
         warn(f"jid: {job.jid}")
     if options.queue and job.offline:
         warn(f"Job {job.jid} is held for {options.queue} for: {', '.join(job.offline)}. Ctrl-C leaves it queued.")
-    return _report(job, options, printer)
+    return Report(job, options, printer).show()
 
 
 def _preview(client: Client, options: argparse.Namespace, printer: Printer) -> int:
@@ -107,8 +115,10 @@ def _publish(
     tgt, fun, *words = options.words
     if "." not in fun:
         raise UsageError(f"'{fun}' is not a function, such as test.ping. Quote a target that has spaces or a *.")
-    if options.maxrunning is not None and options.maxrunning < 1:
-        raise UsageError("--maxrunning must be 1 or more.")
+    for name in ("maxrunning", "subset"):
+        if (count := getattr(options, name)) is not None and count < 1:
+            raise UsageError(f"--{name} must be 1 or more.")
+    is_attended = not options.yes and os.isatty(0) and os.isatty(2)
     try:
         return client.publish(
             tgt,
@@ -121,6 +131,12 @@ def _publish(
             maxrunning=options.maxrunning,
             metadata=options.metadata and _parse_metadata(options.metadata),
             delimiter=options.delimiter,
+            batch=options.batch,
+            batch_wait=0 if options.batch_wait in (None, "0") else parse_duration(options.batch_wait),
+            max_fail=options.max_fail,
+            subset=options.subset,
+            output=options.follow,
+            confirm=(lambda hosts: _confirm(fun, hosts)) if is_attended else None,
             words=True,
             follow=not options.detach,
             **returner_choice(options),
@@ -140,43 +156,11 @@ def _parse_metadata(text: str) -> Any:
     return untyped(Word(text))
 
 
-def _report(job: PublishedJob, options: argparse.Namespace, printer: Printer) -> int:
-    at_end = options.static or printer.form == "json"
-    outcomes: dict[str, str] = {}
-    unprinted: list[WholeResult] = []
-    with contextlib.suppress(KeyboardInterrupt), Progress(job, outcomes) as progress:
-
-        def show_progress(minion: str, lines: list[tuple[bool, str]]) -> None:
-            with progress.hidden():
-                printer.progress(minion, lines)
-
-        job.on_progress = None if at_end else show_progress
-        for result in job.results():
-            outcomes[result["id"]] = result["outcome"]
-            if at_end:
-                unprinted.append(result)
-            else:
-                with progress.hidden():
-                    printer.results([result])
-            for name, fault in result["returner_errors"].items():
-                with progress.hidden():
-                    warn(f"{result['id']}: the returner {name} failed: {fault}")
-    if printer.form == "json":
-        reason = f"No result yet: trona detached from job {job.jid}."
-        unprinted += [{"id": minion, "return": reason} for minion in job.targets if minion not in outcomes]
-    if at_end and unprinted:
-        printer.results(sorted(unprinted, key=lambda result: result["id"]))
-    if options.summary:
-        print(_summary(job, outcomes), file=sys.stdout if printer.is_for_people else sys.stderr)
-    if len(outcomes) < len(job.targets):
-        warn(f"\nDetached. Job {job.jid} carries on. See its results with:\n  trona-run jobs.lookup_jid {job.jid}")
-        return EXIT_INTERRUPTED
-    return exit_code(outcomes.values())
-
-
-def _summary(job: PublishedJob, outcomes: dict[str, str]) -> str:
-    by_outcome = collections.defaultdict(list)
-    for minion in job.targets:
-        by_outcome[outcomes.get(minion, "awaited")].append(minion)
-    lines = [f"\nSummary of job {job.jid}", f"  targeted: {len(job.targets)}", f"  ok: {len(by_outcome.pop('ok', []))}"]
-    return "\n".join(lines + [f"  {name}: {len(ids)} ({', '.join(ids)})" for name, ids in sorted(by_outcome.items())])
+def _confirm(fun: str, hosts: int) -> bool:
+    question = f"{fun} can change {hosts} hosts at once. (-b rolls it out in batches.) Run it? [y/N] "
+    print(question, end="", file=sys.stderr, flush=True)
+    try:
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return False

@@ -10,11 +10,14 @@ from ...common.clock import parse_duration
 from ...common.errors import UsageError
 from ...common.jobs.outcomes import Outcome, fun_args
 from ...common.scheduling.moments import parse_moment
+from ..client import PublishedJob
 from ..context import RunnerContext
 from ..requests import MOST_LISTED
 
 _START_TIME = "%Y, %b %d %H:%M:%S.%f"
+_POLL_SECONDS = 0.05
 _WITHOUT_RESULT = {
+    "waiting": "No result yet: the rollout has not reached this minion.",
     "queued": "No result yet: the job is held until the minion connects.",
     "sent": "No result yet: the job is sent, and not yet acknowledged.",
     "running": "No result yet: the job is running.",
@@ -68,6 +71,30 @@ def lookup_jid(context: RunnerContext, jid: str) -> dict[str, Any]:
     stored = context.client.lookup(jid)
     return {
         minion: stored.results[minion]["return"] if minion in stored.results else _WITHOUT_RESULT[state]
+        for minion, state in stored.states.items()
+    }
+
+
+def attach(context: RunnerContext, jid: str) -> PublishedJob:
+    """Watch a job as `trona --follow` does: its results so far, and its output and results from now on."""
+    return context.client.attach(jid)
+
+
+def cancel(context: RunnerContext, jid: str, timeout: float = 15) -> dict[str, str]:
+    """Stop a job, and give each target's outcome. It fails if a target has not confirmed within `timeout` seconds.
+
+    A running job gets SIGTERM, with all that it started, and SIGKILL 10 seconds later. A target that is offline is
+    told when it comes back.
+    """
+    context.client.cancel(jid)
+    give_up = time.monotonic() + timeout
+    while set((stored := context.client.lookup(jid)).states.values()) != {"done"}:
+        if time.monotonic() > give_up:
+            context.fail()
+            break
+        time.sleep(_POLL_SECONDS)
+    return {
+        minion: stored.results[minion]["outcome"] if state == "done" else "not confirmed yet"
         for minion, state in stored.states.items()
     }
 

@@ -10,9 +10,9 @@ from ...common.database import Connection
 from ...common.jobs.jid import jid_of, next_tick, tick_of
 from ...common.jobs.model import Job, Result
 from ...common.records import decode, encode
-from . import counters, events, targets
+from ..batching import Rollout
+from . import counters, events, rollouts, targets
 
-ACKNOWLEDGEMENT_SECONDS = 0.25  # a job taken just before its deadline still has to say so
 _LONGEST_SEARCHABLE = 500
 
 
@@ -23,6 +23,8 @@ class Plan(NamedTuple):
     hold: list[str]
     unreachable: dict[str, str]  # with the reason
     deadline: float
+    followed: bool = False
+    rollout: Rollout | None = None  # then nothing is sent yet, and those in `hold` wait for their turn
 
 
 class Published(NamedTuple):
@@ -46,14 +48,37 @@ def publish(db: Connection, draft: Job, token: str, plan: Plan, sealed: bytes | 
     if sealed:
         db.execute("INSERT INTO sealed_jobs VALUES (?, ?)", (tick, sealed))
     events.append(db, f"salt/job/{job.jid}/new", {"minions": minions}, tick)
-    sending, due = set(plan.send), plan.deadline + ACKNOWLEDGEMENT_SECONDS
+    sending, due = set(plan.send), plan.deadline + targets.ACKNOWLEDGEMENT_SECONDS
+    held = ("waiting", None) if plan.rollout else ("queued", due)
     db.executemany(
         "INSERT INTO targets (job, minion, state, due) VALUES (?, ?, ?, ?)",
-        [(tick, minion, "sent" if minion in sending else "queued", due) for minion in minions],
+        [(tick, minion, *(("sent", due) if minion in sending else held)) for minion in minions],
     )
+    if plan.rollout:
+        rollouts.add(db, tick, plan.rollout)
+    if plan.followed:
+        follow(db, tick)
     for minion, reason in plan.unreachable.items():
         targets.name_outcome(db, tick, minion, "unreachable", reason, final=True)
     return Published(tick, job, minions, is_new=True)
+
+
+def cancel(db: Connection, job: int, user: str) -> list[str]:
+    """End what has not been sent. Gives the minions that have yet to be told."""
+    update = "UPDATE jobs SET cancelled = ? WHERE id = ? AND cancelled IS NULL"
+    is_open = targets.in_states(db, job, "waiting", "queued", "sent", "running")
+    if is_open and db.execute(update, (f"Cancelled by {user}.", job)).rowcount:
+        events.append(db, f"salt/job/{jid_of(job)}/cancel", {"by": user}, job)
+        rollouts.stop(db, job, f"{user} cancelled it")
+        for minion in targets.in_states(db, job, "queued"):
+            targets.name_outcome(db, job, minion, "cancelled", f"Not sent: {user} cancelled the job.", final=True)
+    return targets.in_states(db, job, "sent", "running")
+
+
+def follow(db: Connection, job: int) -> list[str]:
+    """Ask for the output of the job's commands as it comes. Gives the minions that have yet to be told."""
+    is_news = db.execute("UPDATE jobs SET followed = 1 WHERE id = ? AND followed = 0", (job,)).rowcount
+    return targets.in_states(db, job, "sent", "running") if is_news else []
 
 
 def record_local(db: Connection, minion: str, job: Job, result: Result, oldest: float) -> None:

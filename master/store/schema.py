@@ -88,5 +88,12 @@ MIGRATIONS = [
     );
     CREATE INDEX events_by_job ON events (job);
     CREATE UNIQUE INDEX events_by_token ON events (token) WHERE token IS NOT NULL
+    """,
     """
+    ALTER TABLE jobs ADD cancelled TEXT;  -- why
+    ALTER TABLE jobs ADD followed INTEGER NOT NULL DEFAULT 0;  -- somebody wants its commands' output as it comes
+    ALTER TABLE targets ADD take_by REAL;  -- in a rollout, this target's deadline, once it has had its turn
+    ALTER TABLE targets ADD away_until REAL;  -- it has said that it may be silent until then
+    CREATE TABLE rollouts (job INTEGER PRIMARY KEY, spec BLOB NOT NULL)
+    """,
 ]

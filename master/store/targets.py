@@ -1,9 +1,10 @@
 """A row for each target of a job, and every change of its state.
 
-    queued -> sent -> running -> done
+    (waiting ->) queued -> sent -> running -> done
 
-A row is `sent` on disk before the job leaves, so `queued` proves that the minion never had it. Only the
-minion, or the loss of its key or ledger, closes a row that was sent. Until then silence is `unknown`.
+A row is `waiting` until its turn in a rollout. It is `sent` on disk before the job leaves, so `queued` proves that the
+minion never had it. Only the minion, or the loss of its key or ledger, closes a row that was sent. Until then
+silence is `unknown`.
 """
 
 import time
@@ -22,6 +23,8 @@ from ...common.records import decode, encode
 from . import events
 
 CONTACT_GRACE_SECONDS = 15.0  # long enough for either daemon to restart
+ACKNOWLEDGEMENT_SECONDS = 0.25  # a job taken just before its deadline still has to say so
+_DEADLINE = "coalesce(take_by, deadline)"
 _PAGE_ROWS = 200
 _PAGE_BYTES = 4 * limits.MIB
 _EXPIRY_ROWS = 2000
@@ -32,20 +35,22 @@ class OpenJob(NamedTuple):
     job: Job
     deadline: float
     sealed: bytes | None
+    cancelled: str | None
+    followed: bool
 
 
 def open_jobs(db: Connection, minion: str, after: int) -> list[OpenJob]:
     """The next page of jobs to send to a minion that has connected. They count as sent from now."""
     rows = db.execute(
-        "SELECT job, spec, deadline, sealed FROM targets INDEXED BY open_targets JOIN jobs ON jobs.id = job"
-        " LEFT JOIN sealed_jobs USING (job)"
-        " WHERE minion = ? AND job > ? AND state <> 'done' AND (state <> 'queued' OR deadline > ?)"
+        f"SELECT job, spec, {_DEADLINE}, sealed, cancelled, followed FROM targets INDEXED BY open_targets"
+        " JOIN jobs ON jobs.id = job LEFT JOIN sealed_jobs USING (job) WHERE minion = ? AND job > ?"
+        f" AND state <> 'done' AND state <> 'waiting' AND (state <> 'queued' OR {_DEADLINE} > ?)"
         " ORDER BY job LIMIT ?",
         (minion, after, time.time(), _PAGE_ROWS),
     )
     page, size = [], 0
-    for job_id, spec, deadline, sealed in rows:
-        page.append(OpenJob(job_id, decode(spec, Job), deadline, sealed))
+    for job_id, spec, deadline, sealed, cancelled, followed in rows:
+        page.append(OpenJob(job_id, decode(spec, Job), deadline, sealed, cancelled, bool(followed)))
         if (size := size + len(spec)) > _PAGE_BYTES:
             break
     rows.close()
@@ -54,6 +59,22 @@ def open_jobs(db: Connection, minion: str, after: int) -> list[OpenJob]:
         [(entry.id, minion) for entry in page],
     )
     return page
+
+
+def give_turn(db: Connection, job: int, minions: list[str], take_by: float) -> None:
+    db.executemany(
+        "UPDATE targets SET state = 'queued', take_by = ?, due = ? WHERE job = ? AND minion = ?",
+        [(take_by, take_by + ACKNOWLEDGEMENT_SECONDS, job, minion) for minion in minions],
+    )
+
+
+def in_states(db: Connection, job: int, *states: str) -> list[str]:
+    select = f"SELECT minion FROM targets WHERE job = ? AND state IN ({', '.join('?' * len(states))}) ORDER BY minion"
+    return [minion for (minion,) in db.execute(select, (job, *states))]
+
+
+def going_away(db: Connection, job: int, minion: str, seconds: float) -> None:
+    db.execute("UPDATE targets SET away_until = ? WHERE job = ? AND minion = ?", (time.time() + seconds, job, minion))
 
 
 def taken(db: Connection, job: int, minion: str) -> None:
@@ -103,9 +124,12 @@ def contact_lost(db: Connection, minion: str) -> None:
 def master_started(db: Connection) -> None:
     """Give every minion time to come back and say what became of its jobs."""
     due = time.time() + CONTACT_GRACE_SECONDS
+    unnamed = "WHERE state <> 'done' AND outcome IS NULL"
+    # A rollout's target must not lose its turn to the restart.
+    db.execute(f"UPDATE targets INDEXED BY open_targets SET take_by = ? {unnamed} AND take_by < ?", (due, due))
     db.execute(
-        "UPDATE targets INDEXED BY open_targets SET due = ?"
-        " WHERE state <> 'done' AND state <> 'queued' AND outcome IS NULL AND coalesce(due, 0) < ?",
+        f"UPDATE targets INDEXED BY open_targets SET due = ? {unnamed} AND coalesce(due, 0) < ?"
+        " AND (state IN ('sent', 'running') OR take_by IS NOT NULL)",
         (due, due),
     )
 
@@ -114,7 +138,7 @@ def abandon(db: Connection, minion: str, why: str, *, keep_queued: bool) -> None
     """Close the rows of a minion that will never answer for them."""
     select = "SELECT job, state FROM targets INDEXED BY open_targets WHERE minion = ? AND state <> 'done'"
     for job, state in db.execute(select, (minion,)).fetchall():
-        if state != "queued":
+        if state not in ("waiting", "queued"):
             name_outcome(db, job, minion, "unknown", f"Outcome unknown: the job was sent, and then {why}.", final=True)
         elif not keep_queued:
             name_outcome(db, job, minion, "cancelled", f"Not sent: {why}.", final=True)
@@ -123,9 +147,11 @@ def abandon(db: Connection, minion: str, why: str, *, keep_queued: bool) -> None
 def expire(db: Connection) -> tuple[set[int], float | None]:
     """Name the outcomes that are due. Gives the jobs that changed, and the next time to call this."""
     drop_delivered_secrets(db)
+    now = time.time()
+    db.execute("UPDATE targets SET due = away_until WHERE due <= ? AND away_until > ?", (now, now))
     rows = db.execute(
         "SELECT job, minion, state, last_seen FROM targets LEFT JOIN minions USING (minion) WHERE due <= ? LIMIT ?",
-        (time.time(), _EXPIRY_ROWS),
+        (now, _EXPIRY_ROWS),
     ).fetchall()
     for job, minion, state, last_seen in rows:
         if state == "queued":
@@ -141,7 +167,7 @@ def drop_delivered_secrets(db: Connection) -> None:
     """A target that has not taken a job by its deadline never will."""
     db.execute(
         "DELETE FROM sealed_jobs WHERE NOT EXISTS (SELECT 1 FROM targets JOIN jobs ON id = job"
-        " WHERE job = sealed_jobs.job AND state IN ('queued', 'sent') AND deadline > ?)",
+        f" WHERE job = sealed_jobs.job AND (state = 'waiting' OR (state IN ('queued', 'sent') AND {_DEADLINE} > ?)))",
         (time.time() - CONTACT_GRACE_SECONDS,),
     )
 

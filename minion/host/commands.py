@@ -7,7 +7,7 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...common import limits
@@ -20,6 +20,8 @@ _LOGIN_SECONDS = 10
 _TERM_GRACE_SECONDS = 1
 _LONGEST_POLL_SECONDS = 86400  # poll() counts milliseconds in 31 bits
 _READ_BYTES = 256 * limits.KIB
+
+OnOutput = Callable[[bytearray], None] | None  # called with all of a stream so far, each time that it grows
 
 
 class Finished(NamedTuple):
@@ -96,6 +98,7 @@ def run(
     stdin: str | None = None,
     merge_stderr: bool = False,
     timeout: float | None = None,
+    on_output: OnOutput = None,
 ) -> Finished:
     """Wait for the program, and for all that holds its output open. A time limit ends its whole tree."""
     mark = os.urandom(8).hex()
@@ -113,7 +116,7 @@ def run(
     tree = ProcessTree(process.pid, f"{_COMMAND_VARIABLE}={mark}")
     with process:
         try:
-            _exchange(process, (stdin or "").encode(errors="surrogateescape"), stdout, stderr, timeout)
+            _exchange(process, (stdin or "").encode(errors="surrogateescape"), stdout, stderr, timeout, on_output)
         except BaseException as interruption:
             tree.send(signal.SIGTERM)
             tree.end(_TERM_GRACE_SECONDS)
@@ -126,7 +129,12 @@ def run(
 
 
 def _exchange(
-    process: "subprocess.Popen[bytes]", stdin: bytes, stdout: bytearray, stderr: bytearray, timeout: float | None
+    process: "subprocess.Popen[bytes]",
+    stdin: bytes,
+    stdout: bytearray,
+    stderr: bytearray,
+    timeout: float | None,
+    on_output: OnOutput,
 ) -> None:
     """`Popen.communicate`, but with a bound on the output."""
     deadline = time.monotonic() + timeout if timeout else None
@@ -146,6 +154,8 @@ def _exchange(
                 else:
                     key.data.extend(chunk := os.read(key.fd, _READ_BYTES))
                     is_open = bool(chunk)
+                    if chunk and on_output:
+                        on_output(key.data)
                 if not is_open:
                     selector.unregister(key.fileobj)
                     key.fileobj.close()  # type: ignore[union-attr]

@@ -43,7 +43,7 @@ class ShellCommand:
     stdin_raw_newlines: bool = False
     output_loglevel: str | None = None  # Trona never logs a command's output
 
-    def run(self) -> dict[str, Any]:
+    def run(self, on_output: commands.OnOutput = None) -> dict[str, Any]:
         """`pid`, `retcode`, `stdout` and `stderr`; after a timeout, `timed_out` too."""
         if self.timeout is not None and self.timeout < 0:
             raise UsageError(f"timeout must be a number of seconds, not {self.timeout:g}.")
@@ -65,6 +65,7 @@ class ShellCommand:
                 stdin=stdin,
                 merge_stderr=merge,
                 timeout=self.timeout,
+                on_output=None if self.hide_output else on_output,
             )
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 from ...common.functions.function import takes_fields_of
 from ..context import MinionContext
 from ..host.shell_command import ShellCommand
+from ..live_output import followable
 
 
 @takes_fields_of(ShellCommand)
@@ -77,7 +78,8 @@ def _run(context: MinionContext, command: ShellCommand, **defaults: Any) -> dict
     command = dataclasses.replace(
         command, **{name: v for name, v in defaults.items() if getattr(command, name) is None}
     )
-    report = command.run()
+    with followable(context) as on_output:  # what other code does with a command's output may be secret
+        report = command.run(on_output if context.called_directly else None)
     if "timed_out" in report or (report["retcode"] and not command.ignore_retcode):
         context.fail(report["retcode"])
     return report

@@ -13,7 +13,9 @@ from ...common.functions.function import takes_fields_of
 from ...common.states.plan import Done, NotYetError, Plan, state
 from ..context import MinionContext
 from ..host import foresight
+from ..host.commands import OnOutput
 from ..host.shell_command import ShellCommand
+from ..live_output import followable
 
 # Salt once took `user` for `runas`. Dropping it in silence would run the command as root.
 _LACKS = "root user password template use_vt windows_codepage"
@@ -75,7 +77,7 @@ def script(context: MinionContext, command: _Script) -> Plan:
     arguments = shlex.split(given) if isinstance(given, str) else given
     content = _script_content(context, command, command.source or first)
 
-    def run_script() -> dict[str, Any]:
+    def run_script(on_output: OnOutput) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="trona-script-") as folder:
             path = os.path.join(folder, os.path.basename((command.source or first).partition("?")[0]))
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o500), "wb") as file:
@@ -84,7 +86,7 @@ def script(context: MinionContext, command: _Script) -> Plan:
                 os.chown(path, foresight.uid_of(context, command.runas), -1)
                 os.chmod(folder, 0o711)
             command.cmd = [*([] if content.startswith(b"#!") else [command.shell or "/bin/sh"]), path, *arguments]
-            return command.run()
+            return command.run(on_output)
 
     if command.bg:
         raise TronaError("A script cannot run with bg=True, since its file is removed when the state ends.")
@@ -120,14 +122,15 @@ def _script_content(context: MinionContext, command: _Script, source: str) -> by
     return text.encode(errors="surrogateescape")
 
 
-def _plan(context: MinionContext, command: _Command, execute: Callable[[], dict[str, Any]]) -> Plan:
+def _plan(context: MinionContext, command: _Command, execute: Callable[[OnOutput], dict[str, Any]]) -> Plan:
     if command.runas:
         foresight.uid_of(context, command.runas)
     if command.cwd and not foresight.follow(context, command.cwd)[1]:
         raise NotYetError(f"The folder {command.cwd} does not exist.")
 
     def act() -> Done:
-        report = execute()
+        with followable(context) as on_output:
+            report = execute(on_output)
         succeeded = not report["retcode"] or (command.ignore_retcode and not report.get("timed_out"))
         done = Done(f'Command "{command.name}" run', report, succeeded)
         return _as_the_command_says(done, report) if command.stateful and succeeded else done

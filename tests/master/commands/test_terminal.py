@@ -83,3 +83,20 @@ def test_ctrl_c_detaches_prints_the_jid_and_leaves_the_job_running(shared, tmp_p
     jid = re.search(r"jobs.lookup_jid (\d{20})", terminal.seen)[1]
     (tmp_path / "gate").touch()
     assert shared.wait_for_result(jid, "web1")["return"] == "out"
+
+
+def test_a_change_to_many_hosts_is_confirmed_first(fleet, tmp_path):
+    fleet.master.configure(confirm_over=1)
+    fleet.start("a", "b")
+    note = ["cmd.run", f"echo x >> {tmp_path}/ran"]
+    for answer, exit_code in ((b"\n", 1), (b"\x03", 1), (b"y\n", 0)):
+        terminal = Terminal(fleet, "*", *note)
+        terminal.expect("cmd.run can change 2 hosts at once")
+        assert not (tmp_path / "ran").exists()
+        os.write(terminal.keyboard, answer)
+        assert terminal.finish() == exit_code
+    dry_run = ["state.single", "test.nop", "name=x", "test=True"]
+    for arguments in (["-y", *note], ["-b", "1", *note], ["test.ping"], dry_run):
+        assert Terminal(fleet, "*", *arguments).finish() == 0
+    fleet.trona("*", *note, check=0)
+    assert (tmp_path / "ran").read_text() == "x\n" * 8
