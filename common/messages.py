@@ -29,10 +29,17 @@ def message_name(kind: type[Message]) -> str:
     return kind.__name__
 
 
+class Opening(Record):
+    """The payload of the first handshake message, in clear: which of the master's keys the minion expects."""
+
+    master_finger: str = ""  # empty if any will do
+
+
 class Claim(Record):
     """The payload of the last handshake message: the id under which the minion asks to be known."""
 
     id: str
+    join_secret: bytes = b""
 
 
 class Ping(Message):
@@ -47,6 +54,13 @@ class Standing(Message):
 
     state: Literal["accepted", "pending", "refused"]
     reason: str = ""
+    token_fault: str = ""  # why its join token did not get it accepted
+
+
+class NextKey(Message):
+    """The master's public key since a rotation. The answer confirms that the minion has pinned it."""
+
+    key: Annotated[bytes, Meta(min_length=32, max_length=32)]
 
 
 class Run(Message):

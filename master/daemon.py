@@ -20,6 +20,7 @@ from .dispatch import Dispatcher
 from .enrolment import Enrolment
 from .event_shipping import EventShipping
 from .fleet import Fleet
+from .keyring import Keyring
 from .minion_calls import MinionCalls
 from .operator_calls import OperatorCalls
 from .store import retention, schema
@@ -47,9 +48,10 @@ class Master:
         self._store = store
         self._fleet = fleet = Fleet(store)
         self._content = content = Content(config, store, fleet, workers)
-        self._dispatcher = Dispatcher(config, store, fleet, content)
+        keyring = Keyring(config.pki_path)
+        self._dispatcher = Dispatcher(config, store, fleet, content, keyring.sealer)
         minion_calls = MinionCalls(store, fleet, self._dispatcher, content)
-        self._enrolment = Enrolment(config, store, fleet, minion_calls.before_hello, minion_calls.on_leave)
+        self._enrolment = Enrolment(config, store, fleet, keyring, minion_calls.before_hello, minion_calls.on_leave)
         self._supervisor = Supervisor(
             config, workers, _OwnHistory(self._dispatcher), lambda: self._config.for_workers()
         )
@@ -98,6 +100,7 @@ class Master:
         await self._scheduler.reconfigure(config.schedule)
         await self._shipping.configure(config)
         await self._enrolment.take_seeds()
+        await self._enrolment.reload_keys()
         if config.auto_accept:
             await self._enrolment.accept_waiting()
 

@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from ..common import limits
-from ..common.channel import keyfiles
 from ..common.channel.endpoint import pack_notice
 from ..common.clock import uptime
 from ..common.codec import pack_for_daemon
@@ -53,10 +52,10 @@ class UnconfirmedError(Exception):
 
 
 class Dispatcher:
-    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet, content: Content) -> None:
+    def __init__(self, config: MasterConfig, store: Database, fleet: Fleet, content: Content, sealer: Sealer) -> None:
         self.config = config
         self._content = content
-        self._sealer = Sealer(keyfiles.own_key(config.pki_path, "master").private_bytes_raw())
+        self._sealer = sealer
         self._store = store
         self._fleet = fleet
         self.watchers = Watchers(store)

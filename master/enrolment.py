@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 from ..common import limits
-from ..common.channel import keyfiles
 from ..common.channel.endpoint import Handlers
 from ..common.channel.session import Session
 from ..common.channel.wire import Connection
@@ -16,8 +15,10 @@ from ..common.errors import TronaError
 from ..common.messages import Ping, Standing
 from .config import MasterConfig
 from .fleet import Fleet
+from .handover import Handover
+from .keyring import Keyring
 from .network.gateway import Gateway
-from .network.peer import Peer
+from .network.peer import Identity, Peer
 from .network.quota import MemoryBudget, RateLimit
 from .preseeding import Seeds
 from .store import keys
@@ -30,7 +31,7 @@ _CLONE_CHECK_SECONDS = 2.0
 _HELLO_SECONDS = 3.0
 _REFUSALS = {
     "rejected": "the master has rejected this minion's key",
-    "denied": "the master holds another key under this id. If this host replaces that one, run trona-key -d there",
+    "denied": "the master holds another key under this id. If this host replaces it, use trona-key --replace there",
     "cloned": "another host is connected with this id and key. Give a cloned host its own id, and delete its key files",
     None: "the master holds too many unaccepted keys (max_pending_keys)",
 }
@@ -38,11 +39,18 @@ _REFUSALS = {
 
 class Enrolment:
     def __init__(
-        self, config: MasterConfig, store: Database, fleet: Fleet, handlers: Handlers, on_leave: Callable[[Peer], None]
+        self,
+        config: MasterConfig,
+        store: Database,
+        fleet: Fleet,
+        keyring: Keyring,
+        handlers: Handlers,
+        on_leave: Callable[[Peer], None],
     ) -> None:
         self.config = config
-        self.key = keyfiles.own_key(config.pki_path, "master")
-        self.gateway = Gateway(self.key, self._on_session)
+        self.keyring = keyring
+        self.gateway = Gateway(keyring, self._on_session)
+        self._handover = Handover(store, keyring)
         self._store = store
         self._fleet = fleet
         self._handlers = handlers
@@ -75,24 +83,35 @@ class Enrolment:
                 for path in seeds:
                     path.unlink(missing_ok=True)
 
-    def _on_session(self, connection: Connection, session: Session, minion: str, key: bytes) -> None:
-        peer = Peer(connection, session, (minion, key), self._budget, self._on_close)
-        peer.tasks.start(self._admit(peer))
+    async def announce_key(self) -> None:
+        await self._handover.move_all([*self._accepted.values(), *self._pending.values()])
 
-    async def _admit(self, peer: Peer) -> None:
+    async def reload_keys(self) -> None:
+        before = self.keyring.finger
+        self.keyring.load()
+        if self.keyring.finger != before:
+            await self.announce_key()
+
+    def _on_session(self, connection: Connection, session: Session, identity: Identity, join_secret: bytes) -> None:
+        peer = Peer(connection, session, identity, self._budget, self._on_close)
+        peer.tasks.start(self._admit(peer, join_secret))
+
+    async def _admit(self, peer: Peer, join_secret: bytes) -> None:
         if self._fleet.keys.get(peer.minion) != peer.key:
             try:
                 await self.take_seeds()
-                state = await asyncio.shield(self._record_key(peer))
+                state, token_fault = await asyncio.shield(self._record_key(peer, join_secret))
             except (StorageError, OSError) as fault:
                 log.error("The key of %s was not stored: %s", peer.minion, fault)
                 peer.dismiss(Standing(state="refused", reason="the master cannot store keys now"))
                 return
+            if token_fault and self._complaints.allows():
+                log.warning("The join token of %s (%s) %s.", peer.minion, peer.connection.address, token_fault)
             if state == "pending":
-                self._hold(peer)
+                self._hold(peer, token_fault)
                 return
             if state != "accepted":
-                self._refuse(peer, state)
+                self._refuse(peer, state, token_fault)
                 return
         while rival := self._accepted.get(peer.minion):
             if await _answers_ping(rival):
@@ -104,18 +123,20 @@ class Enrolment:
         else:
             peer.close("its key was removed")
 
-    def _record_key(self, peer: Peer) -> asyncio.Future[keys.KeyState | None]:
+    def _record_key(self, peer: Peer, join_secret: bytes) -> asyncio.Future[keys.Admission]:
         def remember(stored: asyncio.Future[Any]) -> None:
-            if not stored.exception() and stored.result() == "accepted":
+            if not stored.exception() and stored.result().state == "accepted":
                 self._apply("accept", peer.minion, peer.key)
 
         config = self.config
-        stored = self._store.write(keys.admit, peer.minion, peer.key, config.auto_accept, config.max_pending_keys)
+        stored = self._store.write(
+            keys.admit, peer.minion, peer.key, join_secret, config.auto_accept, config.max_pending_keys
+        )
         stored.add_done_callback(remember)
         return stored
 
-    def _hold(self, peer: Peer) -> None:
-        standing = Standing(state="pending", reason="its key is pending")
+    def _hold(self, peer: Peer, token_fault: str) -> None:
+        standing = Standing(state="pending", reason="its key is pending", token_fault=token_fault)
         if self._fleet.keys.get(peer.minion) == peer.key:  # accepted in the same commit
             peer.close("its key has just been accepted")
         elif peer.minion in self._pending or len(self._pending) >= MOST_PENDING_SESSIONS:
@@ -126,18 +147,20 @@ class Enrolment:
             self._pending[peer.minion] = peer
             self.gateway.welcome(peer.connection)
             peer.notify(standing)
+            self._handover.begin(peer)
 
     def _welcome(self, peer: Peer) -> None:
         self._accepted[peer.minion] = peer
         self.gateway.welcome(peer.connection)
         peer.welcome(self._handlers)
+        self._handover.begin(peer)
 
-    def _refuse(self, peer: Peer, why: str | None) -> None:
+    def _refuse(self, peer: Peer, why: str | None, token_fault: str = "") -> None:
         if self._complaints.allows():
             log.warning("Refused %s from %s: %s.", peer.minion, peer.connection.address, _REFUSALS[why])
             if why == "cloned":
                 self._store.write_unhurried(keys.note_attempt, peer.minion, peer.key, why)
-        peer.dismiss(Standing(state="refused", reason=_REFUSALS[why]))
+        peer.dismiss(Standing(state="refused", reason=_REFUSALS[why], token_fault=token_fault))
 
     def _apply(self, action: str, minion: str, key: bytes) -> Peer | None:
         """Bring memory and sessions in line with the store. Gives the session that this welcomed."""

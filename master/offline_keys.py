@@ -1,5 +1,6 @@
 """Key management while the master is not running, straight on its store."""
 
+import asyncio
 import contextlib
 import os
 from collections.abc import Iterator
@@ -7,14 +8,17 @@ from typing import Any
 
 from ..common.channel import keyfiles
 from ..common.config.loading import load
-from ..common.database import Connection, connect, transaction
+from ..common.database import Connection, Database, connect, transaction
 from ..common.disk import FolderBusyError, locked_folder, make_private_folder
 from ..common.errors import DeniedError, UnavailableError
 from ..common.jobs.processes import user_name
+from ..common.records import from_plain
 from .config import MasterConfig
+from .keyring import Keyring
 from .preseeding import Seeds
 from .store import keys as key_store
 from .store import schema
+from .trust_calls import TrustCalls
 
 
 def listing(config_dir: str) -> dict[str, Any]:
@@ -34,20 +38,40 @@ def change(config_dir: str, action: str, keys: list[tuple[str, bytes]]) -> list[
         return [minion for minion, _ in key_store.change(db, action, keys, user)]
 
 
+def trust_call(config_dir: str, name: str, body: dict[str, Any]) -> Any:
+    uid = os.geteuid()
+
+    async def answer(config: MasterConfig) -> Any:
+        store = Database(config.state_path / schema.FILE_NAME, schema.MIGRATIONS)
+        try:
+            kind, handler = TrustCalls(store, Keyring(config.pki_path)).table[name]
+            return await handler(from_plain(body, kind), uid)
+        finally:
+            await store.close()
+
+    with _locked(config_dir) as config:
+        return asyncio.run(answer(config))
+
+
 @contextlib.contextmanager
 def _opened(config_dir: str) -> Iterator[tuple[MasterConfig, Connection]]:
+    with (
+        _locked(config_dir) as config,
+        contextlib.closing(connect(config.state_path / schema.FILE_NAME, schema.MIGRATIONS)) as db,
+    ):
+        yield config, db
+
+
+@contextlib.contextmanager
+def _locked(config_dir: str) -> Iterator[MasterConfig]:
     config = load(MasterConfig, config_dir).config
     if not config.state_path.exists() and not any(os.path.exists(f"{config_dir}/{n}") for n in ("master", "master.d")):
         raise UnavailableError(
             f"No master is running with the config folder {config_dir}, and it holds no master config."
         )
     try:
-        with (
-            _as_owner(config),
-            locked_folder(make_private_folder(config.state_path), patience=1),
-            contextlib.closing(connect(config.state_path / schema.FILE_NAME, schema.MIGRATIONS)) as db,
-        ):
-            yield config, db
+        with _as_owner(config), locked_folder(make_private_folder(config.state_path), patience=1):
+            yield config
     except FolderBusyError:
         raise UnavailableError(
             f"A master holds {config.state_path}. It is starting or stopping, or its config folder is not {config_dir}."

@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any
 
-from ..common.channel.keyfiles import fingerprint
 from ..common.database import Database
 from ..common.errors import UsageError
 from ..common.jobs.processes import user_name
@@ -19,6 +18,7 @@ from .enrolment import Enrolment
 from .fleet import Fleet
 from .requests import Cancel, ChangeKeys, FollowEvents, ListJobs, ListMinions, Publish, Selection, Watch
 from .store import events, history, keys, search
+from .trust_calls import TrustCalls
 
 
 class OperatorCalls:
@@ -41,6 +41,7 @@ class OperatorCalls:
             "runner_dirs": (Record, self._runner_dirs),
             "keys": (Record, self._list_keys),
             "change_keys": (ChangeKeys, self._change_keys),
+            **TrustCalls(store, enrolment.keyring, enrolment.announce_key).table,
             **content.for_operators,
         }
 
@@ -109,9 +110,8 @@ class OperatorCalls:
 
     async def _list_keys(self, request: Record, uid: int) -> dict[str, Any]:
         await self._enrolment.take_seeds()
-        own = fingerprint(self._enrolment.key.public_key().public_bytes_raw())
         return {
-            "master": own,
+            "master": self._enrolment.keyring.finger,
             "minions": await self._store.read(keys.listing),
             "grains": self._content.pinning.waiting(),
         }

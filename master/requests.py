@@ -73,6 +73,20 @@ class ChangeKeys(Record):
     keys: list[tuple[str, bytes]]  # with the key itself, so that only what the operator saw is changed
 
 
+class MakeToken(Record):
+    seconds: Seconds
+    uses: Annotated[int, Meta(ge=1, le=2**31 - 1)] = 1
+    ids: Annotated[str, Meta(min_length=1, max_length=255)] = "*"
+
+
+class RevokeToken(Record):
+    id: Annotated[str, Meta(pattern=r"^[ -~]*\Z")]
+
+
+class RetireMasterKeys(Record):
+    force: bool = False
+
+
 class Upload(Record):
     name: BlobName
     offset: Offset

@@ -1,5 +1,6 @@
 """Secrets that must touch the disk for a while, encrypted with a key that the same place never holds."""
 
+import contextlib
 import os
 
 from cryptography.exceptions import InvalidTag
@@ -13,15 +14,19 @@ _NONCE_BYTES = 12
 class Sealer:
     def __init__(self, secret: bytes) -> None:
         self.salt = sha256(b"trona salt" + secret)
-        self._cipher = AESGCM(sha256(b"trona seal" + secret))
+        self.use(secret)
+
+    def use(self, *secrets: bytes) -> None:
+        """From now on close with the first, and open with any."""
+        self._ciphers = [AESGCM(sha256(b"trona seal" + secret)) for secret in secrets]
 
     def close(self, data: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
-        return nonce + self._cipher.encrypt(nonce, data, None)
+        return nonce + self._ciphers[0].encrypt(nonce, data, None)
 
     def open(self, sealed: bytes) -> bytes | None:
         """None if it is damaged, or was sealed with another secret."""
-        try:
-            return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
-        except (InvalidTag, ValueError):
-            return None
+        for cipher in self._ciphers:
+            with contextlib.suppress(InvalidTag, ValueError):
+                return cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+        return None

@@ -23,6 +23,7 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     master: Annotated[Text | None, about("The master's host name or address. The daemon needs it.")] = None
     master_port: Annotated[Port, about("The master's ret_port.")] = DEFAULT_PORT
     master_finger: Annotated[str, about("The master's fingerprint. Default: trust the first key seen.")] = ""
+    join_token: Annotated[str, about("A token from trona-key --token, with which this host enrols by itself.")] = ""
     id: Annotated[Text | None, about("This minion's name. Default: the host's full name at the first start.")] = None
     grains: Annotated[dict[str, Any], about("Custom grains. They win over those in the grains files.")] = {}
     grains_refresh_every: Annotated[float, Meta(ge=0), about("Minutes between readings of the core grains.")] = 0
@@ -57,6 +58,12 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     def returners_for(self, job: Job) -> list[str]:
         return in_order(super().returners_for(job), self.return_)
 
+    def for_workers(self) -> bytes:
+        return DaemonConfig.for_workers(msgspec.structs.replace(self, join_token=""))
+
+    def options(self) -> dict[Any, Any]:
+        return super().options() | {"join_token": ""}
+
     @property
     def master_key_path(self) -> Path:
         return self.pki_path / "minion_master.pub"
@@ -85,6 +92,7 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
             yield ("master_finger",), "a fingerprint is 32 pairs of hex digits, as `trona-key -F` prints it"
 
     def start_faults(self) -> Iterator[Fault]:
+        from ..common.channel import join_token
         from .grains.custom import grain_file_faults
 
         yield from super().start_faults()
@@ -94,5 +102,7 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
 
             synced = self.synced_names_path.read_text("utf-8").split() if self.synced_names_path.exists() else []
             yield from schedule_faults(self.schedule, f"{__package__}.modules", self.module_paths, synced)
+        if self.join_token and not join_token.parse(self.join_token):
+            yield ("join_token",), "the join token is damaged. Copy all of what `trona-key --token` printed"
         if self.master is None:
             yield ("master",), "set this to the master's host name or address. It has no default"

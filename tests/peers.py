@@ -143,7 +143,7 @@ class FakePeer:
 class FakeMinion(FakePeer):
     """Connects and shakes hands. `standing` is what the master then says of its key."""
 
-    def __init__(self, port, minion_id, key=None):
+    def __init__(self, port, minion_id, key=None, **claim):
         super().__init__(connect(port))
         self.id, self.key = minion_id, key or X25519PrivateKey.generate()
         handshake = Handshake(self.key, GREETING, initiator=True)
@@ -151,7 +151,8 @@ class FakeMinion(FakePeer):
             on_failure.enter_context(self)
             self.send_frame(GREETING + handshake.write())
             handshake.read(strip_greeting(self.read_frame()))
-            self.send_frame(handshake.write(pack({"id": minion_id})))
+            self.master_key = handshake.remote_key
+            self.send_frame(handshake.write(pack({"id": minion_id} | claim)))
             self._begin_session(handshake)
             self.standing = self.expect("Standing")
             on_failure.pop_all()

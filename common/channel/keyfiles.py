@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -27,7 +28,7 @@ def own_key(folder: Path, name: str) -> X25519PrivateKey:
     if not path.exists():
         with contextlib.suppress(FileExistsError):  # the daemon and a command may both be first
             return generate(folder, name)
-    key = X25519PrivateKey.from_private_bytes(_read(path, "PRIVATE"))
+    key = read_private(path)
     if path.stat().st_mode & 0o077:
         path.chmod(0o600)
     return key
@@ -41,12 +42,25 @@ def generate(folder: Path, name: str) -> X25519PrivateKey:
     return key
 
 
+def read_private(path: Path) -> X25519PrivateKey:
+    return X25519PrivateKey.from_private_bytes(_read(path, "PRIVATE"))
+
+
+def write_private(path: Path, key: X25519PrivateKey) -> None:
+    write_whole(path, _pem(key.private_bytes_raw(), "PRIVATE"))
+
+
 def read_public(path: Path) -> bytes:
     return _read(path, "PUBLIC")
 
 
-def write_public(path: Path, key: bytes) -> None:
-    write_whole(path, _pem(key, "PUBLIC"))
+def write_public(path: Path, key: bytes, notes: Iterable[str] = ()) -> None:
+    """The notes are lines after the key, where PEM readers ignore them."""
+    write_whole(path, _pem(key, "PUBLIC") + "".join(f"{note}\n" for note in notes).encode())
+
+
+def read_notes(path: Path) -> list[str]:
+    return path.read_text("ascii", "replace").rpartition("-----")[2].strip().splitlines()
 
 
 def _pem(key: bytes, kind: str) -> bytes:

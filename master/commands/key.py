@@ -1,4 +1,4 @@
-"""trona-key: list, accept, reject and delete minions' keys."""
+"""trona-key: list, accept, reject, replace and delete minions' keys."""
 
 import argparse
 import fnmatch
@@ -12,6 +12,8 @@ from ...common.errors import EXIT_FAILED, EXIT_OK, NoMatchError, TronaError, Usa
 from ...common.local.caller import Caller, NotRunningError
 from ...common.output.printer import Printer, add_output_options
 from ...common.output.text import CYAN, GREEN, RED, YELLOW
+from . import key_trust
+from .asking import agreed
 
 
 class _Group(NamedTuple):
@@ -57,11 +59,14 @@ def _parser() -> Parser:
     for verb in _DONE:
         action(f"-{verb[0]}", f"--{verb}", metavar="IDS", help=f"{verb} these keys")
         action(f"-{verb[0].upper()}", f"--{verb}-all", dest=verb, action="store_const", const="*", help=f"{verb} all")
+    action("--replace", metavar="ID", help="take a rebuilt host's waiting key in place of its old one")
+    parser.add_argument("--new-key", metavar="FINGERPRINT", help="the waiting key that --replace must take")
     action("-f", "--finger", metavar="IDS", help="print these keys' fingerprints")
     action("-F", "--finger-all", action="store_true", help="print every fingerprint, and the master's")
     action("--approve-grains", metavar="IDS", help="pin these minions' changed grains at their new values")
     action("--gen-keys", metavar="NAME", help="write a new pair, NAME.pem and NAME.pub, for pre-seeding")
     parser.add_argument("--gen-keys-dir", metavar="DIR", default=".", help="where to write the pair")
+    key_trust.add_options(parser, action)
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     for state in ("accepted", "rejected", "denied"):
         parser.add_argument(f"--include-{state}", action="store_true", help=f"let -a or -r act on {state} keys too")
@@ -74,12 +79,18 @@ def _parser() -> Parser:
 def main() -> int:
     options = _parser().parse()
     printer = Printer(options)
+    if options.new_key is not None and options.replace is None:
+        raise UsageError("--new-key goes with --replace.")
+    if action := key_trust.chosen_action(options):
+        return action(options, printer)
     if options.gen_keys is not None:
         return _generate(options.gen_keys, options.gen_keys_dir)
     if options.approve_grains is not None:
         return _approve_grains(options, printer)
     listing = _ask(options.config_dir, "keys")
     keys = [_Key(*entry) for entry in listing["minions"]]
+    if options.replace is not None:
+        return _replace([key for key in keys if key.minion == options.replace], options, printer)
     for verb in _DONE:
         if getattr(options, verb) is not None:
             return _change(verb, keys, options, printer)
@@ -153,6 +164,38 @@ def _change(verb: str, keys: list[_Key], options: argparse.Namespace, printer: P
     return EXIT_OK
 
 
+def _replace(keys: list[_Key], options: argparse.Namespace, printer: Printer) -> int:
+    minion, new = options.replace, _successor(keys, options.replace, options.new_key)
+    old = next((key.fingerprint for key in keys if key.state in ("accepted", "rejected")), None)
+    warn(f"{minion}\n  old key: {old or 'none'}\n  new key: {new.fingerprint}")
+    warn("The old host's queued jobs, grains, pinned grains and mine data go with its key.")
+    if not options.yes and not agreed(by_default=False):
+        warn("Nothing was changed.")
+        return EXIT_FAILED
+    if not _ask(options.config_dir, "change_keys", {"action": "accept", "keys": [(minion, new.key)]}):
+        raise TronaError("The new key was removed meanwhile, and nothing was changed. List the keys again.")
+    done = {"id": minion, "old": old, "new": new.fingerprint}
+    printer.value(f"Key for minion {minion} replaced." if printer.is_for_people else done)
+    return EXIT_OK
+
+
+def _successor(keys: list[_Key], minion: str, fingerprint: str | None) -> _Key:
+    """Anyone can leave a key under an id, so one of several is never picked by its age."""
+    waiting = [key for key in keys if key.state in ("denied", "pending")]
+    if not waiting:
+        raise NoMatchError(f"No new key is waiting under the id '{minion}'. Start the rebuilt host's minion first.")
+    chosen = [key for key in waiting if fingerprint is None or key.fingerprint == fingerprint.lower()]
+    if len(chosen) == 1:
+        return chosen[0]
+    choices = "".join(f"\n  {key.fingerprint}" for key in waiting)
+    if not chosen:
+        raise NoMatchError(f"No key that is waiting under {minion} has that fingerprint. These are waiting:{choices}")
+    raise UsageError(
+        f"Several keys are waiting under {minion}. Run `trona-call --local key.finger` on the host, "
+        f"and name its key with --new-key:{choices}"
+    )
+
+
 def _approve_grains(options: argparse.Namespace, printer: Printer) -> int:
     master = Caller("master", options.config_dir)
     changes = master.call("grain_changes", {"patterns": options.approve_grains.split(",")})
@@ -163,7 +206,7 @@ def _approve_grains(options: argparse.Namespace, printer: Printer) -> int:
     if not changes:
         warn("No grain has changed.")
     # Naming the minions is the decision, so only a person at a terminal is asked again.
-    elif not options.yes and sys.stdin.isatty() and not _agreed(by_default=True):
+    elif not options.yes and sys.stdin.isatty() and not agreed(by_default=True):
         warn("Nothing was changed.")
         return EXIT_FAILED
     approved = {minion: {name: values[1] for name, values in grains.items()} for minion, grains in changes.items()}
@@ -183,15 +226,7 @@ def _confirmed(verb: str, chosen: list[_Key]) -> bool:
     warn(f"These keys will be {_DONE[verb]}:")
     for key in chosen:
         warn(f"  {key.minion}  ({key.state})  {key.fingerprint}")
-    return _agreed(by_default=verb != "delete")
-
-
-def _agreed(*, by_default: bool) -> bool:
-    print("Proceed? [n/Y] " if by_default else "Proceed? [N/y] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
-    if not answer:
-        raise UsageError("\nThere is no answer on standard input, and nothing was changed. Use -y in a script.")
-    return answer.strip().lower() in ("y", "yes", *([""] if by_default else []))
+    return agreed(by_default=verb != "delete")
 
 
 def _show_fingerprints(keys: list[_Key], master: str, patterns: str | None, printer: Printer) -> int:

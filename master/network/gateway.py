@@ -7,15 +7,16 @@ import time
 from collections.abc import Callable
 
 import zmq
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from ...common.channel.greeting import GREETING, VersionMismatchError, strip_greeting
-from ...common.channel.noise import Handshake
+from ...common.channel.noise import KEY_BYTES, Handshake
 from ...common.channel.session import Session
 from ...common.channel.wire import Connection, Wire
 from ...common.errors import ProtocolError, TronaError
-from ...common.messages import MINION_ID_RULE, SILENCE_SECONDS, Claim, is_minion_id
+from ...common.messages import MINION_ID_RULE, SILENCE_SECONDS, Claim, Opening, is_minion_id
 from ...common.records import decode
+from ..keyring import Keyring
+from .peer import Identity
 from .quota import RateLimit
 
 log = logging.getLogger(__name__)
@@ -25,16 +26,16 @@ HANDSHAKE_SECONDS = 10.0
 _SAFE_SECONDS = 2.0  # a younger handshake is not pushed out by a newcomer
 _SWEEP_SECONDS = 2.0
 
-# Given the connection, its session, the id that the peer claims, and the key that it has proved.
-OnSession = Callable[[Connection, Session, str, bytes], None]
+# Given the connection, its session, who the peer is, and the secret of its join token if it has one.
+OnSession = Callable[[Connection, Session, Identity, bytes], None]
 
 
 class Gateway:
-    def __init__(self, key: X25519PrivateKey, on_session: OnSession) -> None:
-        self._key = key
+    def __init__(self, keyring: Keyring, on_session: OnSession) -> None:
+        self._keyring = keyring
         self._on_session = on_session
         self._strangers: dict[Connection, float] = {}  # oldest first
-        self._handshakes: dict[Connection, Handshake] = {}
+        self._handshakes: dict[Connection, tuple[Handshake, str]] = {}  # with the fingerprint shown
         self._steps: asyncio.Queue[tuple[Connection, bytes]] = asyncio.Queue()
         self._complaints = RateLimit(per_second=0.2, burst=20)
         self._wire = Wire(self._greet)
@@ -103,15 +104,23 @@ class Gateway:
         connection.on_frame = queue_step
 
     def _step(self, connection: Connection, frame: bytes) -> None:
-        if handshake := self._handshakes.pop(connection, None):
-            minion = decode(handshake.read(frame), Claim).id
-            if not is_minion_id(minion):
+        if connection in self._handshakes:
+            handshake, shown = self._handshakes.pop(connection)
+            claim = decode(handshake.read(frame), Claim)
+            if not is_minion_id(claim.id):
                 raise ProtocolError(f"an id must be {MINION_ID_RULE}")
-            self._on_session(connection, Session(*handshake.ciphers()), minion, handshake.remote_key)
+            identity = Identity(claim.id, handshake.remote_key, shown)
+            self._on_session(connection, Session(*handshake.ciphers()), identity, claim.join_secret)
             return
         message = strip_greeting(frame)
-        handshake = self._handshakes[connection] = Handshake(self._key, GREETING, initiator=False)
+        opening = message[KEY_BYTES:]  # in clear, and read early because it chooses the key
+        expected = decode(opening, Opening).master_finger if opening else None
+        shown, key = self._keyring.key_for(expected)
+        if expected and expected != shown and self._complaints.allows():
+            log.warning("A minion at %s expects a master key that is retired, or not ours.", connection.address)
+        handshake = Handshake(key, GREETING, initiator=False)
         handshake.read(message)
+        self._handshakes[connection] = handshake, shown
         self._await_step(connection)
         connection.send(GREETING + handshake.write())
 

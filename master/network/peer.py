@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ...common import limits
 from ...common.channel.endpoint import Endpoint, Handlers, handler_table
@@ -22,17 +23,23 @@ _PING_FRAME_BYTES = 256
 _PARTING_SECONDS = 1.0
 
 
+class Identity(NamedTuple):
+    minion: str  # as it claims
+    key: bytes  # as it has proved
+    master_finger: str  # the key by which it knows this master
+
+
 class Peer(Endpoint):
     def __init__(
         self,
         connection: Connection,
         session: Session,
-        identity: tuple[str, bytes],
+        identity: Identity,
         budget: MemoryBudget,
         on_close: Callable[["Peer", str], None],
     ) -> None:
         super().__init__(connection, session)
-        self.minion, self.key = identity
+        self.minion, self.key, self.master_finger = identity
         self.allowed = BEFORE_ACCEPTANCE
         self.unacknowledged: set[str] = set()  # jids sent on this session
         self.is_resumed = False  # the store knows its ledger, so sending a job again is safe

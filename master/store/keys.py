@@ -1,15 +1,20 @@
 """Minions' public keys, and what the operator has decided about each."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...common.channel.keyfiles import fingerprint
 from ...common.database import Connection
 from ...common.errors import UsageError
-from . import events, minions, targets
+from . import events, minions, targets, tokens
 
 KeyState = Literal["accepted", "pending", "rejected", "denied"]
 _ACTS = {"accepted": "accept", "pending": "pend", "rejected": "reject", "denied": "denied"}
+
+
+class Admission(NamedTuple):
+    state: KeyState | None  # None if there is no room for the key
+    token_fault: str = ""
 
 
 def listing(db: Connection) -> list[tuple[str, KeyState, bytes, str]]:
@@ -21,12 +26,28 @@ def accepted(db: Connection) -> dict[str, bytes]:
     return dict(db.execute("SELECT minion, key FROM keys WHERE state = 'accepted'"))
 
 
-def admit(db: Connection, minion: str, key: bytes, auto_accept: bool, most_waiting: int) -> KeyState | None:
-    """The state of a key that has just connected, or None if there is no room for it."""
+def admit(
+    db: Connection, minion: str, key: bytes, join_secret: bytes, auto_accept: bool, most_waiting: int
+) -> Admission:
+    """What becomes of a key that has just connected."""
     known: dict[bytes, KeyState] = dict(db.execute("SELECT key, state FROM keys WHERE minion = ?", (minion,)))
+    if known.get(key) in ("accepted", "rejected"):
+        return Admission(known[key])
+    if not join_secret:
+        fault = ""
+    elif {"accepted", "rejected"} & set(known.values()):
+        fault = "cannot replace the key that the master holds under this id"
+    elif not (fault := tokens.spend(db, join_secret, minion, key)):
+        preseed(db, [(minion, key)], f"join token {tokens.id_of(join_secret)}")
+        note_attempt(db, minion, key, "accept")
+        return Admission("accepted")
+    return Admission(_admit_unvouched(db, minion, key, known, auto_accept, most_waiting), fault)
+
+
+def _admit_unvouched(
+    db: Connection, minion: str, key: bytes, known: dict[bytes, KeyState], auto_accept: bool, most_waiting: int
+) -> KeyState | None:
     state = known.get(key)
-    if state in ("accepted", "rejected"):
-        return state
     has_rival = any(other != key and known[other] != "denied" for other in known)
     new_state: KeyState = "denied" if has_rival else "accepted" if auto_accept else "pending"
     if state is None and new_state != "accepted":
@@ -43,11 +64,11 @@ def note_attempt(db: Connection, minion: str, key: bytes, act: str) -> None:
     events.append(db, "salt/auth", {"id": minion, "act": act, "result": act == "accept", "finger": fingerprint(key)})
 
 
-def preseed(db: Connection, seeds: Iterable[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
-    """Accept keys that the operator supplied. They replace any other key under the same id."""
+def preseed(db: Connection, seeds: Iterable[tuple[str, bytes]], user: str = "pre-seeded") -> list[tuple[str, bytes]]:
+    """Accept keys that the operator has vouched for. They replace any other key under the same id."""
     seeds = list(dict(seeds).items())
     db.executemany("INSERT INTO keys VALUES (?, ?, 'denied') ON CONFLICT DO NOTHING", seeds)
-    return change(db, "accept", seeds, "pre-seeded")
+    return change(db, "accept", seeds, user)
 
 
 def change(db: Connection, action: str, keys: list[tuple[str, bytes]], user: str) -> list[tuple[str, bytes]]:
@@ -78,7 +99,8 @@ def _set(db: Connection, minion: str, key: bytes, state: KeyState) -> None:
 
 
 def _remove(db: Connection, minion: str, key: bytes, *, was_accepted: bool) -> None:
-    db.execute("DELETE FROM keys WHERE minion = ? AND key = ?", (minion, key))
+    for table in ("keys", "master_trust"):
+        db.execute(f"DELETE FROM {table} WHERE minion = ? AND key = ?", (minion, key))
     if was_accepted:
         targets.abandon(db, minion, "the minion's key was removed", keep_queued=False)
         minions.forget(db, minion)

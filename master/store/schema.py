@@ -90,6 +90,24 @@ MIGRATIONS = [
     CREATE UNIQUE INDEX events_by_token ON events (token) WHERE token IS NOT NULL
     """,
     """
+    CREATE TABLE join_tokens (
+        id TEXT PRIMARY KEY,
+        hash BLOB NOT NULL UNIQUE,  -- of its secret
+        ids TEXT NOT NULL,
+        expires REAL NOT NULL,
+        uses INTEGER NOT NULL,
+        used INTEGER NOT NULL,
+        master_finger TEXT NOT NULL,
+        made_by TEXT NOT NULL
+    );
+    CREATE TABLE join_token_uses (token TEXT NOT NULL, key BLOB NOT NULL, PRIMARY KEY (token, key));
+    CREATE TABLE master_trust (  -- the master's key that each minion was last known to trust, since a rotation
+        minion TEXT NOT NULL,
+        key BLOB NOT NULL,
+        master_finger TEXT NOT NULL,
+        can_follow INTEGER NOT NULL,
+        PRIMARY KEY (minion, key)
+    );
     ALTER TABLE jobs ADD cancelled TEXT;  -- why
     ALTER TABLE jobs ADD followed INTEGER NOT NULL DEFAULT 0;  -- somebody wants its commands' output as it comes
     ALTER TABLE targets ADD take_by REAL;  -- in a rollout, this target's deadline, once it has had its turn

@@ -1,24 +1,19 @@
 """One attempt to reach the master, up to a session with the right key."""
 
 import asyncio
-import logging
 import socket
-from collections.abc import Callable
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from ...common.channel import keyfiles
 from ...common.channel.greeting import GREETING, strip_greeting
 from ...common.channel.noise import Handshake
 from ...common.channel.session import Session
 from ...common.channel.wire import Connection, Wire
-from ...common.errors import DeniedError, TronaError, UnavailableError
-from ...common.messages import Claim
+from ...common.errors import TronaError, UnavailableError
+from ...common.messages import Claim, Opening
 from ...common.records import encode
 from ...common.tasks import in_background_thread
-from ..config import MinionConfig
-
-log = logging.getLogger(__name__)
+from .trust import Trust
 
 _CONNECT_SECONDS = 3.0
 _HANDSHAKE_SECONDS = 10.0
@@ -41,18 +36,18 @@ class Dial:
         self._wire = Wire(self._connected)
 
     async def open(
-        self, address: tuple[str, int], key: X25519PrivateKey, minion_id: str, check_master: Callable[[bytes], None]
+        self, address: tuple[str, int], key: X25519PrivateKey, minion_id: str, trust: Trust
     ) -> tuple[Connection, Session]:
         self._wire.connect(*address, on_failure=lambda: self._fail("the connection was refused or has no route"))
         connection = await self._next(_CONNECT_SECONDS)
         assert isinstance(connection, Connection)
         handshake = Handshake(key, GREETING, initiator=True)
-        connection.send(GREETING + handshake.write())
+        connection.send(GREETING + handshake.write(encode(Opening(master_finger=trust.expected))))
         reply = await self._next(_HANDSHAKE_SECONDS)
         assert isinstance(reply, bytes)
         handshake.read(strip_greeting(reply))
-        check_master(handshake.remote_key)  # before it learns who we are
-        connection.send(handshake.write(encode(Claim(id=minion_id))))
+        trust.check(handshake.remote_key)  # before it learns who we are, or the token
+        connection.send(handshake.write(encode(Claim(id=minion_id, join_secret=trust.secret()))))
         if connection.closed:
             raise UnavailableError("the peer closed the connection")
         return connection, Session(*handshake.ciphers())
@@ -76,18 +71,3 @@ class Dial:
         if isinstance(step, TronaError):
             raise step
         return step
-
-
-def check_master_key(config: MinionConfig, key: bytes) -> None:
-    """`master_finger` decides if it is set. Otherwise the first key seen is the only one trusted."""
-    path, offered = config.master_key_path, keyfiles.fingerprint(key)
-    pinned = keyfiles.read_public(path) if path.exists() else None
-    if config.master_finger and config.master_finger.lower() != offered:
-        raise DeniedError(f"its key has the fingerprint {offered}, which is not master_finger")
-    if not config.master_finger and pinned not in (None, key):
-        raise DeniedError(
-            f"its key has changed, to the fingerprint {offered}. If the master was replaced, delete {path}"
-        )
-    if pinned != key:
-        keyfiles.write_public(path, key)
-        log.info("Pinned the master's key, %s.", offered)

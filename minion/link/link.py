@@ -6,7 +6,6 @@ import logging
 import random
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from ...common.channel import keyfiles
@@ -16,8 +15,9 @@ from ...common.jobs.model import Result
 from ...common.messages import Deliver, Hello, Message, Run, Standing
 from ...common.tasks import wait_for_event
 from ..config import MinionConfig
-from .dialling import Dial, addresses_of, check_master_key
+from .dialling import Dial, addresses_of
 from .session import MasterSession
+from .trust import Trust
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ _LONGEST_WAIT_SECONDS = 3.0
 _REFUSED_WAIT_SECONDS = 5.0
 _PATIENCE_SECONDS = 15.0
 _REPEAT_LOG_SECONDS = 600
+_LINK_SETTINGS = ("master_address", "master_finger", "join_token")
 
 
 class Link:
@@ -69,7 +70,7 @@ class Link:
 
     def reconfigure(self, config: MinionConfig) -> None:
         before, self._config = self._config, config
-        if (before.master_address, before.master_finger) != (config.master_address, config.master_finger):
+        if any(getattr(before, name) != getattr(config, name) for name in _LINK_SETTINGS):
             self._settings_changed.set()
             if self._session:
                 self._session.close("the config names another master")
@@ -95,27 +96,28 @@ class Link:
         host, port = config.master_address
         faults: list[TronaError] = []
         for address in await addresses_of(host):
+            trust = Trust(config)
             with contextlib.closing(Dial()) as dial:
                 try:
-                    opened = await dial.open(
-                        (address, port), self._key, config.id or "", partial(check_master_key, config)
-                    )
+                    opened = await dial.open((address, port), self._key, config.id or "", trust)
                 except TronaError as fault:
                     faults.append(fault)
                     continue
-                await self._hold(MasterSession(*opened, self._on_run))
+                await self._hold(MasterSession(*opened, trust, self._on_run), trust.token_fault)
         raise min(faults, key=lambda fault: isinstance(fault, UnavailableError))
 
-    async def _hold(self, session: MasterSession) -> None:
+    async def _hold(self, session: MasterSession, own_token_fault: str) -> None:
         self._session = session
         if self._settings_changed.is_set():
             session.close("the config names another master")
         try:
             while isinstance(news := await session.news.get(), Standing):
+                token_fault = news.token_fault or own_token_fault
+                about_token = f"The join token {token_fault}. " if token_fault else ""
                 if news.state == "refused":
-                    raise DeniedError(news.reason)
+                    raise DeniedError(f"{news.reason}. {about_token}".strip())
                 if news.state == "pending":
-                    self._log_once(self._how_to_accept())
+                    self._log_once(about_token + self._how_to_accept())
                 else:
                     await session.read_clock(self._hello())
                     self._ready.set()

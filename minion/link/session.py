@@ -10,14 +10,15 @@ from ...common.channel.session import Session
 from ...common.channel.wire import Connection
 from ...common.clock import uptime
 from ...common.errors import ProtocolError, TronaError
-from ...common.messages import PING_SECONDS, SILENCE_SECONDS, Message, Ping, Run, Standing
+from ...common.messages import PING_SECONDS, SILENCE_SECONDS, Message, NextKey, Ping, Run, Standing
+from .trust import Trust
 
 _WATCH_SECONDS = 2.5
 
 
 class MasterSession(Endpoint):
     def __init__(
-        self, connection: Connection, session: Session, on_run: Callable[["MasterSession", Run], None]
+        self, connection: Connection, session: Session, trust: Trust, on_run: Callable[["MasterSession", Run], None]
     ) -> None:
         super().__init__(connection, session)
         self.news: asyncio.Queue[Standing | str] = asyncio.Queue()  # a string is why the session has closed
@@ -26,6 +27,7 @@ class MasterSession(Endpoint):
             {
                 Ping: lambda session, message: uptime(),
                 Standing: lambda session, standing: session.news.put_nowait(standing),
+                NextKey: lambda session, message: trust.follow(message.key),
                 Run: on_run,
             }
         )

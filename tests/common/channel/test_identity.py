@@ -115,11 +115,12 @@ def test_a_recording_shows_no_secret_and_cannot_be_played_back(running):
         assert len(recording) > 100_000
         for secret in (b"hunter2", b"HUNTER2", b"cmd.run", b"recorded-minion", b"grain-secret", b"........"):
             assert secret not in recording
+    first_frame_end = 2 + int.from_bytes(relay.recording["up"][:2])
     with connect(running.port) as replay:
         with contextlib.suppress(ConnectionError):
-            replay.sendall(relay.recording["up"][:40])
+            replay.sendall(relay.recording["up"][:first_frame_end])
             assert GREETING in replay.recv(200)
-            replay.sendall(relay.recording["up"][40:])
+            replay.sendall(relay.recording["up"][first_frame_end:])
         wait_for_hang_up(replay)
     assert len(events(running, "salt/minion/recorded-minion/start")) == 1
 

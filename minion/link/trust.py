@@ -1,0 +1,73 @@
+"""Which master this minion believes.
+
+The operator's word, in `master_finger` or else in `join_token`, wins over a pinned key. A rotation moves the pin, and
+the pin's file notes the keys that it follows. So a setting that names one of those still holds, and that key itself
+is never trusted again.
+"""
+
+import logging
+
+from ...common.channel import join_token, keyfiles
+from ...common.errors import DeniedError, UnavailableError
+from ..config import MinionConfig
+
+log = logging.getLogger(__name__)
+
+_FOLLOWS = "Follows "
+
+
+class Trust:
+    """For one connection. With `only_looking`, it pins nothing and gives away no token."""
+
+    def __init__(self, config: MinionConfig, *, only_looking: bool = False) -> None:
+        self._path = path = config.master_key_path
+        self._only_looking = only_looking
+        self._token = join_token.parse(config.join_token)
+        self._pinned = keyfiles.fingerprint(keyfiles.read_public(path)) if path.exists() else ""
+        self._former = [note.removeprefix(_FOLLOWS) for note in keyfiles.read_notes(path)] if self._pinned else []
+        self._setting = "master_finger" if config.master_finger else "the one in join_token"
+        named = config.master_finger.lower() or (self._token.master_finger if self._token else "")
+        self.expected = self._pinned if not named or named in self._former else named  # empty: the first key seen
+        self._is_named = bool(named) and self.expected == named
+
+    def check(self, key: bytes) -> None:
+        """Pin the key that a master has proved, or raise DeniedError."""
+        offered = keyfiles.fingerprint(key)
+        if self._is_named and self.expected != offered:
+            raise DeniedError(f"its key has the fingerprint {offered}, which is not {self._setting}")
+        if self.expected not in ("", offered):
+            raise DeniedError(
+                f"its key has changed, to the fingerprint {offered}. If the master was replaced, delete {self._path}"
+            )
+        if offered != self._pinned and not self._only_looking:
+            self._pin(key, former=[])
+            log.info("Pinned the master's key, %s.", offered)
+
+    def secret(self) -> bytes:
+        """The token's secret, if the master that has passed `check` is the token's."""
+        if self._token and not self._only_looking and self._token.master_finger in (self._pinned, *self._former):
+            return self._token.secret
+        return b""
+
+    @property
+    def token_fault(self) -> str:
+        return (
+            "was not sent, since it names another key than master_finger" if self._token and not self.secret() else ""
+        )
+
+    def follow(self, key: bytes) -> None:
+        """Move to the key that the trusted master names as its next."""
+        if self._only_looking:
+            raise UnavailableError("This connection only looks.")
+        if (new := keyfiles.fingerprint(key)) == self._pinned:
+            return
+        try:
+            self._pin(key, former=[*self._former, self._pinned])
+        except OSError as error:
+            log.error("The master's new key was not written to %s: %s.", self._path, error.strerror)
+            raise UnavailableError(f"The minion cannot write its pki_dir: {error.strerror}.") from None
+        log.info("The master has rotated its key. Pinned the new one, %s.", new)
+
+    def _pin(self, key: bytes, former: list[str]) -> None:
+        keyfiles.write_public(self._path, key, [_FOLLOWS + finger for finger in former])
+        self._pinned, self._former = keyfiles.fingerprint(key), former
