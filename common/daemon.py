@@ -5,7 +5,6 @@ import asyncio
 import contextlib
 import logging
 import os
-import pwd
 import signal
 import socket
 import sys
@@ -23,7 +22,8 @@ from .commandline import Parser
 from .config.loading import json_schema, load
 from .config.model import DaemonConfig, LogLevel
 from .disk import FolderBusyError, is_disk_full, locked_folder, make_private_folder
-from .errors import EXIT_OK, ConfigError, TronaError
+from .errors import EXIT_OK, TronaError
+from .run_as import become_configured_user
 
 log = logging.getLogger(__name__)
 C = TypeVar("C", bound=DaemonConfig)
@@ -51,7 +51,7 @@ def run_daemon(
     if options.check_config:
         print(*notes, f"The {kind.role} config in {options.config_dir} is valid.", sep="\n")
         return EXIT_OK
-    _check_user(config)
+    become_configured_user(config)
     logs.start_logging(
         options.log_level or config.log_level, config.rooted(config.log_file) if config.log_file else None
     )
@@ -86,16 +86,6 @@ def _parse_options(role: str, description: str) -> argparse.Namespace:
     parser.add_argument("--check-config", action="store_true", help="validate the config and exit")
     parser.add_argument("--config-schema", action="store_true", help="print the config's JSON Schema and exit")
     return parser.parse()
-
-
-def _check_user(config: DaemonConfig) -> None:
-    with contextlib.suppress(KeyError):
-        if config.user is None or pwd.getpwnam(config.user).pw_uid == os.geteuid():
-            return
-    raise ConfigError(
-        f"The {config.role} config in {config.config_dir} sets `user: {config.user}`, and Trona does not switch user. "
-        "Start it as that user (User= in a unit), or remove the setting."
-    )
 
 
 class _Life(Generic[C]):

@@ -6,6 +6,7 @@ EXIT_OK = 0
 EXIT_FAILED = 1
 EXIT_NO_MATCH = 2
 EXIT_UNREACHABLE = 3
+EXIT_DENIED = 77
 EXIT_INTERRUPTED = 130
 
 
@@ -34,7 +35,11 @@ class UnavailableError(TronaError):
 
 
 class DeniedError(TronaError):
-    exit_code = 77
+    exit_code = EXIT_DENIED
+
+
+class ArgumentsDeniedError(DeniedError):
+    """A job's arguments break the rules that it carries, so its function was not called."""
 
 
 class ConfigError(TronaError):

@@ -13,6 +13,7 @@ from ..common.functions.registry import Registry
 from ..common.returners.names import BUILT_IN, in_order
 from ..common.scheduling.checking import schedule_faults
 from ..common.targeting.target import Target
+from .access import policy
 from .files.remotes import Interval, Remote, parse_remote
 
 MASTER_ID = ".master"  # no minion can have it
@@ -30,6 +31,10 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     max_pending_keys: Annotated[int, Meta(ge=0), about("The most keys to hold as pending or denied.")] = 10_000
     timeout: Annotated[float, Meta(gt=0, le=10**8), about("Seconds that a target has to take a job.")] = 5
     confirm_over: Annotated[int, Meta(ge=0), about("On a terminal, ask before changing more hosts at once.")] = 50
+    publisher_acl: Annotated[dict[str, list[Any]], about("What other users and groups may do.")] = {}
+    publisher_acl_blacklist: Annotated[
+        dict[str, list[str | int]], about("The users who may run no job, and the modules that nobody may run.")
+    ] = {}
     runner_dirs: Annotated[list[str], about("Folders of your own runner modules.")] = []
     pillar_timeout: Annotated[float, Meta(gt=0, le=3600), about("Seconds that one render of a pillar may take.")] = 30
     keep_jobs_seconds: Annotated[float, Meta(ge=0), about("How long to keep jobs and events. 0 is for ever.")] = (
@@ -92,6 +97,7 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
         except ConfigError as fault:
             yield ("gitfs_remotes",), str(fault)
         expressions = self.nodegroup_expressions
+        yield from policy.faults(self.publisher_acl, self.publisher_acl_blacklist, expressions)
         for name in expressions:
             try:
                 Target(name, "nodegroup", expressions)

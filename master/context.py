@@ -1,6 +1,7 @@
 """What a runner is given."""
 
 import functools
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,12 @@ class RunnerContext(Context):
 
             self._config = load(MasterConfig, self.daemon.config_dir).config
         return self._config
+
+    @functools.cached_property
+    def options(self) -> dict[Any, Any]:
+        """Empty for a user of publisher_acl who cannot read the config, so that users' runners still load."""
+        is_hidden = not self._config and not os.access(Path(self.daemon.config_dir, "master"), os.R_OK)
+        return {} if is_hidden else self.config.options()
 
     def shown(self, pillar: Any) -> Any:
         """Pillar values to return: masked for a scheduled runner, whose value goes into the history."""

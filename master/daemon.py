@@ -14,6 +14,7 @@ from ..common.jobs.workers import Workers
 from ..common.local.server import LocalServer
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
+from .access.gate import Access
 from .config import MASTER_ID, MasterConfig
 from .content import Content
 from .dispatch import Dispatcher
@@ -50,6 +51,8 @@ class Master:
         self._content = content = Content(config, store, fleet, workers)
         keyring = Keyring(config.pki_path)
         self._dispatcher = Dispatcher(config, store, fleet, content, keyring.sealer)
+        self._access = access = Access(config, store, fleet, content)
+        self._dispatcher.on_denied = access.arguments_denied
         minion_calls = MinionCalls(store, fleet, self._dispatcher, content)
         self._enrolment = Enrolment(config, store, fleet, keyring, minion_calls.before_hello, minion_calls.on_leave)
         self._supervisor = Supervisor(
@@ -57,8 +60,10 @@ class Master:
         )
         self._scheduler = Scheduler(self._supervisor)
         self._shipping = EventShipping(store, workers)
-        calls = OperatorCalls(store, fleet, self._dispatcher, self._enrolment, content).table
-        self._operators = LocalServer(config.role, config.config_dir, {**calls, **ScheduleCalls(self._scheduler).table})
+        calls = OperatorCalls(store, fleet, self._dispatcher, self._enrolment, content, access).table
+        self._operators = LocalServer(
+            config.role, config.config_dir, {**calls, **ScheduleCalls(self._scheduler).table}, access
+        )
 
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator["Master"]:
@@ -97,6 +102,7 @@ class Master:
     async def reload(self, config: MasterConfig) -> None:
         self._config = self._dispatcher.config = self._enrolment.config = self._supervisor.config = config
         self._content.configure(config)
+        await self._access.configure(config)
         await self._scheduler.reconfigure(config.schedule)
         await self._shipping.configure(config)
         await self._enrolment.take_seeds()

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import random
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..common.codec import pack_for_daemon
 from ..common.database import Database, StorageError
 from ..common.errors import NoMatchError, ProtocolError, TronaError, UsageError
 from ..common.jobs.jid import tick_of
-from ..common.jobs.model import Job, Result, Work, for_history
+from ..common.jobs.model import ArgumentRule, Job, Result, Work, for_history
 from ..common.messages import MINION_ID_RULE, Progress, Run, is_minion_id
 from ..common.records import decode, encode, to_plain
 from ..common.targeting.target import Target
@@ -43,6 +43,8 @@ RETRY_SECONDS = 1.0
 _LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
 _UNSET_JID = "0" * 20
 
+Permit = Callable[[Target], list[list[ArgumentRule]]]  # raises DeniedError
+
 
 class UnconfirmedError(Exception):
     """The operator must be asked first."""
@@ -61,10 +63,11 @@ class Dispatcher:
         self.watchers = Watchers(store)
         self.rollouts = Rollouts(store, self._on_turn)
         self._out_of_step: set[str] = set()  # minions about whose jobs a write has failed
+        self.on_denied: Callable[[str, Result], None] = lambda minion, result: None
         self._next_due = 0.0
         self._due_sooner = asyncio.Event()
 
-    async def publish(self, request: Publish, user: str) -> Published:
+    async def publish(self, request: Publish, user: str, permit: Permit | None = None) -> Published:
         target = Target(request.tgt, request.tgt_type, self.config.nodegroup_expressions, request.delimiter)
         work = {name: getattr(request, name) for name in Work.__struct_fields__}
         draft = Job(**work, jid=_UNSET_JID, user=user, nodegroups=target.used_nodegroups)
@@ -73,6 +76,8 @@ class Dispatcher:
         except TronaError as fault:
             raise UsageError(str(fault)) from None
         await self._content.prepare_for(target)
+        if permit:  # no wait may come between this and the plan, or they could see different minions
+            draft.argument_rules = permit(target)
         plan, masked = self._plan(target, request), draft.masked()
         self._check_is_confirmed(request, plan)
         sealed = None if masked is draft else self._sealer.close(encode(draft))
@@ -129,6 +134,8 @@ class Dispatcher:
 
     def store_result(self, minion: str, result: Result) -> asyncio.Future[None]:
         tick = _tick(result.jid)
+        if result.outcome == "denied":
+            self.on_denied(minion, result)
         if result.revealed:
             self.watchers.reveal(tick, minion, result)
             result = msgspec.structs.replace(result, revealed=b"")
@@ -253,7 +260,7 @@ def _send(job: Job, deadline: float, peers: list[Peer], followed: bool, cancelle
     if job.tgt_type == "list":  # each minion puts its own id back, or the traffic would grow with the list's square
         job = msgspec.structs.replace(job, tgt=[])
     packed = pack_notice(
-        Run(job=job, expires=uptime() + deadline - time.time(), followed=followed, cancelled=cancelled)
+        Run(job=job.for_sending(), expires=uptime() + deadline - time.time(), followed=followed, cancelled=cancelled)
     )
     for peer in peers:
         peer.unacknowledged.add(job.jid)

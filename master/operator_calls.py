@@ -8,10 +8,11 @@ from typing import Any
 from ..common.database import Database
 from ..common.errors import UsageError
 from ..common.jobs.processes import user_name
-from ..common.local.server import Calls
+from ..common.local.server import Calls, is_owner
 from ..common.records import Record, to_plain
 from ..common.targeting.target import Target
 from . import event_log
+from .access.gate import Access
 from .content import Content
 from .dispatch import Dispatcher, UnconfirmedError
 from .enrolment import Enrolment
@@ -23,8 +24,15 @@ from .trust_calls import TrustCalls
 
 class OperatorCalls:
     def __init__(
-        self, store: Database, fleet: Fleet, dispatcher: Dispatcher, enrolment: Enrolment, content: Content
+        self,
+        store: Database,
+        fleet: Fleet,
+        dispatcher: Dispatcher,
+        enrolment: Enrolment,
+        content: Content,
+        access: Access,
     ) -> None:
+        self._access = access
         self._content = content
         self._store = store
         self._fleet = fleet
@@ -48,7 +56,7 @@ class OperatorCalls:
     async def _publish(self, request: Publish, uid: int) -> AsyncIterator[Any]:
         """The job and its targets, and then pages of results for as long as the caller listens."""
         try:
-            published = await self._dispatcher.publish(request, user_name(uid))
+            published = await self._dispatcher.publish(request, user_name(uid), await self._access.permit(request, uid))
         except UnconfirmedError as question:
             yield {"confirm": question.hosts}
             return
@@ -64,8 +72,9 @@ class OperatorCalls:
             if request.output:
                 await self._dispatcher.follow(job)
             yield header
+            reveals = is_owner(uid) or header["job"].get("user") == user_name(uid)
             async with contextlib.aclosing(
-                self._dispatcher.watchers.results(job, request.after, follow=request.follow)
+                self._dispatcher.watchers.results(job, request.after, follow=request.follow, reveals=reveals)
             ) as pages:
                 async for page in pages:
                     yield page

@@ -31,7 +31,9 @@ class Watchers:
         self._store = store
         self._by_job: dict[int, set[_Watcher]] = {}
 
-    async def results(self, job: int, after: int, *, follow: bool) -> AsyncGenerator[object, None]:
+    async def results(
+        self, job: int, after: int, *, follow: bool, reveals: bool = True
+    ) -> AsyncGenerator[object, None]:
         """Pages of a job's results, and between them maps of progress lines. Results are read as the caller takes
         them, so a slow one holds no memory."""
         watcher = _Watcher()
@@ -44,6 +46,8 @@ class Watchers:
                     yield watcher.progress.popleft()
                 if page:
                     after = page[-1][0]
+                    if not reveals:  # what a job unmasks is not for those who may only read its history
+                        watcher.revealed.clear()
                     yield [(n, minion, watcher.revealed.pop(minion, data), errors) for n, minion, data, errors in page]
                 if not has_more:
                     if not follow:

@@ -7,7 +7,7 @@ from ..common.clock import uptime
 from ..common.errors import TronaError, UsageError
 from ..common.functions.execution import execute
 from ..common.jobs.ledger import Verdict
-from ..common.jobs.model import Job, forgotten_result, without_return
+from ..common.jobs.model import RULED_PREFIX, Job, forgotten_result, without_return
 from ..common.jobs.outcomes import Outcome
 from ..common.jobs.supervisor import TOO_LATE, Supervisor
 from ..common.messages import Answer, Ping, Run, Taken
@@ -40,6 +40,7 @@ class Intake:
 
     def on_run(self, session: MasterSession, run: Run) -> None:
         job = run.job
+        job.fun = job.fun.removeprefix(RULED_PREFIX) if job.argument_rules else job.fun
         if job.tgt_type == "list":
             job.tgt = [self._grains.config.own_id]  # the master leaves the list out
         if job.jid in self._deciding:

@@ -43,7 +43,7 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
     cachedir: Annotated[Text | None, about("Files that need not last. Default: /var/cache/trona/<role>.")] = None
     log_level: Annotated[LogLevel, about("The least severe messages to log.")] = "info"
     log_file: Annotated[Text | None, about("A file to log to, beside standard error.")] = None
-    user: Annotated[Text | None, about("Refuse to start as any other user.")] = None
+    user: Annotated[Text | None, about("The user to run as. Started by root, the daemon switches to it.")] = None
     default_include: Annotated[Text | None, about("Drop-in files. Default: <role>.d/*.conf.")] = None
     include: Annotated[str | list[str], about("More files or globs, merged after the drop-ins.")] = []
     schedule: Annotated[dict[str, Any], about("Jobs to run at set times, by name.")] = {}

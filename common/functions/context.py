@@ -105,6 +105,10 @@ class Context:
         if words:
             args, named = function.split_words([str(word) for word in args])
             kwargs = {**named, **kwargs}
+        if self.job and self.job.argument_rules:
+            from .argument_rules import enforce
+
+            enforce(self.job, function, args, kwargs)
         value = function.call(self, args, kwargs)
         # Salt's two conventions for a function that fails without raising.
         if isinstance(noted := self.cache.get("retcode"), int):

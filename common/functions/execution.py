@@ -6,8 +6,8 @@ from types import NoneType
 
 from .. import limits
 from ..codec import pack, pack_within
-from ..errors import TronaError
-from ..jobs.model import Job, Result
+from ..errors import ArgumentsDeniedError, TronaError
+from ..jobs.model import Job, Result, without_return
 from .context import Context, describe_fault
 
 _LONGEST_ERROR = 100_000
@@ -24,6 +24,8 @@ def execute(job: Job, context: Context) -> Result:
         _check_is_data(value)
         if context.secrets:
             packed = pack(context.secrets.mask(value))
+    except ArgumentsDeniedError as denial:
+        return without_return(job, "denied", str(denial))
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a job
         text = context.secrets.mask(describe_fault(error, job.fun))[-_LONGEST_ERROR:]
         retcode, packed = 1, pack(text.encode(errors="backslashreplace").decode())

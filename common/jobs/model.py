@@ -13,6 +13,8 @@ from ..secrets import MASK, Secrets
 from .jid import JID_PATTERN
 from .outcomes import Outcome
 
+RULED_PREFIX = "upgrade-this-minion:"
+
 Jid = Annotated[str, Meta(pattern=JID_PATTERN)]
 Name = Annotated[str, Meta(max_length=255)]
 
@@ -35,6 +37,13 @@ class Work(Record):
     ret_kwargs: dict[str, Any] = {}
 
 
+class ArgumentRule(Record):
+    """Regular expressions for a function's arguments. None takes any value, or none."""
+
+    args: list[str | None] = []
+    kwargs: dict[str, str | None] = {}
+
+
 class Job(Work, kw_only=True):
     jid: Jid
     user: Name = ""
@@ -42,6 +51,11 @@ class Job(Work, kw_only=True):
     local: bool = False  # started where it runs, so the master first hears of it with the result
     schedule: Name | None = None  # the entry that started it
     return_job: bool = True  # whether the master is to hear of it at all
+    argument_rules: list[list[ArgumentRule]] = []  # from publisher_acl: the arguments must fit one of each list
+
+    def for_sending(self) -> "Job":
+        """A minion from before argument rules would ignore them, so it is sent a function that it cannot have."""
+        return msgspec.structs.replace(self, fun=RULED_PREFIX + self.fun) if self.argument_rules else self
 
     def masked(self) -> "Job":
         """The job as it may be kept: without its `pillar=` argument. Itself, if it has none."""

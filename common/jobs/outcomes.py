@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from ..codec import check_nesting, unpack_complete
-from ..errors import EXIT_FAILED, EXIT_NO_MATCH, EXIT_OK, EXIT_UNREACHABLE, TronaError
+from ..errors import EXIT_DENIED, EXIT_FAILED, EXIT_NO_MATCH, EXIT_OK, EXIT_UNREACHABLE, TronaError
 
-Outcome = Literal["ok", "failed", "declined", "skipped", "cancelled", "unreachable", "unknown"]
+Outcome = Literal["ok", "failed", "declined", "skipped", "cancelled", "denied", "unreachable", "unknown"]
 
 WholeResult = dict[str, Any]
 
@@ -49,6 +49,8 @@ def exit_code(outcomes: Iterable[str]) -> int:
     seen = set(outcomes) - {"declined"}
     if seen & {"failed", "cancelled", "skipped"}:
         return EXIT_FAILED
+    if "denied" in seen:
+        return EXIT_DENIED
     if seen - {"ok"}:
         return EXIT_UNREACHABLE
     return EXIT_OK if seen else EXIT_NO_MATCH

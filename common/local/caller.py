@@ -75,14 +75,18 @@ class Caller:
                 f"Start trona-{self.role}, or name its folder with -c."
             ) from None
         uid = peer_uid(connection)
-        if uid not in (0, os.geteuid()) and uid not in self._config_owners():
+        if uid not in (0, os.geteuid()) and not self._may_listen(uid):
             connection.close()
             raise DeniedError(
-                f"The {self.role}'s socket is held by uid {uid}, who is not root, you or the owner of "
-                f"{self.config_dir}. Nothing was sent."
+                f"The {self.role}'s socket is held by uid {uid}, who is not root, you, the owner of "
+                f"{self.config_dir} or its `user`. Nothing was sent."
             )
         return connection
 
-    def _config_owners(self) -> list[int]:
+    def _may_listen(self, uid: int) -> bool:
         paths = (self.config_dir, os.path.join(self.config_dir, self.role))
-        return [os.stat(path).st_uid for path in paths if os.path.exists(path)]
+        if any(os.path.exists(path) and os.stat(path).st_uid == uid for path in paths):
+            return True
+        from .listener import is_named_by_config  # it may load YAML
+
+        return is_named_by_config(uid, self.role, self.config_dir)

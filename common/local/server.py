@@ -6,7 +6,7 @@ import errno
 import logging
 import os
 import socket
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from typing import Any
 
 from .. import limits
@@ -24,12 +24,37 @@ _ACCEPT_RETRY_SECONDS = 0.1
 # By call name: the request's type, and a function of the request and the caller's uid. That is a coroutine
 # for one answer, or an asynchronous generator for many. Answers are plain data.
 Calls = Mapping[str, tuple[type[Any], Callable[[Any, int], Any]]]
+View = Callable[[Any], Any]  # gives the part of an answer that the caller may see
+
+
+def unchanged(answer: Any) -> Any:
+    return answer
+
+
+def is_owner(uid: int) -> bool:
+    return uid in (0, os.geteuid())
+
+
+class Gate:
+    """Lets in root and the daemon's own user, and lets them do anything."""
+
+    def __init__(self, role: str) -> None:
+        self._role = role
+
+    @contextlib.asynccontextmanager
+    async def admitted(self, uid: int, connection: socket.socket) -> AsyncIterator[int]:
+        """Lasts for the call, and gives the size of the largest request to read."""
+        if not is_owner(uid):
+            raise DeniedError(f"Only root and the {self._role}'s own user may do this. Use sudo.")
+        yield limits.MESSAGE_BYTES
+
+    async def judge(self, name: str, request: Any, uid: int) -> View:
+        return unchanged
 
 
 class LocalServer:
-    """Serves root and the daemon's own user."""
-
-    def __init__(self, role: str, config_dir: str, calls: Calls) -> None:
+    def __init__(self, role: str, config_dir: str, calls: Calls, gate: Gate | None = None) -> None:
+        self._gate = gate or Gate(role)
         self._role = role
         self._calls = calls
         self._loop = asyncio.get_running_loop()
@@ -61,26 +86,28 @@ class LocalServer:
 
     async def _serve_one(self, connection: socket.socket) -> None:
         with connection, contextlib.suppress(ConnectionError, TimeoutError):
-            try:
-                await self._answer(connection)
-                last: list[Any] = ["end"]
-            except TronaError as error:
-                last = ["error", error.exit_code, str(error)]
-            except (ConnectionError, TimeoutError):
-                raise
-            except Exception:
-                log.exception("Unexpected fault in a local call")
-                last = ["error", TronaError.exit_code, f"The {self._role} failed unexpectedly; see its log."]
-            await self._send(connection, last)
+            # The stay includes the last reply, or a caller who does not read could hold connections uncounted.
+            async with contextlib.AsyncExitStack() as stay:
+                try:
+                    uid = peer_uid(connection)
+                    size_limit = await stay.enter_async_context(self._gate.admitted(uid, connection))
+                    await self._answer(connection, uid, size_limit)
+                    last: list[Any] = ["end"]
+                except TronaError as error:
+                    last = ["error", error.exit_code, str(error)]
+                except (ConnectionError, TimeoutError):
+                    raise
+                except Exception:
+                    log.exception("Unexpected fault in a local call")
+                    last = ["error", TronaError.exit_code, f"The {self._role} failed unexpectedly; see its log."]
+                await self._send(connection, last)
 
-    async def _answer(self, connection: socket.socket) -> None:
-        uid = peer_uid(connection)
-        if uid not in (0, os.geteuid()):
-            raise DeniedError(f"Only root and the {self._role}'s own user may do this. Use sudo.")
-        request, handler = await self._read_request(connection)
-        answers = handler(request, uid)
+    async def _answer(self, connection: socket.socket, uid: int, size_limit: int) -> None:
+        name, request = await self._read_request(connection, size_limit)
+        visible = await self._gate.judge(name, request, uid)
+        answers = self._calls[name][1](request, uid)
         if not isinstance(answers, AsyncGenerator):
-            await self._send(connection, ["item", await answers])
+            await self._send(connection, ["item", visible(await answers)])
             return
         # The caller sends nothing more, so a readable socket means that it has left.
         task, descriptor = asyncio.current_task(), connection.fileno()
@@ -90,18 +117,17 @@ class LocalServer:
         try:
             async with contextlib.aclosing(answers):
                 async for answer in answers:
-                    await self._send(connection, ["item", answer])
+                    await self._send(connection, ["item", visible(answer)])
         finally:
             self._loop.remove_reader(descriptor)
 
-    async def _read_request(self, connection: socket.socket) -> tuple[Any, Callable[[Any, int], Any]]:
+    async def _read_request(self, connection: socket.socket, size_limit: int) -> tuple[str, Any]:
         async with asyncio.timeout(_REQUEST_SECONDS):
-            packed = await receive_frame(connection, limits.MESSAGE_BYTES)
+            packed = await receive_frame(connection, size_limit)
         try:
             match unpack_bounded(packed):
                 case [str(name), body] if name in self._calls:
-                    kind, handler = self._calls[name]
-                    return from_plain(body, kind), handler
+                    return name, from_plain(body, self._calls[name][0])
         except ProtocolError as error:
             raise UsageError(f"The request was refused: {error}.") from None
         raise UsageError(f"The {self._role} does not know this call. Restart it if Trona was upgraded.")

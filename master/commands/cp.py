@@ -10,9 +10,10 @@ from typing import Any
 
 from ...common.clock import parse_duration
 from ...common.commandline import command
-from ...common.errors import EXIT_INTERRUPTED, EXIT_UNREACHABLE, NoMatchError, TronaError, UsageError
+from ...common.errors import EXIT_INTERRUPTED, EXIT_UNREACHABLE, DeniedError, NoMatchError, TronaError, UsageError
 from ...common.messages import READ_BYTES
 from ..client import Client
+from ..upload_names import new_upload_name
 from .trona import job_parser, run_job
 
 _ROLLOUT_SECONDS = 7 * 86400
@@ -47,7 +48,7 @@ def main() -> int:
         exit_code = run_job(options, {"files": files, "dest": dest, "folders": folders, "chunked": options.chunked})
         is_needed = options.detach or exit_code in (EXIT_UNREACHABLE, EXIT_INTERRUPTED)  # a target may yet ask
         return exit_code
-    except NoMatchError:
+    except (NoMatchError, DeniedError):
         is_needed = False
         raise
     finally:
@@ -83,7 +84,7 @@ class _Upload:
 
     def send(self, path: Path) -> list[Any]:
         """The master's name for the content, and its digest, size and mode."""
-        name, digest, size = os.urandom(32).hex(), hashlib.sha256(), 0
+        name, digest, size = new_upload_name(), hashlib.sha256(), 0
         self._names.append(name)
         with path.open("rb") as file:
             while data := file.read(READ_BYTES):

@@ -69,7 +69,7 @@ def _standing(db: Connection, job: int, resting: int) -> Standing:
     select = "SELECT outcome, count(*) FROM targets WHERE job = ? AND take_by IS NOT NULL GROUP BY outcome"
     counts = dict(db.execute(select, (job,)).fetchall())
     ok, running, silent = (counts.get(outcome, 0) for outcome in ("ok", None, "unknown"))
-    failed = counts.get("failed", 0) + counts.get("cancelled", 0)
+    failed = sum(counts.get(outcome, 0) for outcome in ("failed", "cancelled", "denied"))
     return Standing(ok + running + silent + failed, running, silent, resting, failed)
 
 

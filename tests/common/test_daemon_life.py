@@ -88,10 +88,10 @@ def test_a_port_in_use_is_named(fleet):
         assert "Address already in use" in fleet.command("trona-master", check=1, timeout=30).stderr
 
 
-def test_the_user_setting_stops_a_start_as_anyone_else_but_not_a_check(fleet):
-    fleet.master.configure(user="root" if os.geteuid() else "nobody")
+def test_a_user_that_the_daemon_cannot_become_stops_a_start_but_not_a_check(fleet):
+    fleet.master.configure(user="root" if os.geteuid() else "no-such-user")
     fleet.command("trona-master", "--check-config", check=0)
-    assert "does not switch user" in fleet.command("trona-master", check=78, timeout=30).stderr
+    assert "sets `user: " in fleet.command("trona-master", check=78, timeout=30).stderr
 
 
 def test_a_shared_folder_is_not_closed_to_its_other_users(fleet):

@@ -1,0 +1,12 @@
+"""The names under which trona-cp's files wait on the master."""
+
+import os
+
+
+def upload_prefix(uid: int) -> str:
+    """No content's digest starts so, and no other user's upload. So a name alone says who may write to it."""
+    return f"{uid:016x}"
+
+
+def new_upload_name() -> str:
+    return upload_prefix(os.geteuid()) + os.urandom(24).hex()
