@@ -39,6 +39,7 @@ class Daemon(Protocol[C_contra]):
     async def reload(self, config: C_contra) -> None: ...
 
 
+@logs.logging_the_fatal()
 def run_daemon(
     kind: type[C], description: str, open_daemon: Callable[[C], AbstractAsyncContextManager[Daemon[C]]]
 ) -> int:

@@ -24,6 +24,10 @@ class OutcomeUnknownError(TronaError):
     exit_code = EXIT_UNREACHABLE
 
 
+class NotStartedError(TronaError):
+    """The job was turned away before it did anything, so its outcome is `skipped`."""
+
+
 class UsageError(TronaError):
     exit_code = 64
 

@@ -43,6 +43,9 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     mine_enabled: Annotated[bool, about("Whether the mine is updated on a schedule.")] = True
     mine_return_job: Annotated[bool, about("Keep each scheduled update of the mine in the history.")] = False
     process_count_max: Annotated[int, Meta(ge=-1), about("The most jobs at once. -1 or 0 is no limit.")] = -1
+    disable_modules: Annotated[list[Text], about("Modules and functions that nothing may call.")] = []
+    whitelist_modules: Annotated[list[Text], about("If set, the only modules and functions that may be called.")] = []
+    disable_returners: Annotated[list[Text], about("Returners that no job may use.")] = []
     return_: Annotated[str | list[str], about("Returners for every job, after its own.")] = msgspec.field(
         default_factory=list, name="return"
     )
@@ -63,6 +66,16 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
 
     def options(self) -> dict[Any, Any]:
         return super().options() | {"join_token": ""}
+
+    def function_refusal(self, name: str) -> str | None:
+        if not (self.disable_modules or self.whitelist_modules):
+            return None
+        from .disabling import function_refusal
+
+        return function_refusal(name, self.disable_modules, self.whitelist_modules)
+
+    def returner_refusal(self, name: str) -> str | None:
+        return "this minion's disable_returners has it" if name in self.disable_returners else None
 
     @property
     def master_key_path(self) -> Path:

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..common.codec import unpack
-from ..common.errors import TronaError
+from ..common.errors import NotStartedError, TronaError
 from ..common.functions.context import Context
 from ..common.jobs.model import Job
 from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
 from ..common.nested import merge
 from ..common.secrets import secrets_in
 from .config import MinionConfig
+from .holds import HoldFiles, blackout_refusal
 
 if TYPE_CHECKING:
     from ..common.trees.tree import Trees
@@ -61,6 +62,20 @@ class MinionContext(Context):
     @functools.cached_property
     def grains(self) -> dict[str, Any]:
         return self._read_grains()
+
+    @property
+    def grains_for_holds(self) -> dict[str, Any]:
+        """No core grain sets a hold, so trona-call is spared reading them."""
+        if self._is_daemons_job or "grains" in vars(self) or self.config.synced_path("grains").exists():
+            return self.grains
+        from .grains.custom import read_custom
+
+        return read_custom(self.config)
+
+    def admit(self) -> None:
+        from_pillar = HoldFiles(self.config.state_path).blackouts()
+        if self.job and (refusal := blackout_refusal(self.job, from_pillar, self.grains_for_holds)):
+            raise NotStartedError(refusal)
 
     @functools.cached_property
     def files(self) -> "Trees":

@@ -4,6 +4,7 @@ import contextlib
 
 from ..common.channel.endpoint import ConnectionLostError
 from ..common.clock import uptime
+from ..common.codec import unpack
 from ..common.errors import TronaError, UsageError
 from ..common.functions.execution import execute
 from ..common.jobs.ledger import Verdict
@@ -11,11 +12,13 @@ from ..common.jobs.model import RULED_PREFIX, Job, forgotten_result, without_ret
 from ..common.jobs.outcomes import Outcome
 from ..common.jobs.supervisor import TOO_LATE, Supervisor
 from ..common.messages import Answer, Ping, Run, Taken
+from ..common.secrets import Secrets
 from ..common.targeting.population import OneHost
 from ..common.targeting.target import Target
 from ..common.tasks import Tasks, wait_for_event
 from .context import MinionContext
 from .grains.live import LiveGrains
+from .holds import blackout_refusal
 from .link.session import MasterSession
 from .pillar import LivePillar
 
@@ -27,6 +30,7 @@ _IN_DAEMON = frozenset(
 # An operator needs these most when the host is full.
 _ALWAYS_ROOM_FOR = frozenset({"saltutil.running", "saltutil.find_job", "saltutil.term_job", "saltutil.kill_job"})
 _STOP_SECONDS = 1.0
+_PILLAR_SECONDS = 30.0
 
 
 class Intake:
@@ -34,7 +38,7 @@ class Intake:
         self._pillar = pillar
         self._supervisor = supervisor
         self._grains = grains
-        supervisor.over_capacity = self._host_is_full
+        supervisor.over_capacity = lambda job: self._blackout(job) or self._host_is_full(job)
         self._tasks = Tasks()
         self._deciding: dict[str, tuple[MasterSession, Run]] = {}  # by jid: the master's latest word on it
 
@@ -55,6 +59,11 @@ class Intake:
         else:
             self._deciding[job.jid] = session, run
             self._tasks.start(self._decide(session, run))
+
+    def _blackout(self, job: Job) -> str | None:
+        """The job's own process would refuse too. This spares the process, and holds when the disk is full."""
+        refusal = blackout_refusal(job, self._pillar.blackouts, self._grains.values)
+        return refusal and str(Secrets(unpack(self._pillar.packed_secrets)).mask(refusal))
 
     def _host_is_full(self, job: Job) -> str | None:
         most = self._grains.config.process_count_max
@@ -87,6 +96,8 @@ class Intake:
         supervisor = self._supervisor
         if uptime() >= deadline and not self._deciding[job.jid][1].cancelled:
             return await supervisor.refuse(job, "unreachable", TOO_LATE)
+        if not self._pillar.refreshed.is_set():  # a blackout may have been set while this minion was away
+            await wait_for_event(self._pillar.refreshed, min((deadline - uptime()) / 2, _PILLAR_SECONDS))
         if self._lacks_pillar_for(job):
             try:
                 await self._pillar.fetch()
@@ -105,14 +116,12 @@ class Intake:
 
     def _refusal(self, job: Job) -> tuple[Outcome, str] | None:
         """The master matched on the grains that it holds. The live ones have the last word."""
-        if job.tgt_type not in ("glob", "list", "pcre") or job.fun.startswith(
-            ("grains.", "config.", "pillar.", "state.")
-        ):
+        if job.tgt_type not in ("glob", "list", "pcre") or not (job.fun in _IN_DAEMON and job.fun.startswith("test.")):
             self._grains.reread_files_if_changed()
         host = OneHost(self._grains.config.id or "", self._grains.values, lambda: self._pillar.values)
         try:
             if Target(job.tgt, job.tgt_type, job.nodegroups, job.delimiter).select(host):
-                return None
+                return ("skipped", held) if (held := self._blackout(job)) else None
         except UsageError as fault:
             return "failed", f"Not started: {fault}"
         return "declined", "Not started: the target does not match this minion as it is now."

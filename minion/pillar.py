@@ -1,6 +1,6 @@
 """The daemon's copy of the last pillar: for matching, masking, and the schedule and mine that it may set.
 
-It is in memory only. The schedule alone is kept on disk, so that it runs after a restart with no master.
+It is in memory only. The schedule and the blackout alone are kept on disk, for a restart with no master.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from ..common.scheduling.entry import SHARED_KEYS
 from ..common.secrets import Secrets
 from ..common.tasks import Fresh
 from .config import MinionConfig
+from .holds import HoldFiles, blackouts_in
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,8 @@ class LivePillar:
         self.config = config
         self.packed: bytes | None = None
         self.packed_secrets = pack([])
+        self.blackouts = HoldFiles(config.state_path).blackouts()
+        self.refreshed = asyncio.Event()  # no refresh is due or under way
         self._ask = ask
         self._on_change = on_change
         self._wanted = asyncio.Event()
@@ -77,19 +80,23 @@ class LivePillar:
         return msgspec.structs.replace(result, job=result.job.without(secrets), value=value)
 
     def refresh_soon(self) -> None:
+        self.refreshed.clear()
         self._wanted.set()
 
     async def refresh_on_demand(self) -> None:
         while True:
             await self._wanted.wait()
             self._wanted.clear()
-            if self.config.file_client == "local":
-                continue
             try:
-                await self.fetch()
+                if self.config.file_client == "local":
+                    self._take_blackout({})
+                else:
+                    await self.fetch()
             except TronaError as fault:
                 log.warning("The pillar was not refreshed: %s", fault)
                 asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._retry)
+            if not self._wanted.is_set():
+                self.refreshed.set()
 
     def _retry(self) -> None:
         if self.packed is None:
@@ -103,7 +110,17 @@ class LivePillar:
             await self._take_settings(self.values)
         return answer
 
+    def _take_blackout(self, pillar: dict[Any, Any]) -> None:
+        before, self.blackouts = self.blackouts, blackouts_in(pillar, "pillar")
+        if bool(before) != bool(self.blackouts):
+            log.warning("The pillar has %s a blackout.", "lifted" if before else "set")
+        try:
+            HoldFiles(self.config.state_path).keep_blackouts(self.blackouts)
+        except (OSError, TronaError) as error:
+            log.error("The pillar's blackout is not saved, so trona-call and a restart do not see it: %s", error)
+
     async def _take_settings(self, pillar: dict[Any, Any]) -> None:
+        self._take_blackout(pillar)
         schedule = pillar.get("schedule") or {}
         if not isinstance(schedule, dict):
             log.error("The pillar's `schedule` is not a map of entries, and is left out.")

@@ -3,21 +3,25 @@
 import contextlib
 import dataclasses
 import fcntl
+import fnmatch
 import gc
 import os
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from ..common.disk import make_private_folder, try_lock
 from ..common.errors import TronaError
-from ..common.functions.registry import Registry
+from ..common.functions.registry import Registry, modules_in
 from ..common.output.states import one_line
 from ..common.states.catalog import Catalog
 from ..common.states.loading import Loaded
 from ..common.states.model import CatalogError, Origin
 from ..common.states.runner import Run
 from .context import MinionContext
+from .disabling import function_under_state
+from .holds import HoldFiles, StateHolds
 from .host.writing import new_files_synced_at_end
 
 _STATE_FAILED = 2  # Salt's retcode
@@ -39,7 +43,18 @@ class RunOptions:
 
 
 def state_functions(context: MinionContext) -> Registry:
-    return Registry(f"{__package__}.states", context.state_dirs, context)
+    """Built-in states act on the host by themselves, so each is disabled with the module whose work it does."""
+    built_in = modules_in(Path(__file__).with_name("states"))
+
+    def refusal(name: str) -> str | None:
+        function = function_under_state(name) if name.partition(".")[0] in built_in else None
+        return function and context.config.function_refusal(function)
+
+    return Registry(f"{__package__}.states", context.state_dirs, context, refusal)
+
+
+def state_holds(context: MinionContext) -> StateHolds:
+    return StateHolds(HoldFiles(context.config.state_path).states(), context.grains_for_holds)
 
 
 @contextlib.contextmanager
@@ -62,16 +77,34 @@ def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
     def load_and_exclude(loaded: Loaded) -> None:
-        load(loaded)
         loaded.add_exclusions(options.exclude, Origin("exclude"))
+        load(loaded)
 
     return Catalog(context, load_and_exclude)
+
+
+def _minding(holds: StateHolds, load: Callable[[Loaded], None]) -> Callable[[Loaded], None]:
+    """A held SLS is refused before it is rendered, since a template can act. One that the job excludes may load."""
+
+    def load_unless_held(loaded: Loaded) -> None:
+        excluded = [pattern for kind, pattern in loaded.exclusions if kind == "sls"]
+
+        def check(sls: str, asked_by: str) -> None:
+            if not any(fnmatch.fnmatchcase(sls, pattern) for pattern in excluded):
+                holds.check_sls(sls, asked_by)
+
+        loaded.before_loading, loaded.before_top = check, holds.check_highstate
+        load(loaded)
+
+    return load_unless_held
 
 
 def run_states(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None], only_id: str = "") -> Any:
     """Each state's report by its tag or, as in Salt, a list of faults if nothing has run."""
     with applying(context, options), _turn(context, options), _Progress(context) as progress, new_files_synced_at_end():
-        catalog = compile_catalog(context, options, load)
+        holds = state_holds(context)
+        catalog = compile_catalog(context, options, _minding(holds, load))
+        context.admit()  # again: the run may have waited for its turn, and rendering has fetched a new pillar
         if only_id:
             catalog.narrow_to(only_id)
         failhard = context.config.failhard if options.failhard is None else options.failhard
@@ -82,6 +115,7 @@ def run_states(context: MinionContext, options: RunOptions, load: Callable[[Load
             progress.add,
             is_dry=context.options["test"],
             failhard=failhard,
+            refusal=holds.function_refusal,
         )
         try:
             returned: Any = run.run()

@@ -101,6 +101,13 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
     def returners_for(self, job: Job) -> list[str]:
         return in_order(job.ret, self.schedule_returner if job.schedule else None)
 
+    def function_refusal(self, name: str) -> str | None:
+        """Why a module or a function is switched off here, if it is."""
+        return None
+
+    def returner_refusal(self, name: str) -> str | None:
+        return None
+
     def for_workers(self) -> bytes:
         """Packed, and without the schedule, which may be long and which a job reads from the daemon."""
         return encode(msgspec.structs.replace(self, schedule={}))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..codec import pack
-from ..errors import TronaError
+from ..errors import NotStartedError, TronaError
 from ..secrets import Secrets
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Context:
     def functions(self) -> "Registry":
         from .registry import Registry
 
-        return Registry(self.package, self.module_dirs, self)
+        return Registry(self.package, self.module_dirs, self, self.config.function_refusal)
 
     @property
     def called_directly(self) -> bool:
@@ -99,6 +99,9 @@ class Context:
         if self.called_directly:
             self.retcode = retcode
 
+    def admit(self) -> None:
+        """Raises NotStartedError if the job may not run on this host now."""
+
     def run(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], *, words: bool) -> Any:
         """Call the job's own function. With `words`, `args` is a command line."""
         function = self.functions.get(name)
@@ -121,7 +124,10 @@ class Context:
         """Call another public function, such as `context.call("cmd.run", "uptime")`."""
         function = self.functions.get(name)
         with self.calling_others():
-            return function.call(self, args, kwargs)
+            try:
+                return function.call(self, args, kwargs)
+            except NotStartedError as refusal:  # the caller has started, and may have changed something
+                raise TronaError(str(refusal)) from None
 
     @contextlib.contextmanager
     def calling_others(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ from types import NoneType
 
 from .. import limits
 from ..codec import pack, pack_within
-from ..errors import ArgumentsDeniedError, TronaError
+from ..errors import ArgumentsDeniedError, NotStartedError, TronaError
 from ..jobs.model import Job, Result, without_return
 from .context import Context, describe_fault
 
@@ -18,6 +18,7 @@ _SEQUENCES = (list, tuple, set, frozenset, KeysView, ValuesView)
 def execute(job: Job, context: Context) -> Result:
     started, start = time.time(), time.monotonic()
     try:
+        context.admit()
         value = context.run(job.fun, job.arg, job.kwarg, words=job.words)
         retcode = context.retcode if abs(context.retcode) < 2**31 else 1
         packed = pack_within(value, limits.RESULT_BYTES, "The return value")
@@ -26,6 +27,9 @@ def execute(job: Job, context: Context) -> Result:
             packed = pack(context.secrets.mask(value))
     except ArgumentsDeniedError as denial:
         return without_return(job, "denied", str(denial))
+    except NotStartedError as refusal:
+        shown = job.without(context.secrets)
+        return without_return(shown, "skipped", context.secrets.mask(str(refusal)))
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a job
         text = context.secrets.mask(describe_fault(error, job.fun))[-_LONGEST_ERROR:]
         retcode, packed = 1, pack(text.encode(errors="backslashreplace").decode())

@@ -6,7 +6,7 @@ import functools
 import importlib
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -16,7 +16,15 @@ from .function import Function, public_name
 
 
 class Registry:
-    def __init__(self, package: str | None, user_dirs: Sequence[Path], context: Context) -> None:
+    def __init__(
+        self,
+        package: str | None,
+        user_dirs: Sequence[Path],
+        context: Context,
+        refusal: Callable[[str], str | None] = lambda name: None,
+    ) -> None:
+        """`refusal` says why a module or a function is disabled. A disabled module is never loaded."""
+        self._refusal = refusal
         self._package = package
         self._user_dirs = user_dirs
         self._context = context
@@ -24,6 +32,7 @@ class Registry:
 
     def get(self, name: str) -> Function:
         module_name = name.partition(".")[0]
+        self._check_enabled(name)
         if function := self.module(module_name).get(name):
             return function
         raise UsageError(f"'{name}' is not available.{suggestion(name, self.module(module_name) or self.all())}")
@@ -53,6 +62,7 @@ class Registry:
             names = fnmatch.filter(functions, pattern) or fnmatch.filter(functions, f"{pattern.rstrip('.')}.*")
             if not names:
                 self.module(pattern.partition(".")[0])  # one that does not load says why
+                self._check_enabled(pattern)
                 modules = {name.partition(".")[0] for name in functions}
                 raise UsageError(f"No function matches '{pattern}'.{suggestion(pattern, [*functions, *modules])}")
             chosen |= {name: functions[name] for name in names}
@@ -60,14 +70,19 @@ class Registry:
 
     def module(self, name: str) -> dict[str, Function]:
         if name not in self._modules:
+            self._check_enabled(name)
             is_built_in = name in _built_in_modules(self._package)
             functions = built_in(self._package, name) if is_built_in else {}
             if path := self.user_files.get(name):
                 from .user_modules import load_user_module
 
                 functions = functions | _public_functions(name, load_user_module(path, self._context))
-            self._modules[name] = functions
+            self._modules[name] = {key: function for key, function in functions.items() if not self._refusal(key)}
         return self._modules[name]
+
+    def _check_enabled(self, name: str) -> None:
+        if (reason := self._refusal(name)) and name.partition(".")[0] in self.module_names():
+            raise UsageError(f"'{name}' is disabled: {reason}.")
 
     @functools.cached_property
     def user_files(self) -> dict[str, Path]:

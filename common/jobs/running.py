@@ -37,6 +37,7 @@ class JobTasks(Generic[S]):
         returners are done."""
         job, pid = from_plain(plain_job, Job), os.getpid()
         context = self._make_context(job, setup)
+        _log_like_the_daemon(context)
         mask_with(context.secrets.mask)
         result = execute(job, context)
         if os.getpid() != pid:  # the function forked, and this copy is not the job

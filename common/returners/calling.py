@@ -33,6 +33,8 @@ class Returners:
         self._seconds = config.returner_timeout
 
     def unknown(self, name: str) -> str | None:
+        if refusal := self._context.config.returner_refusal(name):
+            return f"The returner '{name}' is disabled: {refusal}."
         names = self._registry.module_names()
         return None if name in names else f"There is no returner '{name}'.{suggestion(name, names)}"
 

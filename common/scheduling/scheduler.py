@@ -130,5 +130,5 @@ class Scheduler:
             log.error("The schedule's due times are not saved: %s", fault)
 
     def _note_outcome(self, job: Job, outcome: Outcome) -> None:
-        if job.schedule and outcome != "skipped":
+        if job.schedule:
             self.database.write_unhurried(state.note_outcome, job.schedule, job.jid, outcome)

@@ -72,7 +72,9 @@ def note_skips(db: Connection, name: str, cursor: Cursor, count: int, reason: st
 
 
 def note_outcome(db: Connection, name: str, jid: str, outcome: str) -> None:
-    db.execute("UPDATE schedule SET last_outcome = ? WHERE name = ? AND last_jid <= ?", (outcome, name, jid))
+    """A skip counts only for a run that had begun, as one that meets a hold has. `note_skips` has the others."""
+    match = "=" if outcome == "skipped" else "<="
+    db.execute(f"UPDATE schedule SET last_outcome = ? WHERE name = ? AND last_jid {match} ?", (outcome, name, jid))
 
 
 def _save_cursor(db: Connection, name: str, cursor: Cursor) -> None:

@@ -116,6 +116,10 @@ def _check(bound: Bound, context: Context) -> None:
         for condition in (*listed(controls.onlyif), *listed(controls.unless)):
             if isinstance(condition, dict):
                 require_function(context, str(condition.get("fun") or "(no `fun` is given)"))
+            elif isinstance(condition, str):
+                require_function(context, "cmd.retcode")
+        if bound.state.args.get("check_cmd"):
+            require_function(context, "cmd.retcode")
         if check:
             bound.warnings += map(bound.state.fault, check(context, bound.arguments) or ())
     except NotYetError:

@@ -1,6 +1,7 @@
 """Rendering SLS files with all that they include, and the top files that name them."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import TronaError, suggestion
@@ -30,6 +31,8 @@ class Loaded:
         self.includes: dict[SlsKey, list[SlsKey]] = {}  # has every SLS that was loaded
         self.faults: list[str] = []
         self.seconds_by_file: dict[str, float] = {}
+        self.before_loading: Callable[[str, str], None] = lambda sls, asked_by: None  # it may raise, to end the run
+        self.before_top: Callable[[], None] = lambda: None  # and so may this
         self._context = context
         self._unread_texts: list[str] = []
         self._unread_ids: set[str] = set()
@@ -59,11 +62,13 @@ class Loaded:
             )
         for sls in names:
             if (saltenv, sls) not in self.includes:
+                self.before_loading(sls, asked_by)
                 self.includes[saltenv, sls] = []
                 self._load(saltenv, sls)
         return [(saltenv, sls) for sls in names]
 
     def add_top(self, only_saltenv: str | None) -> None:
+        self.before_top()
         try:
             assigned = top_assignments(self._context, only_saltenv)
         except TronaError as fault:

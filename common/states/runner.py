@@ -37,7 +37,10 @@ class Run:
         *,
         is_dry: bool,
         failhard: bool,
+        refusal: Callable[[str], str | None] = lambda function: None,
     ) -> None:
+        """`refusal` says why the states of a function may not run. They fail, and the run goes on."""
+        self._refusal = refusal
         self._context = context
         self._catalog = catalog
         self._open_functions = open_functions
@@ -71,7 +74,8 @@ class Run:
         return self._returned
 
     def _start(self, state: State) -> None:
-        if skipped := requisites.verdict(state, self._reports, self._prereqs_of) or self._prereq_verdict(state):
+        skipped = requisites.verdict(state, self._reports, self._prereqs_of) or self._prereq_verdict(state)
+        if skipped := skipped or self._refused(state):
             self._finish(state, skipped)
         elif self._is_parallel(state) and not self._enactor.is_dry:
             if len(self._background) >= _MOST_IN_BACKGROUND:
@@ -80,6 +84,10 @@ class Run:
             self._background[state] = Background(partial(self._enact_apart, state))
         else:
             self._finish(state, self._enact(state))
+
+    def _refused(self, state: State) -> Report | None:
+        reason = self._refusal(state.function)
+        return Report(False, reason) if reason else None
 
     def _is_parallel(self, state: State) -> bool:
         try:
@@ -122,7 +130,7 @@ class Run:
         foreseen: dict[State, Report] = {}
         for target in sorted(ordering.foreseen_by(state), key=self._places.__getitem__, reverse=True):
             skipped = requisites.verdict(target, self._reports, {}) or requisites.prereq_verdict(target, foreseen)
-            foreseen[target] = skipped or self._foresee(target)
+            foreseen[target] = skipped or self._refused(target) or self._foresee(target)
         return requisites.prereq_verdict(state, foreseen)
 
     def _foresee(self, state: State) -> Report:

@@ -81,9 +81,9 @@ def main() -> int:
     shown_id = config.id if printer.form == "jsonl" else "local"
     shown = to_plain(result) | ({"value": result.revealed} if result.revealed else {})
     printer.results([whole_result(to_plain(job.masked()), shown_id or "", shown)])
-    if not result.retcode:
+    if result.outcome == "ok":
         return EXIT_OK
-    return (result.retcode % 256 or EXIT_FAILED) if options.retcode_passthrough else EXIT_FAILED
+    return ((result.retcode or 0) % 256 or EXIT_FAILED) if options.retcode_passthrough else EXIT_FAILED
 
 
 def _with_options(config: MinionConfig, options: argparse.Namespace) -> MinionConfig:

@@ -5,18 +5,23 @@ pillarenv, exclude, failhard, and queue=True to wait for a run that is going on.
 """
 
 import dataclasses
+import time
 from collections.abc import Callable
 from typing import Any
 
+from ...common.clock import format_time
 from ...common.errors import TronaError, UsageError
 from ...common.functions.function import takes_fields_of
+from ...common.functions.registry import built_in
 from ...common.states.catalog import Catalog
+from ...common.states.controls import listed
 from ...common.states.loading import Loaded, top_assignments
 from ...common.states.model import CatalogError, Origin
 from ...common.trees.top import sls_matching
 from .. import extensions
 from ..context import MinionContext
-from ..state_runs import RunOptions, applying, compile_catalog, run_states, state_functions
+from ..holds import SALTS_GRAIN, Hold, HoldFiles, blackouts_in, parse_end
+from ..state_runs import RunOptions, applying, compile_catalog, run_states, state_functions, state_holds
 
 _OPTION_NAMES = [field.name for field in dataclasses.fields(RunOptions)]
 
@@ -95,7 +100,7 @@ def single(context: MinionContext, fun: str, name: str, **arguments: Any) -> Any
     if "." not in fun:
         raise UsageError(f"'{fun}' is not a state function, such as pkg.installed.")
     given = {key: arguments.pop(key) for key in _OPTION_NAMES if key in arguments and key != "exclude"}
-    _, options = context.functions.get("state.highstate").bind([], given)
+    _, options = built_in(context.package, "state")["state.highstate"].bind([], given)
     data, origin = {name: {fun: [{key: value} for key, value in arguments.items()]}}, Origin("state.single")
     return run_states(context, RunOptions(**options), lambda loaded: loaded.add_data(data, origin, "", context.saltenv))
 
@@ -151,6 +156,68 @@ def show_top(context: MinionContext, options: RunOptions) -> dict[str, list[str]
 def sls_exists(context: MinionContext, mods: list[str], saltenv: str | None = None) -> bool:
     """Whether all the SLS named exist."""
     return all(sls_matching(context.files.get(saltenv or context.saltenv), name) for name in mods)
+
+
+def disable(context: MinionContext, states: list[str], reason: str = "", until: str = "") -> dict[str, Any]:
+    """Hold `highstate`, SLS or state functions, each a name or a glob, until state.enable or the end given.
+
+    `until` is a length such as 2h, or a time on the minion's clock such as 17:00 or 2027-01-31 17:00.
+
+    trona 'db*' state.disable 'highstate,pkg.*' reason='failover drill' until=2h
+    """
+    now, end, job = time.time(), parse_end(until) if until else None, context.job
+    if end is not None and end <= now:
+        raise UsageError(f"until={until} is in the past: this minion's clock reads {format_time(now)}.")
+    by = (f"{job.sudo_user} (as {job.user})" if job.sudo_user else job.user) if job else ""
+    lines = []
+    with HoldFiles(context.config.state_path).editing_states() as holds:
+        for name in _hold_names(states):
+            if name in holds and not (reason or until):
+                lines.append(f"Info: {name} state already disabled.")
+                continue
+            replaced = holds.get(name)
+            holds[name] = Hold(
+                name, reason=reason or (replaced.reason if replaced else ""), by=by, since=now, until=end
+            )
+            lines.append(f"Info: {name} state disabled{f' until {format_time(end)}' if end else ''}.")
+            lines += [f"This replaces the hold that {replaced.by} set."] if replaced else []
+    return {"res": True, "msg": "\n".join(lines)}
+
+
+def enable(context: MinionContext, states: list[str]) -> dict[str, Any]:
+    """Lift holds, each named as it was to state.disable."""
+    names, before = _hold_names(states), list_disabled(context)
+    with HoldFiles(context.config.state_path).editing_states() as holds:
+        for name in names:
+            holds.pop(name, None)
+    in_grain = listed(context.grains_for_holds.get(SALTS_GRAIN))
+    if any(name in in_grain for name in names):
+        context.call("grains.setval", SALTS_GRAIN, [name for name in in_grain if name not in names])
+    left, lines = state_holds(context), []
+    for name in names:
+        if other := left.covering(name):
+            lines.append(f"Info: {name} is still held by {other.describe()}")
+        else:
+            lines.append(f"Info: {name} state {'' if name in before else 'already '}enabled.")
+    return {"res": True, "msg": "\n".join(lines)}
+
+
+def list_disabled(context: MinionContext) -> list[str]:
+    """The names that are held. state.list_holds says why."""
+    return [hold.name for hold in state_holds(context).all]
+
+
+def list_holds(context: MinionContext) -> list[dict[str, Any]]:
+    """Each hold and blackout that is in force, with its reason, who set it and its end."""
+    blackouts = [*HoldFiles(context.config.state_path).blackouts(), *blackouts_in(context.grains_for_holds, "grain")]
+    return [hold.shown() for hold in (*blackouts, *state_holds(context).all) if hold.is_in_force]
+
+
+def _hold_names(states: list[str]) -> list[str]:
+    names = [name.strip() for name in states]
+    if not names or not all(name and len(name.split()) == 1 and name.isprintable() for name in names):
+        raise UsageError("Name highstate, SLS or state functions, with commas between: 'highstate,nginx,pkg.*'.")
+    return names
 
 
 def _loader(context: MinionContext, options: RunOptions, mods: list[str] | None) -> Callable[[Loaded], None]:

@@ -76,7 +76,7 @@ def test_every_bad_value_is_named_at_once_by_file_line_and_key(check):
         ("minion", "master: m\nid: a/b", "minion:2: id: an id has "),
         ("minion", "master: m\nmaster_finger: ab:cd", "minion:2: master_finger: a fingerprint is"),
         ("minion", "master: m\ngrains: [a]", "minion:2: grains: expected a map, got a list."),
-        ("minion", "master: m\ndisable_modules: [cmd]", "minion:2: disable_modules: Trona lacks"),
+        ("minion", "master: m\ndisable_grains: [os]", "minion:2: disable_grains: Trona lacks"),
     ],
 )
 def test_a_mistake_is_explained(check, role, content, message):
