@@ -20,6 +20,7 @@ from ...common.tasks import Tasks
 from ..config import MasterConfig
 from ..content import Content
 from ..fleet import Fleet
+from ..network.quota import RateLimit
 from ..requests import Publish
 from ..store import history
 from .denials import Denials
@@ -46,6 +47,7 @@ class Access(Gate):
         self._accounts: dict[int, asyncio.Future[Account]] = {}
         self._accounts_expire = 0.0
         self._last_denied_jid = ""
+        self._reports = RateLimit(per_second=5, burst=200)  # each costs a read, and a minion can make them up
         self._tasks = Tasks()
 
     async def configure(self, config: MasterConfig) -> None:
@@ -93,7 +95,7 @@ class Access(Gate):
 
     def arguments_denied(self, minion: str, result: Result) -> None:
         """A job's targets all say the same, so one record will do."""
-        if result.jid != self._last_denied_jid:
+        if result.jid != self._last_denied_jid and self._reports.allows():
             self._last_denied_jid = result.jid
             self._tasks.start(self._record_arguments(minion, result))
 

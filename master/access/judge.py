@@ -43,6 +43,10 @@ _GRANTED_BY = {
     "run_scheduled": (RUNNER, "schedule.run_job"),
     "health": (RUNNER, "manage.health"),
     "keys": (WHEEL, "key.list_all", "key.list", "key.finger", *_KEY_CHANGES),
+    "make_token": (WHEEL, "key.token"),
+    "tokens": (WHEEL, "key.token"),
+    "revoke_token": (WHEEL, "key.token"),
+    "master_keys": (WHEEL, "key.finger"),
     "grain_changes": (WHEEL, "key.approve_grains"),
     "approve_grains": (WHEEL, "key.approve_grains"),
 }
@@ -85,8 +89,8 @@ class Judge:
                 await self._require_own_job(rights, request.jid, "jobs.cancel")
             case "upload" | "drop_uploads":
                 self._check_upload(rights, uid, request)
-            case "change_keys" if isinstance(request, ChangeKeys):
-                _require(rights, WHEEL, f"key.{request.action}")
+            case "change_keys":
+                self._check_key_change(rights, request)
             case "edit_schedule":
                 suffix = "_job" if request.name and request.action in ("enable", "disable") else ""
                 _require(rights, RUNNER, f"schedule.{request.action}{suffix}")
@@ -188,6 +192,12 @@ class Judge:
             jobs = []
         if not jobs or not all(_is_own(rights, job) for job in jobs):
             raise RefusalError(f"you have no job {jid:.100}. Other users' jobs need '@jobs' in publisher_acl.")
+
+    def _check_key_change(self, rights: Rights, request: ChangeKeys) -> None:
+        _require(rights, WHEEL, f"key.{request.action}")
+        displaces = any(self._fleet.keys.get(minion, key) != key for minion, key in request.keys)
+        if request.action == "accept" and displaces:
+            _require(rights, WHEEL, "key.delete")
 
     def _check_upload(self, rights: Rights, uid: int, request: Upload | DropUploads) -> None:
         if rights.is_barred("cp.recv") or not rights.may(JOB, "cp.recv"):

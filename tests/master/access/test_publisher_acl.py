@@ -236,6 +236,16 @@ def test_a_scope_opens_what_it_names_and_no_more(reloadable):
     command_as(AUDITOR, site, "key", "-L", check=77)
 
 
+def test_enrolling_is_granted_apart_from_displacing_a_minion_and_from_the_masters_key(reloadable):
+    site = reloadable
+    site.master.reload(publisher_acl={DEV: [{"@key": ["accept", "token"]}], AUDITOR: ["@wheel"]})
+    command_as(DEV, site, "key", "--token", check=0)
+    with pytest.raises(DeniedError, match=r"key\.delete"):
+        as_user(DEV, lambda: site.client.master.call("change_keys", {"action": "accept", "keys": [("db1", bytes(32))]}))
+    with pytest.raises(DeniedError, match="only root"):
+        as_user(AUDITOR, lambda: site.client.master.call("rotate_master_key"))
+
+
 def test_the_blacklist_wins_over_grants_and_binds_root(reloadable):
     site = reloadable
     barred = {"modules": ["cmd"], "users": [AUDITOR, "sudo_e*"]}
