@@ -59,7 +59,7 @@ def test_every_bad_value_is_named_at_once_by_file_line_and_key(check):
         ("master", "auto_acept: true", "master:1: auto_acept: unknown setting. Did you mean 'auto_accept'?"),
         ("master", "Ret_Port: 1", "Did you mean 'ret_port'?"),
         ("master", "publisher_acls: {ada: [test.*]}", "Did you mean 'publisher_acl'?"),
-        ("master", "publisher_acl: {ada: [test.*]}", "master:1: publisher_acl: Trona lacks this Salt setting"),
+        ("master", "external_auth: {ada: [test.*]}", "master:1: external_auth: Trona lacks this Salt setting"),
         ("master", "job_cache: false", "master:1: job_cache: Trona lacks"),
         ("master", "nodegroups:\n  a: web* and", "master:2: nodegroups:a: "),
         ("master", "nodegroups:\n  a: N@a", "master:2: nodegroups:a: "),
