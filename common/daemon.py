@@ -41,10 +41,15 @@ class Daemon(Protocol[C_contra]):
 
 @logs.logging_the_fatal()
 def run_daemon(
-    kind: type[C], description: str, open_daemon: Callable[[C], AbstractAsyncContextManager[Daemon[C]]]
+    kind: type[C],
+    description: str,
+    open_daemon: Callable[[C], AbstractAsyncContextManager[Daemon[C]]],
+    diagnose: Callable[[str], int] | None = None,
 ) -> int:
     signal.signal(signal.SIGHUP, lambda *_: None)  # until the loop takes it; SIG_IGN would pass to jobs
-    options = _parse_options(kind.role, description)
+    options = _parse_options(kind.role, description, can_diagnose=bool(diagnose))
+    if diagnose and options.diagnose:
+        return diagnose(options.config_dir)
     if options.config_schema:
         print(msgspec.json.format(msgspec.json.encode(json_schema(kind))).decode())
         return EXIT_OK
@@ -80,12 +85,14 @@ def _starting_again_if_full(state_path: Path) -> Iterator[None]:
         os.execve(sys.executable, sys.orig_argv, environment)
 
 
-def _parse_options(role: str, description: str) -> argparse.Namespace:
+def _parse_options(role: str, description: str, *, can_diagnose: bool) -> argparse.Namespace:
     parser = Parser(f"trona-{role}", description)
     levels = typing.get_args(LogLevel)
     parser.add_argument("-l", "--log-level", choices=levels, metavar="LEVEL", help="debug, info, warning, error...")
     parser.add_argument("--check-config", action="store_true", help="validate the config and exit")
     parser.add_argument("--config-schema", action="store_true", help="print the config's JSON Schema and exit")
+    if can_diagnose:
+        parser.add_argument("--diagnose", action="store_true", help="say why it is not connected, and exit")
     return parser.parse()
 
 

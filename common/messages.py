@@ -40,6 +40,8 @@ class Claim(Record):
 
     id: str
     join_secret: bytes = b""
+    # In place of `id`, which is then empty: a master that cannot answer hangs up, and does not enrol the key.
+    asks_about: str = ""
 
 
 class Ping(Message):
@@ -49,12 +51,17 @@ class Ping(Message):
 # From the master.
 
 
+# "welcome" and "new" are keys that connecting would make accepted, and pending.
+Prospect = Literal["accepted", "welcome", "new", "pending", "rejected", "denied", "cloned", "no room"]
+
+
 class Standing(Message):
     """What the master makes of this minion's key. Sent after the handshake, and when it changes."""
 
     state: Literal["accepted", "pending", "refused"]
     reason: str = ""
     token_fault: str = ""  # why its join token did not get it accepted
+    prospect: Prospect | None = None  # the answer to `Claim.asks_about`
 
 
 class NextKey(Message):

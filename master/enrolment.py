@@ -13,6 +13,7 @@ from ..common.channel.wire import Connection
 from ..common.database import Database, StorageError
 from ..common.errors import TronaError
 from ..common.messages import Ping, Standing
+from . import inquiries
 from .config import MasterConfig
 from .fleet import Fleet
 from .handover import Handover
@@ -94,7 +95,19 @@ class Enrolment:
 
     def _on_session(self, connection: Connection, session: Session, identity: Identity, join_secret: bytes) -> None:
         peer = Peer(connection, session, identity, self._budget, self._on_close)
-        peer.tasks.start(self._admit(peer, join_secret))
+        peer.tasks.start((self._answer_inquiry if peer.only_asks else self._admit)(peer, join_secret))
+
+    async def _answer_inquiry(self, peer: Peer, join_secret: bytes) -> None:
+        if self._complaints.allows():
+            log.info("A host at %s asks about its key for %s.", peer.connection.address, peer.minion)
+        try:
+            await self.take_seeds()
+            standing = await self._store.write(inquiries.rehearse, peer.minion, peer.key, join_secret, self.config)
+        except (StorageError, OSError):
+            peer.close("the master cannot use its store now")
+            return
+        rival = self._accepted.get(peer.minion) if standing.prospect == "accepted" else None
+        peer.dismiss(inquiries.answer("cloned") if rival and await _answers_ping(rival) else standing)
 
     async def _admit(self, peer: Peer, join_secret: bytes) -> None:
         if self._fleet.keys.get(peer.minion) != peer.key:

@@ -16,7 +16,7 @@ from ..common.jobs.supervisor import Supervisor
 from ..common.jobs.workers import Workers
 from ..common.local.server import Calls, LocalServer
 from ..common.messages import GetPillar, Grains, Hello
-from ..common.records import Record
+from ..common.records import Record, to_plain
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
 from ..common.tasks import wait_for_event
@@ -72,6 +72,7 @@ class Minion:
         calls: Calls = {
             "refresh_grains": (RefreshGrains, self._refresh_grains),
             "grains": (Record, self._packed_grains),
+            "link": (Record, self._link_status),
             "spooled": (Spooled, self._spooled),
             "ask_master": (Ask, Relay(self._link, self._pillar).ask),
             **ScheduleCalls(self._scheduler).table,
@@ -138,6 +139,9 @@ class Minion:
             self._grains.reread_files()
         with contextlib.suppress(TronaError, TimeoutError):
             await asyncio.wait_for(self._link.call(self._grains_message()), _PUSH_SECONDS)
+
+    async def _link_status(self, request: Record, uid: int) -> Any:
+        return to_plain(await self._link.status())
 
     async def _packed_grains(self, request: Record, uid: int) -> bytes:
         return self._grains.packed

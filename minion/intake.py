@@ -96,7 +96,8 @@ class Intake:
         supervisor = self._supervisor
         if uptime() >= deadline and not self._deciding[job.jid][1].cancelled:
             return await supervisor.refuse(job, "unreachable", TOO_LATE)
-        if not self._pillar.refreshed.is_set():  # a blackout may have been set while this minion was away
+        # A blackout may have been set while this minion was away.
+        if not self._pillar.refreshed.is_set() and job.fun not in _ALWAYS_ROOM_FOR:
             await wait_for_event(self._pillar.refreshed, min((deadline - uptime()) / 2, _PILLAR_SECONDS))
         if self._lacks_pillar_for(job):
             try:

@@ -107,9 +107,9 @@ class Gateway:
         if connection in self._handshakes:
             handshake, shown = self._handshakes.pop(connection)
             claim = decode(handshake.read(frame), Claim)
-            if not is_minion_id(claim.id):
+            if not is_minion_id(minion := claim.asks_about or claim.id):
                 raise ProtocolError(f"an id must be {MINION_ID_RULE}")
-            identity = Identity(claim.id, handshake.remote_key, shown)
+            identity = Identity(minion, handshake.remote_key, shown, only_asks=bool(claim.asks_about))
             self._on_session(connection, Session(*handshake.ciphers()), identity, claim.join_secret)
             return
         message = strip_greeting(frame)

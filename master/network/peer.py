@@ -27,6 +27,7 @@ class Identity(NamedTuple):
     minion: str  # as it claims
     key: bytes  # as it has proved
     master_finger: str  # the key by which it knows this master
+    only_asks: bool = False  # what would become of its key
 
 
 class Peer(Endpoint):
@@ -39,7 +40,7 @@ class Peer(Endpoint):
         on_close: Callable[["Peer", str], None],
     ) -> None:
         super().__init__(connection, session)
-        self.minion, self.key, self.master_finger = identity
+        self.minion, self.key, self.master_finger, self.only_asks = identity
         self.allowed = BEFORE_ACCEPTANCE
         self.unacknowledged: set[str] = set()  # jids sent on this session
         self.is_resumed = False  # the store knows its ledger, so sending a job again is safe

@@ -13,4 +13,10 @@ def main() -> int:
     from ..config import MinionConfig
     from ..daemon import open_minion
 
-    return run_daemon(MinionConfig, "Run the minion, in the foreground.", open_minion)
+    return run_daemon(MinionConfig, "Run the minion, in the foreground.", open_minion, _diagnose)
+
+
+def _diagnose(config_dir: str) -> int:
+    from ..diagnosis import diagnose
+
+    return diagnose(config_dir)

@@ -53,7 +53,7 @@ def names_without_delay(config: MinionConfig) -> dict[str, Any]:
     return dict(names)
 
 
-def minion_id(config: MinionConfig) -> str:
+def minion_id(config: MinionConfig, *, keep: bool = True) -> str:
     """The configured id, else the one in a `minion_id` file, else the host's name, which is then kept."""
     if config.id:
         return config.id
@@ -63,8 +63,9 @@ def minion_id(config: MinionConfig) -> str:
             return _checked(path.read_text("utf-8-sig", "replace").strip(), str(path))
     full_name = names_without_delay(config).get("fqdn", "localhost")
     name = _checked(os.uname().nodename if full_name.startswith("localhost") else full_name, "The host's name")
-    with contextlib.suppress(OSError):
-        write_whole(kept, f"{name}\n".encode())
+    if keep:
+        with contextlib.suppress(OSError):
+            write_whole(kept, f"{name}\n".encode())
     return name
 
 

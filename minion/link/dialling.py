@@ -47,7 +47,8 @@ class Dial:
         assert isinstance(reply, bytes)
         handshake.read(strip_greeting(reply))
         trust.check(handshake.remote_key)  # before it learns who we are, or the token
-        connection.send(handshake.write(encode(Claim(id=minion_id, join_secret=trust.secret()))))
+        claimed, asked = ("", minion_id) if trust.only_looking else (minion_id, "")
+        connection.send(handshake.write(encode(Claim(id=claimed, join_secret=trust.secret(), asks_about=asked))))
         if connection.closed:
             raise UnavailableError("the peer closed the connection")
         return connection, Session(*handshake.ciphers())

@@ -12,7 +12,8 @@ from ...common.channel import keyfiles
 from ...common.channel.endpoint import ConnectionLostError
 from ...common.errors import DeniedError, TronaError, UnavailableError
 from ...common.jobs.model import Result
-from ...common.messages import Deliver, Hello, Message, Run, Standing
+from ...common.messages import Deliver, Hello, Message, Ping, Run, Standing
+from ...common.records import Record
 from ...common.tasks import wait_for_event
 from ..config import MinionConfig
 from .dialling import Dial, addresses_of
@@ -25,8 +26,15 @@ _SHORTEST_WAIT_SECONDS = 0.05
 _LONGEST_WAIT_SECONDS = 3.0
 _REFUSED_WAIT_SECONDS = 5.0
 _PATIENCE_SECONDS = 15.0
+_STATUS_PING_SECONDS = 5.0
 _REPEAT_LOG_SECONDS = 600
 _LINK_SETTINGS = ("master_address", "master_finger", "join_token")
+
+
+class LinkStatus(Record):
+    master: tuple[str, int]
+    is_connected: bool
+    trouble: str = ""
 
 
 class Link:
@@ -46,6 +54,16 @@ class Link:
     @property
     def is_ready(self) -> bool:
         return self._ready.is_set() and self._session is not None and not self._session.closed
+
+    async def status(self) -> LinkStatus:
+        """Connected means that the master has answered just now."""
+        trouble = self._last_logged[0]
+        if self.is_ready:
+            with contextlib.suppress(TronaError, TimeoutError):
+                await asyncio.wait_for(self.call(Ping()), _STATUS_PING_SECONDS)
+                return LinkStatus(self._config.master_address, is_connected=True)
+            trouble = "The master has stopped answering."
+        return LinkStatus(self._config.master_address, is_connected=False, trouble=trouble)
 
     async def wait_until_ready(self) -> None:
         await self._ready.wait()

@@ -17,17 +17,17 @@ _FOLLOWS = "Follows "
 
 
 class Trust:
-    """For one connection. With `only_looking`, it pins nothing and gives away no token."""
+    """For one connection. With `only_looking`, it writes no pin, and the master is only asked about the key."""
 
     def __init__(self, config: MinionConfig, *, only_looking: bool = False) -> None:
         self._path = path = config.master_key_path
-        self._only_looking = only_looking
+        self.only_looking = only_looking
         self._token = join_token.parse(config.join_token)
-        self._pinned = keyfiles.fingerprint(keyfiles.read_public(path)) if path.exists() else ""
-        self._former = [note.removeprefix(_FOLLOWS) for note in keyfiles.read_notes(path)] if self._pinned else []
+        self.pinned = keyfiles.fingerprint(keyfiles.read_public(path)) if path.exists() else ""
+        self._former = [note.removeprefix(_FOLLOWS) for note in keyfiles.read_notes(path)] if self.pinned else []
         self._setting = "master_finger" if config.master_finger else "the one in join_token"
         named = config.master_finger.lower() or (self._token.master_finger if self._token else "")
-        self.expected = self._pinned if not named or named in self._former else named  # empty: the first key seen
+        self.expected = self.pinned if not named or named in self._former else named  # empty: the first key seen
         self._is_named = bool(named) and self.expected == named
 
     def check(self, key: bytes) -> None:
@@ -39,13 +39,15 @@ class Trust:
             raise DeniedError(
                 f"its key has changed, to the fingerprint {offered}. If the master was replaced, delete {self._path}"
             )
-        if offered != self._pinned and not self._only_looking:
+        if offered != self.pinned and self.only_looking:
+            self.pinned, self._former = offered, []
+        elif offered != self.pinned:
             self._pin(key, former=[])
             log.info("Pinned the master's key, %s.", offered)
 
     def secret(self) -> bytes:
         """The token's secret, if the master that has passed `check` is the token's."""
-        if self._token and not self._only_looking and self._token.master_finger in (self._pinned, *self._former):
+        if self._token and self._token.master_finger in (self.pinned, *self._former):
             return self._token.secret
         return b""
 
@@ -57,12 +59,12 @@ class Trust:
 
     def follow(self, key: bytes) -> None:
         """Move to the key that the trusted master names as its next."""
-        if self._only_looking:
+        if self.only_looking:
             raise UnavailableError("This connection only looks.")
-        if (new := keyfiles.fingerprint(key)) == self._pinned:
+        if (new := keyfiles.fingerprint(key)) == self.pinned:
             return
         try:
-            self._pin(key, former=[*self._former, self._pinned])
+            self._pin(key, former=[*self._former, self.pinned])
         except OSError as error:
             log.error("The master's new key was not written to %s: %s.", self._path, error.strerror)
             raise UnavailableError(f"The minion cannot write its pki_dir: {error.strerror}.") from None
@@ -70,4 +72,4 @@ class Trust:
 
     def _pin(self, key: bytes, former: list[str]) -> None:
         keyfiles.write_public(self._path, key, [_FOLLOWS + finger for finger in former])
-        self._pinned, self._former = keyfiles.fingerprint(key), former
+        self.pinned, self._former = keyfiles.fingerprint(key), former
