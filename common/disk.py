@@ -14,6 +14,13 @@ from .limits import MIB
 TEMPORARY_PREFIX = ".writing-"
 
 
+def nameless_file() -> int:
+    """The descriptor of a file in which a forked child hands something over. It needs no room on a disk."""
+    if hasattr(os, "memfd_create"):  # a Python built for an old glibc lacks it, as a bundle's does
+        return os.memfd_create("handover")
+    return os.open("/dev/shm", os.O_TMPFILE | os.O_RDWR, 0o600)
+
+
 def make_private_folder(path: Path) -> Path:
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)

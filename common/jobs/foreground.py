@@ -8,6 +8,7 @@ import traceback
 from pathlib import Path
 from typing import BinaryIO, NoReturn
 
+from ..disk import nameless_file
 from ..errors import ProtocolError, TronaError
 from ..functions.context import Context
 from ..functions.execution import execute
@@ -26,7 +27,7 @@ def run_in_foreground(job: Job, context: Context, proc_path: Path) -> Result:
         if signal.getsignal(stop) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
             signal.signal(stop, signal.default_int_handler)
     # A file and not a pipe, which a process that the job leaves behind could hold open.
-    with open(os.memfd_create("result"), "w+b") as handover:
+    with open(nameless_file(), "w+b") as handover:
         if not (pid := os.fork()):
             _be_the_job(job, context, proc if os.path.exists(proc_path.parent) else None, handover)
         process = ProcessId.of(pid)

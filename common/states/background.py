@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable
 
 from ..codec import pack, unpack
+from ..disk import nameless_file
 from ..errors import ProtocolError
 from ..jobs.processes import describe_exit
 from .report import Report
@@ -13,7 +14,7 @@ from .report import Report
 
 class Background:
     def __init__(self, work: Callable[[], Report]) -> None:
-        self._handover = os.memfd_create("report")  # unlike a pipe, it never fills
+        self._handover = nameless_file()  # unlike a pipe, it never fills
         self._pid = os.fork()
         if not self._pid:
             try:

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NoReturn
 
 from ...common import limits
 from ...common.codec import pack, pack_for_daemon, unpack
+from ...common.disk import nameless_file
 from ...common.functions.context import describe_fault
 from ...common.functions.registry import Registry, modules_in
 from ...common.jobs.processes import describe_exit
@@ -24,7 +25,7 @@ def read_synced(config: MinionConfig, core: dict[str, Any]) -> dict[str, Any]:
     """Modules run in name order, and a later one wins."""
     grains: dict[str, Any] = {}
     for name in sorted(modules_in(config.synced_path("grains"))):
-        with open(os.memfd_create("grains"), "w+b") as handover:
+        with open(nameless_file(), "w+b") as handover:
             if not (pid := os.fork()):
                 _run_and_exit(config, name, core, grains, handover)
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
