@@ -41,10 +41,10 @@ class MinionContext(Context):
 
     @functools.cached_property
     def options(self) -> dict[Any, Any]:
-        return self.config.options() | ({} if self._is_daemons_job else {"__cli": "salt-call"})
+        return self.config.options() | ({} if self.is_daemons_job else {"__cli": "salt-call"})
 
     @property
-    def _is_daemons_job(self) -> bool:
+    def is_daemons_job(self) -> bool:
         return self.job is not None and (not self.job.local or self.job.schedule is not None)
 
     @property
@@ -120,7 +120,7 @@ class MinionContext(Context):
         """The answers in order, through a restart of the daemon. Several requests are in flight at a time."""
         if self.config.file_client == "local" and not self.config.master:
             raise TronaError("This needs a master, and none is in use.")
-        patience = _DAEMON_RESTART_SECONDS * self._is_daemons_job
+        patience = _DAEMON_RESTART_SECONDS * self.is_daemons_job
         answered = 0
         while answered < len(bodies):
             request = {"name": name, "bodies": bodies[answered : answered + _REQUESTS_A_CALL]}
@@ -136,7 +136,7 @@ class MinionContext(Context):
         super().reload(grains=grains, pillar=pillar)
         if grains:
             self.announce_grains(core=True)
-            fresh = self._daemons_grains() if self._is_daemons_job else self._read_grains()
+            fresh = self._daemons_grains() if self.is_daemons_job else self._read_grains()
             self.grains.clear()  # in place, since loaded modules hold this map
             self.grains.update(fresh)
         if pillar:

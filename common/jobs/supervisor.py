@@ -3,6 +3,7 @@
     take a slot -> get a worker -> write the proc file -> enter the ledger -> begin -> result in the spool
 
 A job that is in the ledger with no live process and no result was cut short. It is reported, never rerun.
+The exception is one that asked for a reboot, which succeeds by being cut short.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ import signal
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+from ..clock import uptime
 from ..config.model import DaemonConfig
 from ..database import Database, StorageError
 from ..records import decode, encode, to_plain
@@ -24,6 +26,7 @@ from .outbox import Destination, Outbox
 from .outcomes import Outcome
 from .processes import ProcessId, boot_id
 from .procfiles import ProcFolder, Running
+from .reboots import RebootNote
 from .spool import RETURNER_ERRORS_SUFFIX, Spool
 from .workers import Worker, WorkerError, Workers
 
@@ -202,14 +205,24 @@ class Supervisor:
         if outcome := self.spooled_outcome(job.jid):
             self._finish(job, outcome)
             return
+        note = RebootNote(self.config.state_path, job.jid)
+        await self._report(job, await self._result_of_dead(job, process, cause, note))
+        note.remove()
+        self._release(job)
+
+    async def _result_of_dead(self, job: Job, process: ProcessId, cause: str, note: RebootNote) -> Result:
         cancellation = self._cancellations.get(job.jid) or self._proc.cancellation(job.jid)
+        reason = cancellation or f"{cause} before the function returned. The job was cut short, and is not run again."
+        if not cancellation and (reboot := note.read()):
+            if process.boot != boot_id():
+                return reboot.success(job)
+            await asyncio.sleep(reboot.deadline - uptime())  # a host that goes down may end the job before the daemon
+            reason = reboot.overdue
         if process.boot == boot_id():
             # The slot is held until the job's commands are gone too, or the next run would overlap them.
             await _end_tree(process, already_asked=cancellation is not None)
-        reason = cancellation or f"{cause} before the function returned. The job was cut short, and is not run again."
         log.warning("Job %s: %s", job.jid, reason)
-        await self._report(job, without_return(job, "cancelled" if cancellation else "failed", reason))
-        self._release(job)
+        return without_return(job, "cancelled" if cancellation else "failed", reason)
 
     def _finish(self, job: Job, outcome: Outcome, unspooled: Result | None = None) -> None:
         """The job's own process has made its result."""
@@ -223,16 +236,16 @@ class Supervisor:
             self.outbox.add_spooled(job.jid)
 
     async def _report(self, job: Job, result: Result) -> None:
-        """The result of a job that did not start, or did not finish."""
+        """The result of a job whose own process made none."""
         self.on_outcome(job, result.outcome)
         if job.return_job:
             await self.outbox.add(result)
         else:
             self.outbox.discard(job.jid)
-        if result.retcode and self.config.returners_for(job):
-            self._tasks.start(self._return_failure(job, result))
+        if result.retcode is not None and self.config.returners_for(job):
+            self._tasks.start(self._call_returners(job, result))
 
-    async def _return_failure(self, job: Job, result: Result) -> None:
+    async def _call_returners(self, job: Job, result: Result) -> None:
         try:
             await self._workers.call("return_result", to_plain(job), encode(result), self._job_setup())
         except (OSError, WorkerError) as fault:
