@@ -1,40 +1,51 @@
 #!/usr/bin/env python3
 """Set up .venv if it is missing or out of date, then run a task in it.
 
-python3 run.py demo           start a throw-away fleet and run jobs on it
-python3 run.py test [ARG...]  run the tests; arguments go to pytest
-python3 run.py lint           run ruff, mypy and import-linter
-python3 run.py bench [NAME]   run a benchmark from bench/
+python3 run.py demo                 start a throw-away fleet and run jobs on it
+python3 run.py test [ARG...]        run the tests; arguments go to pytest
+python3 run.py lint                 run ruff, mypy and import-linter
+python3 run.py bench [NAME]         run a benchmark from bench/
+python3 run.py bundle [PACKAGE...]  build an installer that brings its own Python; needs micromamba, and no .venv
 """
 
+# This file keeps to syntax that Python 2.7 can read, so that it can say that it is too old.
 import os
+import runpy
 import subprocess
 import sys
-from pathlib import Path
+from os.path import exists, join
 
-ROOT = Path(__file__).resolve().parent
-VENV = ROOT / ".venv"
-BIN = VENV / "bin"
-TYPECHECK = VENV / "typecheck"  # mypy and import-linter need the packages under a folder named trona
+ROOT = os.path.dirname(os.path.realpath(__file__))
+VENV = join(ROOT, ".venv")
+BIN = join(VENV, "bin")
+TYPECHECK = join(VENV, "typecheck")  # mypy and import-linter need the packages under a folder named trona
+
+
+def read(path):
+    with open(path) as file:
+        return file.read()
 
 
 def set_up(requirement):
-    stamp, wanted = VENV / f"installed{requirement}", f"{ROOT}\n{(ROOT / 'setup.cfg').read_text()}"
-    if stamp.exists() and stamp.read_text() == wanted:
+    stamp, wanted = join(VENV, "installed" + requirement), ROOT + "\n" + read(join(ROOT, "setup.cfg"))
+    if exists(stamp) and read(stamp) == wanted:
         return
-    print(f"Installing Trona into {VENV}", file=sys.stderr)
-    if not (BIN / "pip").exists():
+    sys.stderr.write("Installing Trona into %s\n" % VENV)
+    if not exists(join(BIN, "pip")):
         subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
-    install = [BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*install, "--editable", requirement], cwd=ROOT, check=True)
-    stamp.write_text(wanted)
+    install = [join(BIN, "python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    subprocess.run(install + ["--editable", requirement], cwd=ROOT, check=True)
+    with open(stamp, "w") as file:
+        file.write(wanted)
 
 
 def lint():
-    TYPECHECK.mkdir(exist_ok=True)
-    (TYPECHECK / "trona").unlink(missing_ok=True)
-    (TYPECHECK / "trona").symlink_to(ROOT)
-    env = {**os.environ, "PYTHONPATH": str(TYPECHECK)}
+    os.makedirs(TYPECHECK, exist_ok=True)
+    link = join(TYPECHECK, "trona")
+    if os.path.lexists(link):
+        os.unlink(link)
+    os.symlink(ROOT, link)
+    env = dict(os.environ, PYTHONPATH=TYPECHECK)
     checks = (["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"])
     return max(subprocess.run(check, env=env).returncode for check in checks)
 
@@ -45,19 +56,21 @@ def main(task="", *arguments):
         "test": ["pytest", "--numprocesses", "auto", "--dist", "loadgroup"],
         "bench": ["python", "-m", "bench"],
     }
-    if task not in (*commands, "lint"):
+    if task == "bundle":
+        return os.execv("/bin/sh", ["sh", join(ROOT, "bundle", "build.sh")] + list(arguments))
+    if task != "lint" and task not in commands:
         return __doc__
-    if sys.version_info < (3, 11) or sys.platform != "linux":
-        return "Trona needs Linux, and Python 3.11 or newer."
+    runpy.run_path(join(ROOT, "common", "__init__.py"))  # exits on an unsupported platform or Python
     try:
         set_up("." if task == "demo" else ".[dev]")
     except subprocess.CalledProcessError:
         return "The set-up failed; the cause is above."
     os.chdir(ROOT)
-    os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    os.environ["PATH"] = BIN + os.pathsep + os.environ["PATH"]
     if task == "lint":
         return lint()
-    return os.execv(BIN / commands[task][0], [str(BIN / commands[task][0]), *commands[task][1:], *arguments])
+    program = join(BIN, commands[task][0])
+    return os.execv(program, [program] + commands[task][1:] + list(arguments))
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ class MinionContext(Context):
     @property
     def grains_for_holds(self) -> dict[str, Any]:
         """No core grain sets a hold, so trona-call is spared reading them."""
-        if self._is_daemons_job or "grains" in vars(self) or self.config.synced_path("grains").exists():
+        if self.is_daemons_job or "grains" in vars(self) or self.config.synced_path("grains").exists():
             return self.grains
         from .grains.custom import read_custom
 

@@ -22,8 +22,17 @@ from fleet import Ran, wait_until
 FIRST_RUN_SECONDS = 900
 _PACKAGES = "systemd,systemd-sysv,dbus,python3,python3-venv,cron,passwd,gpg,gpg-agent"
 _PACKAGES += ",dnf,dnf-plugins-core,rpm,createrepo-c"
-_TOOLS = ("apt-get", "debootstrap", "nsenter", "systemd-nspawn")
+_TOOLS = ("apt-get", "debootstrap", "ip", "nsenter", "systemd-nspawn")
 _ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}
+# Run in new mount and network namespaces. At a reboot nspawn exits with 133, and its own overlay would be lost.
+_REBOOTING = """
+base=$1 disk=$2; shift 2
+ip link set lo up
+mount -t tmpfs tmpfs "$disk"
+mkdir -m 755 "$disk/upper" "$disk/work" "$disk/root"
+mount -t overlay overlay -o "lowerdir=$base,upperdir=$disk/upper,workdir=$disk/work" "$disk/root"
+until "$@" --directory "$disk/root"; do [ $? = 133 ]; done
+"""
 
 
 def cached(name, recipe, build):
@@ -50,12 +59,26 @@ def output_of(*argv, **options):
 
 
 class Container:
-    def __init__(self, init_pid):
-        self._init_pid = init_pid
+    def __init__(self, keeper, console):
+        self._keeper, self._console, self._init = keeper, console, None
+        # A prefix for a command of the host's that is to share the loopback of a container that `reboots`.
+        self.beside = ["nsenter", f"--net=/proc/{keeper.pid}/ns/net"]
+
+    def wait_booted(self):
+        is_up = "systemctl is-system-running | grep -E 'running|degraded'"
+        wait_until(lambda: self.succeeds(is_up), 60, "the container to boot")
+
+    def _init_pid(self):
+        """Each boot has its own."""
+        if not (self._init and self._init.is_running()):
+            assert self._keeper.poll() is None, self._console.read()
+            self._init = _init_under(self._keeper)
+        return self._init and self._init.pid
 
     def run(self, script, *, check=0, input="", user="root", env=None):
         """Run a shell script, which stops at its first failure. `check` is the exit code that it must have."""
-        enter = [shutil.which("nsenter"), "--target", str(self._init_pid), "--all", "--root", "--wd"]
+        init = wait_until(self._init_pid, 60, "the container's init")
+        enter = [shutil.which("nsenter"), "--target", str(init), "--all", "--root", "--wd"]
         argv = [*enter, "runuser", "--user", user, "--", "sh", "-ec", script]
         done = subprocess.run(argv, input=input, capture_output=True, text=True, env=_ENVIRONMENT | (env or {}))
         assert check in (None, done.returncode), f"{script}\nexit {done.returncode}:\n{done.stdout}\n{done.stderr}"
@@ -75,26 +98,39 @@ class Container:
 
 
 @contextlib.contextmanager
-def booted(shared_folders=None):
-    """A running container. `shared_folders` maps paths in it to the host's folders, which it can only read."""
+def booted(shared_folders=None, *, reboots=False):
+    """A running container. `shared_folders` maps paths in it to the host's folders, which it can only read.
+
+    One that `reboots` comes back from a reboot with its files.
+    """
     base = _base_system()
-    with tempfile.NamedTemporaryFile("r", prefix="trona-test-") as console:
+    with tempfile.NamedTemporaryFile("r", prefix="trona-test-") as console, tempfile.TemporaryDirectory() as disk:
         name = Path(console.name).name.replace("_", "0")
-        argv = ["systemd-nspawn", "--directory", base, "--machine", name, "--volatile=overlay", "--boot"]
-        argv += ["--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=read-only"]
+        if reboots:
+            argv = ["unshare", "--mount", "--net", "sh", "-ec", _REBOOTING, "sh", base, disk, "systemd-nspawn"]
+        else:
+            argv = ["systemd-nspawn", "--directory", base, "--volatile=overlay", "--private-network"]
+        argv += [
+            "--machine",
+            name,
+            "--boot",
+            "--register=no",
+            "--keep-unit",
+            "--link-journal=no",
+            "--console=read-only",
+        ]
         argv += [f"--bind-ro={outside}:{inside}" for inside, outside in (shared_folders or {}).items()]
         env = os.environ | {"SYSTEMD_NSPAWN_LOCK": "0"}  # the base is only read, so boots may share it
         with _own_cgroups(name) as enter_cgroups, open(console.name, "w") as log:
-            nspawn = subprocess.Popen(
+            keeper = subprocess.Popen(
                 [*enter_cgroups, *argv], stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env
             )
             try:
-                container = Container(wait_until(lambda: _init_pid(nspawn, console), 60, "the container's init"))
-                is_up = "systemctl is-system-running | grep -E 'running|degraded'"
-                wait_until(lambda: container.succeeds(is_up), 60, "the container to boot")
+                container = Container(keeper, console)
+                container.wait_booted()
                 yield container
             finally:
-                _end(nspawn)
+                wait_until(lambda: _has_ended(keeper), what="the container to end")
 
 
 def _base_system():
@@ -117,20 +153,20 @@ def _base_system():
     return cached("base", (suite, _PACKAGES), build)
 
 
-def _init_pid(nspawn, console):
-    assert nspawn.poll() is None, console.read()
+def _init_under(keeper):
     with contextlib.suppress(psutil.NoSuchProcess):
-        return next((child.pid for child in psutil.Process(nspawn.pid).children() if child.name() == "systemd"), None)
+        for process in psutil.Process(keeper.pid).children(recursive=True):
+            if process.name() == "systemd" and process.parent().name() == "systemd-nspawn":
+                return process
     return None
 
 
-def _end(nspawn):
+def _has_ended(keeper):
     """Nothing is kept, so there is no orderly shutdown: the kernel ends every process along with their init."""
-    if nspawn.poll() is None:
-        for child in psutil.Process(nspawn.pid).children():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                child.kill()
-        nspawn.wait(30)
+    if keeper.poll() is None and (init := _init_under(keeper)):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            init.kill()
+    return keeper.poll() is not None
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def copy_source(folder):
-    left_out = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "bench", "tests")
+    left_out = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "bench", "tests")
     return Path(shutil.copytree(ROOT, folder, ignore=left_out))
 
 
@@ -25,7 +25,7 @@ def dependency_wheels(python_version):
     return cached("wheels", (python_version, wanted), lambda folder: output_of(*download, "--dest", folder, *wanted))
 
 
-def readme_commands(heading):
-    """The shell blocks under one of the README's headings."""
-    section = (ROOT / "README.md").read_text().split(f"# {heading}\n")[1].split("\n## ")[0]
-    return re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
+def documented_commands(heading, page="README.md", language="sh"):
+    """The blocks between one of a page's headings and the next."""
+    section = (ROOT / page).read_text().split(f"# {heading}\n")[1].split("\n##")[0]
+    return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)

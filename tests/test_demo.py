@@ -6,7 +6,7 @@ import sys
 
 import psutil
 import pytest
-from distribution import readme_commands
+from distribution import documented_commands
 from fleet import BIN, run, wait_until
 
 ON_A_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
@@ -53,7 +53,7 @@ def demo(tmp_path):
 def test_the_demos_shell_reaches_the_fleet_and_outlasts_ctrl_c(demo):
     demo.type("\x03")
     demo.read_to_prompt()
-    for line in readme_commands("Trona")[1].splitlines():
+    for line in documented_commands("Trona")[1].splitlines():
         demo.type(f"{line}; echo status=$?\n")
         shown = demo.read_to_prompt()
         assert "status=0" in shown

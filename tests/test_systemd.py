@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from container import FIRST_RUN_SECONDS, booted
-from distribution import copy_source, dependency_wheels, readme_commands
+from distribution import copy_source, dependency_wheels, documented_commands
 from fleet import wait_until
 
 pytestmark = [pytest.mark.timeout(FIRST_RUN_SECONDS), pytest.mark.xdist_group("systemd")]
@@ -16,7 +16,7 @@ def host(tmp_path_factory):
     """One host that is both master and minion."""
     shared = tmp_path_factory.mktemp("systemd")
     copy_source(shared / "clone")
-    everywhere, on_master, on_minion, accepting = readme_commands("Install")
+    everywhere, on_master, on_minion, accepting = documented_commands("Install")
     with booted({"/mnt": shared}) as host:
         python_version = host.run("python3 --version").stdout.split()[1]
         shutil.copytree(dependency_wheels(python_version), shared / "wheels")
@@ -104,6 +104,23 @@ def test_a_job_can_restart_its_own_minion(host):
     before = host.unit_property("trona-minion", "MainPID")
     assert ask(host, "cmd.run 'systemctl restart trona-minion && echo restarted'") == "restarted"
     assert host.unit_property("trona-minion", "MainPID") != before
+
+
+def test_pip_upgrades_a_minion_through_a_job_and_no_later_job_mixes_old_and_new_code(host):
+    ask(host, "cmd.run true")  # the fork server has now loaded `test`, and not `disk`
+    host.run(
+        """systemctl reset-failed; cp -r /mnt/clone /root/trona; cd /root/trona
+        echo 'def novel(): return "new"' >> minion/modules/test.py
+        printf 'from . import test\\ndef novel(): return test.novel()' >> minion/modules/disk.py"""
+    )
+    host.write("/etc/pip.conf", "[global]\nno-index = true\nfind-links = /mnt/wheels\n")
+    host.run("/opt/trona/bin/pip install /root/trona")
+    assert ask(host, "disk.novel") == "new"
+    before = host.unit_property("trona-minion", "MainPID")
+    [upgrade] = documented_commands("With pip", "docs/install.md")
+    host.run(upgrade)
+    assert host.unit_property("trona-minion", "MainPID") != before
+    assert ask(host, "service.restart trona-minion") is True
 
 
 @pytest.mark.parametrize("unit", UNITS)

@@ -2,6 +2,9 @@
 
 The daemon sends one end of a socket pair for each worker that it wants. The worker says who it is, reads
 one task, and sends each value that the task yields. The server reports every exit, and ends with the daemon.
+
+It also ends once an upgrade has replaced its files, or a worker would import new modules among old ones. The daemon
+then starts another.
 """
 
 import contextlib
@@ -24,6 +27,7 @@ from .processes import JOB_VARIABLE, ProcessId, boot_id
 
 def main() -> None:
     control, tasks = socket.socket(fileno=int(sys.argv[1])), importlib.import_module(sys.argv[2])
+    installed = _installed_at()
     tasks.warm_up()
     boot_id()
     gc.collect()
@@ -38,13 +42,21 @@ def main() -> None:
                 _report_exits(control)
                 continue
             request, descriptors, _, _ = socket.recv_fds(control, 1, 1)
-            if not request:
+            if not request or _installed_at() not in (installed, None):
                 return
             for descriptor in descriptors:
                 with contextlib.suppress(BlockingIOError):  # out of processes: the daemon sees the socket close
                     if os.fork() == 0:
                         _become_worker(descriptor, [control.detach(), woken, wake], vars(tasks))
                 os.close(descriptor)
+
+
+def _installed_at() -> int | None:
+    """None while pip has taken the old files away, when no new server could start."""
+    try:
+        return os.stat(__file__).st_mtime_ns
+    except OSError:
+        return None
 
 
 def _report_exits(control: socket.socket) -> None:
