@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..common.functions.context import Context
+from ..common.functions.registry import Registry
 from ..common.secrets import mask_all
 from .client import Client
 
@@ -34,6 +35,11 @@ class RunnerContext(Context):
 
             self._config = load(MasterConfig, self.daemon.config_dir).config
         return self._config
+
+    @functools.cached_property
+    def functions(self) -> Registry:
+        """Without a look at the config, which the caller may be unable to read. It disables no runner."""
+        return Registry(self.package, self.module_dirs, self)
 
     @functools.cached_property
     def options(self) -> dict[Any, Any]:

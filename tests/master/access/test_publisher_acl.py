@@ -313,6 +313,6 @@ def test_a_user_with_rights_has_a_share_of_the_connections(site):
 )
 def test_a_malformed_entry_is_a_fault_in_the_config(fleet, entry, problem):
     fleet.master.configure(publisher_acl={DEV: ["test.ping", entry]})
-    said = command_as(None, fleet, "master", "--check-config", check=78).stderr
+    said = fleet.command("trona-master", "--check-config", check=78).stderr
     assert "publisher_acl:nobody:1" in said
     assert problem in said
