@@ -75,7 +75,8 @@ def write_whole(
 def is_disk_full(path: Path) -> bool:
     """Whether the disk on which `path` is, or would be made, has no room for a new database."""
     disk = os.statvfs(next(folder for folder in (path, *path.parents) if os.path.exists(folder)))
-    return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < MIB
+    lacks_inodes = disk.f_files > 0 and disk.f_favail == 0
+    return lacks_inodes or (disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < MIB)
 
 
 def sync_folder(path: Path) -> None:

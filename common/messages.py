@@ -13,6 +13,7 @@ SILENCE_SECONDS = 25.0
 READ_BYTES = 1024 * 1024
 READ_PARTS = 500
 OUTPUT_CHARACTERS = 64 * 1024
+MOST_TROUBLES = 20
 
 MINION_ID_RULE = "1 to 255 printable characters, with no space, slash, comma or *?[] and no leading dot or dash"
 
@@ -121,6 +122,17 @@ class SendEvent(Message):
     tag: str
     data: bytes  # packed
     token: Name
+
+
+ScheduleTrouble = Literal["failed", "stuck", "invalid"]
+
+
+class Condition(Message):
+    """What is wrong on the minion now. It stands until the next one, or the next `Hello`."""
+
+    disk_full: bool = False
+    schedules: Annotated[dict[Name, ScheduleTrouble], Meta(max_length=MOST_TROUBLES)] = {}
+    returners: Annotated[list[Name], Meta(max_length=MOST_TROUBLES)] = []  # those that are failing
 
 
 class ListEnvironments(Message):

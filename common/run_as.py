@@ -1,5 +1,6 @@
 """The `user` setting: a daemon that root starts gives up its privileges before it opens anything."""
 
+import contextlib
 import os
 import pwd
 
@@ -25,6 +26,13 @@ def become_configured_user(config: DaemonConfig) -> None:
     os.setuid(account.pw_uid)
     os.environ.update(HOME=account.pw_dir, USER=account.pw_name, LOGNAME=account.pw_name)
     os.chdir("/")
+
+
+def make_users_folders(config: DaemonConfig) -> None:
+    """For a command that root runs before the daemon's first start. An unknown user is the daemon's to report."""
+    if config.user and os.geteuid() == 0:
+        with contextlib.suppress(KeyError):
+            _make_folders(config, pwd.getpwnam(config.user))
 
 
 def _make_folders(config: DaemonConfig, account: pwd.struct_passwd) -> None:

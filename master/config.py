@@ -1,5 +1,6 @@
 """The master's settings."""
 
+import importlib.util
 import ipaddress
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -23,7 +24,7 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     """Settings of trona-master."""
 
     role = "master"
-    fixed_at_start = (*DaemonConfig.fixed_at_start, "interface", "ret_port")
+    fixed_at_start = (*DaemonConfig.fixed_at_start, "interface", "ret_port", "metrics_interface", "metrics_port")
 
     interface: Annotated[str, about("The IP address to listen on. '::' takes IPv4 and IPv6.")] = "0.0.0.0"
     ret_port: Annotated[Port, about("The one port that minions connect to.")] = DEFAULT_PORT
@@ -44,6 +45,8 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
         2**32
     )
     max_event_rate: Annotated[float, Meta(gt=0), about("Events and own jobs that one minion may store a second.")] = 500
+    metrics_port: Annotated[Port | None, about("Serve Prometheus metrics on this port.")] = None
+    metrics_interface: Annotated[str, about("The IP address to serve metrics on.")] = "127.0.0.1"
     event_return: Annotated[str | list[str], about("Returners to ship the event log to.")] = []
     event_return_whitelist: Annotated[list[str], about("Ship only tags that match one of these globs.")] = []
     event_return_blacklist: Annotated[list[str], about("Ship no tag that matches one of these globs.")] = []
@@ -79,6 +82,8 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     def start_faults(self) -> Iterator[Fault]:
         yield from super().start_faults()
         yield from schedule_faults(self.schedule, f"{__package__}.runners", self.folders(self.runner_dirs))
+        if self.metrics_port and not importlib.util.find_spec("prometheus_client"):
+            yield ("metrics_port",), "prometheus-client is missing. Install the extra: pip install '.[metrics]'"
         returners = Registry(BUILT_IN, self.folders(self.returner_dirs), Context())
         for name in in_order(self.event_return):
             if name not in (known := returners.module_names()):
@@ -88,10 +93,13 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
-        try:
-            ipaddress.ip_address(self.interface)
-        except ValueError:
-            yield ("interface",), f"'{self.interface}' is not an IP address"
+        for key in ("interface", "metrics_interface"):
+            try:
+                ipaddress.ip_address(getattr(self, key))
+            except ValueError:
+                yield (key,), f"'{getattr(self, key)}' is not an IP address"
+        if self.metrics_port == self.ret_port:
+            yield ("metrics_port",), "this is ret_port, which minions connect to. Choose another"
         try:
             _ = self.git_remotes
         except ConfigError as fault:

@@ -1,5 +1,6 @@
 """What a runner is given."""
 
+import contextlib
 import functools
 import os
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common.functions.context import Context
 from ..common.functions.registry import Registry
+from ..common.local.caller import NotRunningError
 from ..common.secrets import mask_all
 from .client import Client
 
@@ -53,6 +55,7 @@ class RunnerContext(Context):
 
     @functools.cached_property
     def module_dirs(self) -> list[Path]:
-        if self._config:
-            return self._config.folders(self._config.runner_dirs)
-        return [Path(folder) for folder in self.daemon.call("runner_dirs")]
+        if not self._config:
+            with contextlib.suppress(NotRunningError):  # some runners, such as backup.restore, need no master
+                return [Path(folder) for folder in self.daemon.call("runner_dirs")]
+        return self.config.folders(self.config.runner_dirs)

@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import sys
 from collections.abc import AsyncIterator, Coroutine
+from functools import partial
 from typing import Any
 
+from ..common.condition import own_condition
 from ..common.database import Database, StorageError
 from ..common.disk import make_private_folder
 from ..common.jobs.model import Result
@@ -21,6 +23,7 @@ from .dispatch import Dispatcher
 from .enrolment import Enrolment
 from .event_shipping import EventShipping
 from .fleet import Fleet
+from .health.survey import Survey
 from .keyring import Keyring
 from .minion_calls import MinionCalls
 from .operator_calls import OperatorCalls
@@ -60,10 +63,11 @@ class Master:
         )
         self._scheduler = Scheduler(self._supervisor)
         self._shipping = EventShipping(store, workers)
+        condition = partial(own_condition, self._supervisor, self._scheduler)
+        self._survey = Survey(store, content.pinning, self._shipping, lambda: self._config, condition)
         calls = OperatorCalls(store, fleet, self._dispatcher, self._enrolment, content, access).table
-        self._operators = LocalServer(
-            config.role, config.config_dir, {**calls, **ScheduleCalls(self._scheduler).table}, access
-        )
+        calls = {**calls, **ScheduleCalls(self._scheduler).table, **self._survey.table}
+        self._operators = LocalServer(config.role, config.config_dir, calls, access)
 
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator["Master"]:
@@ -81,6 +85,10 @@ class Master:
             gateway.listen(config.interface, config.ret_port)
             await self._scheduler.open(config.schedule)
             stack.push_async_callback(self._scheduler.stop)
+            if config.metrics_port:
+                from .health.metrics import serving_metrics
+
+                await stack.enter_async_context(serving_metrics(config, self._survey))
             yield self
 
     def services(self) -> list[Coroutine[Any, Any, None]]:

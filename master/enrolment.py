@@ -22,7 +22,7 @@ from .network.gateway import Gateway
 from .network.peer import Identity, Peer
 from .network.quota import MemoryBudget, RateLimit
 from .preseeding import Seeds
-from .store import keys
+from .store import health, keys
 
 log = logging.getLogger(__name__)
 
@@ -128,6 +128,7 @@ class Enrolment:
                 return
         while rival := self._accepted.get(peer.minion):
             if await _answers_ping(rival):
+                self._store.write_unhurried(health.note_clone, peer.minion, peer.connection.address)
                 self._refuse(peer, "cloned")
                 return
             rival.close("a newer connection has replaced it")

@@ -44,6 +44,10 @@ class EventShipping:
                 self._tasks.start(self._shippers[name].run())
             self._shippers[name].config = config
 
+    def progress(self) -> dict[str, tuple[int, bool]]:
+        """By returner: the last event that it is past, and whether it is failing."""
+        return {name: shipper.progress for name, shipper in self._shippers.items()}
+
     async def drain(self) -> None:
         """Ship what is left. What a returner does not take in time goes at the next start."""
         if self._shippers:
@@ -59,10 +63,14 @@ class _Shipper:
         self.config = config
         self._name = name
         self._place = place
-        self._is_in_gap = False
+        self._is_in_gap = self._is_failing = False
         self._store = store
         self._workers = workers
         self._stopping = asyncio.Event()
+
+    @property
+    def progress(self) -> tuple[int, bool]:
+        return self._place, self._is_failing
 
     def stop(self) -> None:
         self._stopping.set()
@@ -80,6 +88,7 @@ class _Shipper:
                 if not failures:
                     log.error("The returner %s has not taken its events, which are kept: %s", self._name, fault)
                 wait, failures = _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)], failures + 1
+            self._is_failing = failures > 0
             if is_last and wait:
                 self._store_place()  # it may have moved past events that the filter left out
                 return

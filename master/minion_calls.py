@@ -10,13 +10,13 @@ from ..common.clock import uptime
 from ..common.codec import check_nesting, unpack_bounded
 from ..common.database import Database, StorageError
 from ..common.errors import DeniedError, ProtocolError, UnavailableError, UsageError
-from ..common.messages import Answer, Deliver, Grains, Hello, Ping, Progress, SendEvent, Taken
+from ..common.messages import Answer, Condition, Deliver, Grains, Hello, Ping, Progress, SendEvent, Taken
 from .content import Content
 from .dispatch import RETRY_SECONDS, Dispatcher
 from .fleet import Fleet
 from .network.peer import Peer
 from .network.quota import RateLimit
-from .store import events, minions
+from .store import events, health, minions
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,7 @@ class MinionCalls:
                 Deliver: self._deliver,
                 Progress: lambda peer, message: dispatcher.progress(peer.minion, message),
                 SendEvent: self._send_event,
+                Condition: self._condition,
                 **content.for_minions,
             }
         )
@@ -103,6 +104,10 @@ class MinionCalls:
         self._count_event(peer.minion)
         check_nesting(unpack_bounded(event.data), "The event's data")
         return self._store.write(events.append_from_minion, peer.minion, event.tag, event.data, event.token)
+
+    def _condition(self, peer: Peer, condition: Condition) -> asyncio.Future[None]:
+        self._count_event(peer.minion)
+        return self._store.write(health.set_condition, peer.minion, condition)
 
     def _count_event(self, minion: str) -> None:
         """Counted by id and not by session, so that reconnecting gains nothing."""

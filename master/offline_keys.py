@@ -64,13 +64,9 @@ def _opened(config_dir: str) -> Iterator[tuple[MasterConfig, Connection]]:
 
 @contextlib.contextmanager
 def _locked(config_dir: str) -> Iterator[MasterConfig]:
-    config = load(MasterConfig, config_dir).config
-    if not config.state_path.exists() and not any(os.path.exists(f"{config_dir}/{n}") for n in ("master", "master.d")):
-        raise UnavailableError(
-            f"No master is running with the config folder {config_dir}, and it holds no master config."
-        )
+    config = configured(config_dir)
     try:
-        with _as_owner(config), locked_folder(make_private_folder(config.state_path), patience=1):
+        with as_owner(config), locked_folder(make_private_folder(config.state_path), patience=1):
             yield config
     except FolderBusyError:
         raise UnavailableError(
@@ -78,8 +74,18 @@ def _locked(config_dir: str) -> Iterator[MasterConfig]:
         ) from None
 
 
+def configured(config_dir: str) -> MasterConfig:
+    """A mistyped folder would give the defaults, and with them another master's files."""
+    config = load(MasterConfig, config_dir).config
+    if not config.state_path.exists() and not any(os.path.exists(f"{config_dir}/{n}") for n in ("master", "master.d")):
+        raise UnavailableError(
+            f"No master is running with the config folder {config_dir}, and it holds no master config."
+        )
+    return config
+
+
 @contextlib.contextmanager
-def _as_owner(config: MasterConfig) -> Iterator[None]:
+def as_owner(config: MasterConfig) -> Iterator[None]:
     """Root acts as the master's user, or it would leave files that the master cannot read."""
     folder = next((path for path in (config.state_path, config.pki_path) if path.exists()), None)
     if folder is None or (owner := folder.stat()).st_uid == os.geteuid():

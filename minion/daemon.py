@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from ..common import VERSION
+from ..common.condition import own_condition
 from ..common.errors import TronaError
 from ..common.jobs import ledger
 from ..common.jobs.model import Jid, Result
@@ -20,6 +21,7 @@ from ..common.records import Record, to_plain
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
 from ..common.tasks import wait_for_event
+from .condition import ConditionReports
 from .config import MinionConfig
 from .grains.assembly import minion_id
 from .grains.live import LiveGrains
@@ -69,6 +71,7 @@ class Minion:
         self._supervisor = Supervisor(config, workers, _MastersHistory(self._link, self._pillar), self._job_setup)
         self._intake = Intake(self._supervisor, self._grains, self._pillar)
         self._scheduler = Scheduler(self._supervisor)
+        self._reports = ConditionReports(self._link, lambda: own_condition(self._supervisor, self._scheduler))
         calls: Calls = {
             "refresh_grains": (RefreshGrains, self._refresh_grains),
             "grains": (Record, self._packed_grains),
@@ -101,6 +104,7 @@ class Minion:
             self._grains.follow_files(),
             self._grains.refresh_regularly(),
             self._push_grains(),
+            self._reports.run(),
             self._pillar.refresh_on_demand(),
         ]
 
@@ -113,6 +117,7 @@ class Minion:
         await self._grains.refresh()
 
     def _hello(self) -> Hello:
+        self._reports.session_opens()
         self._grains_changed.clear()
         self._pillar.refresh_soon()
         resolved = self._grains.names_resolved.is_set()

@@ -14,12 +14,14 @@ from typing import BinaryIO
 
 from .. import limits
 from ..disk import finished_files, make_private_folder, sync_folder, try_lock
+from ..errors import TronaError
 
 log = logging.getLogger(__name__)
 
 MOST_RESULTS = 10_000
 MOST_BYTES = 256 * limits.MIB
 _AFTER_HANG_SECONDS = 30
+_FAILING_SECONDS = 86400
 
 
 class Backlog:
@@ -63,6 +65,22 @@ class Backlog:
             os.utime(self._path / name / jid)
             if hung:
                 (self._path / name / ".hung").touch()
+
+    def note_attempt(self, name: str, *, failed: bool) -> None:
+        with contextlib.suppress(OSError, TronaError):
+            if failed:
+                (make_private_folder(self._path / name) / ".failed").touch()
+            else:
+                (self._path / name / ".failed").unlink(missing_ok=True)
+
+    def failing(self) -> list[str]:
+        """The returners whose last call failed, unless nothing has called them for a day."""
+        names = []
+        for name in finished_files(self._path):
+            with contextlib.suppress(OSError):
+                if time.time() - os.stat(f"{self._path}/{name}/.failed").st_mtime < _FAILING_SECONDS:
+                    names.append(name)
+        return names
 
     def hung_lately(self, name: str) -> bool:
         """If so, new results go straight to the backlog, or every job would leave a process waiting."""

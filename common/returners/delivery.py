@@ -77,6 +77,7 @@ def _retry(returners: Returners, backlog: Backlog, name: str) -> bool:
 
 def _attempt(returners: Returners, backlog: Backlog, name: str, ret: WholeResult) -> Failure | None:
     fault = returners.call(name, "returner", ret)
+    backlog.note_attempt(name, failed=bool(fault))
     with contextlib.suppress(OSError):
         if fault and not fault.is_final:
             backlog.note_failure(name, ret["jid"], hung=fault.hung)

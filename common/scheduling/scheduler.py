@@ -35,6 +35,9 @@ class Scheduler:
         self.timetable = Timetable({}, "", 0)
         self.turn = asyncio.Lock()  # changes and runs take turns, so that cursors are stored in order
         self.database = supervisor.database
+        self.invalid: set[str] = set()
+        self.last_outcomes: dict[str, str | None] = {}  # by entry, of the last run that ended
+        self.last_skips: dict[str, str] = {}  # by entry, a jid
         self._supervisor = supervisor
         self._changed = asyncio.Event()
         self._last_tick = 0
@@ -46,8 +49,10 @@ class Scheduler:
         self.timetable = Timetable(cursors, seed, time.time())
         await self.load(Definitions(configured, await self.database.write(state.changes)))
         for name, tally in (await self.database.write(state.tallies)).items():
+            self.last_outcomes[name] = tally.last_outcome
             if tally.last_outcome == "running" and tally.last_jid and tally.last_jid not in self._supervisor.running:
                 outcome = self._supervisor.spooled_outcome(tally.last_jid) or "unknown"
+                self.last_outcomes[name] = outcome
                 self.database.write_unhurried(state.note_outcome, name, tally.last_jid, outcome)
 
     async def reconfigure(self, configured: Mapping[str, Any]) -> None:
@@ -64,6 +69,8 @@ class Scheduler:
             except UsageError as fault:
                 log.error("The schedule entry '%s' does not run: %s", name, fault)
         self.definitions = definitions
+        self.invalid = definitions.all().keys() - entries.keys()
+        self.last_outcomes = {name: outcome for name, outcome in self.last_outcomes.items() if name in entries}
         self.timetable.load(entries, self._now())
         self._changed.set()
         self.database.write_unhurried(state.save_changes, definitions.changes)
@@ -107,6 +114,7 @@ class Scheduler:
         reason = action.skip_reason and f"Not started: {action.skip_reason}."
         if reason := reason or supervisor.over_maxrunning(job) or supervisor.over_capacity(job):
             note = partial(state.note_skips, name=name, cursor=action.cursor, count=action.runs, reason=reason, now=now)
+            self.last_skips[name] = job.jid
             await supervisor.refuse(job, "skipped", reason, note)
         else:
             note = partial(state.note_run, name=name, cursor=action.cursor, jid=job.jid, now=now)
@@ -131,4 +139,6 @@ class Scheduler:
 
     def _note_outcome(self, job: Job, outcome: Outcome) -> None:
         if job.schedule:
+            if outcome != "skipped":
+                self.last_outcomes[job.schedule] = outcome
             self.database.write_unhurried(state.note_outcome, job.schedule, job.jid, outcome)

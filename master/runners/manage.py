@@ -1,8 +1,10 @@
-"""Which minions answer, and what they run."""
+"""Which minions answer, what they run, and what needs attention."""
 
 from typing import Any
 
 from ...common import VERSION
+from ...common.errors import UsageError
+from ...common.records import from_plain
 from ..context import RunnerContext
 
 
@@ -44,6 +46,26 @@ def versions(context: RunnerContext) -> dict[str, Any]:
             group = "Minion requires update" if is_older else "Minion newer than master"
         groups.setdefault(group, {})[minion] = known["version"] or False
     return groups
+
+
+def health(context: RunnerContext, skip: list[str] | None = None) -> dict[str, Any] | str:
+    """What needs attention, each with its next step. Fails if anything does. Sends the minions nothing.
+
+    skip: checks to leave out, separated by commas.
+
+    trona-run manage.health skip=offline,versions
+    """
+    from ..health.findings import Finding, describe
+
+    report = context.daemon.call("health")
+    if unknown := set(skip or ()) - set(report["checks"]):
+        raise UsageError(f"There is no check '{min(unknown)}'. The checks are {', '.join(report['checks'])}.")
+    findings = [finding for finding in report["findings"] if finding["check"] not in (skip or ())]
+    if findings:
+        context.fail()
+    if context.prints_data or context.job or not context.called_directly:
+        return {"healthy": not findings, "accepted": report["accepted"], "findings": findings}
+    return describe(from_plain(findings, list[Finding]), report["accepted"])
 
 
 def _numbers(version: str) -> list[int]:

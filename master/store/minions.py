@@ -31,6 +31,7 @@ def connected(db: Connection, minion: str, contact: Contact) -> bool:
     if has_new_ledger := bool(before and before[1] != contact.ledger):
         targets.abandon(db, minion, "the minion has lost its state folder", keep_queued=True)
     db.execute("DELETE FROM minions WHERE minion = ?", (minion,))
+    db.execute("DELETE FROM conditions WHERE minion = ?", (minion,))
     db.execute("INSERT INTO minions VALUES (?, ?, ?, ?, ?, ?)", (minion, *contact))
     events.append(db, f"salt/minion/{minion}/start", {"id": minion, "version": contact.version})
     if not (before and before[0]):
@@ -59,5 +60,5 @@ def set_grains(db: Connection, minion: str, grains: bytes) -> None:
 
 def forget(db: Connection, minion: str) -> None:
     disconnected(db, minion, time.time())
-    for table in ("minions", "grains", "pins", "mine"):
+    for table in ("minions", "grains", "pins", "mine", "conditions", "clones"):
         db.execute(f"DELETE FROM {table} WHERE minion = ?", (minion,))

@@ -90,6 +90,8 @@ MIGRATIONS = [
     CREATE UNIQUE INDEX events_by_token ON events (token) WHERE token IS NOT NULL
     """,
     """
+    CREATE TABLE conditions (minion TEXT PRIMARY KEY, report BLOB NOT NULL);  -- of minions that have trouble
+    CREATE TABLE clones (minion TEXT PRIMARY KEY, address TEXT NOT NULL, seen REAL NOT NULL);  -- the last one refused
     CREATE TABLE join_tokens (
         id TEXT PRIMARY KEY,
         hash BLOB NOT NULL UNIQUE,  -- of its secret

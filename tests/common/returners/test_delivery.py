@@ -231,11 +231,11 @@ def test_the_backlog_drops_its_oldest_results_past_either_bound(fleet, returner_
         (folder / jid).touch()
     ran = minion.call("--local", "--return=raises", "--out=jsonl", "test.ping", check=0)
     assert "its 1 oldest results are dropped" in ran.stderr
-    assert sorted(path.name for path in folder.iterdir()) == [*old[1:], ran.json["jid"]]
+    assert sorted(path.name for path in folder.glob("[!.]*")) == [*old[1:], ran.json["jid"]]
     with (folder / old[-1]).open("wb") as sparse:
         sparse.truncate(backlog.MOST_BYTES)
     minion.call("--local", "--return=raises", "test.ping", check=0)
-    assert len(list(folder.iterdir())) == 2
+    assert len(list(folder.glob("[!.]*"))) == 2
 
 
 def test_returner_settings_are_known_to_the_config(tmp_path):
