@@ -101,10 +101,12 @@ def _minding(holds: StateHolds, load: Callable[[Loaded], None]) -> Callable[[Loa
 
 def run_states(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None], only_id: str = "") -> Any:
     """Each state's report by its tag or, as in Salt, a list of faults if nothing has run."""
+    is_whole_job = context.called_directly
     with applying(context, options), _turn(context, options), _Progress(context) as progress, new_files_synced_at_end():
         holds = state_holds(context)
         catalog = compile_catalog(context, options, _minding(holds, load))
-        context.admit()  # again: the run may have waited for its turn, and rendering has fetched a new pillar
+        if is_whole_job:  # it may have waited for its turn, and rendering may have fetched a new pillar
+            context.admit()
         if only_id:
             catalog.narrow_to(only_id)
         failhard = context.config.failhard if options.failhard is None else options.failhard

@@ -180,6 +180,17 @@ def test_a_state_run_that_reads_a_new_blackout_stops(fleet):
     assert not (fleet.folder / "site").exists()
 
 
+def test_a_run_that_has_begun_outlasts_a_new_blackout(fleet):
+    sls = f"""
+        black out: {{file.managed: [name: {fleet.pillar}/it.sls, contents: 'minion_blackout: true']}}
+        refresh: {{module.run: [{{saltutil.refresh_pillar: []}}]}}
+        inner: {{module.run: [{{state.apply: [db]}}]}}
+    """
+    write_tree(fleet.files, {"begun.sls": sls})
+    assert ask(fleet, "state.apply", "begun")["success"]
+    refusal(fleet, "test.ping")
+
+
 def test_a_queued_job_meets_the_blackout_that_was_set_meanwhile(fleet):
     fleet.minions["web1"].stop()
     fleet.wait_offline("web1")
