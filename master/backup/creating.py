@@ -6,6 +6,7 @@ import sqlite3
 import tempfile
 import time
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -43,11 +44,17 @@ def create(config: MasterConfig, path: Path) -> Path:
 def read_keys(pki_path: Path) -> dict[str, bytes]:
     """Every file by its name in the archive. A link counts as what it leads to."""
     files = {}
-    for path in sorted(pki_path.rglob("*")):
+    for path in _paths_under(pki_path):
         with contextlib.suppress(FileNotFoundError):  # the master removes a pre-seeded key once it has it
             if path.is_file() and not path.name.startswith(TEMPORARY_PREFIX):
                 files[f"{PKI}/{path.relative_to(pki_path)}"] = path.read_bytes()
     return files
+
+
+def _paths_under(folder: Path) -> Iterator[Path]:
+    """Unlike `rglob`, this leaves out no folder for being a link, or for being unreadable."""
+    for path in sorted(folder.iterdir()):
+        yield from _paths_under(path) if path.is_dir() else [path]
 
 
 def _check_places(config: MasterConfig, path: Path) -> None:
@@ -104,3 +111,11 @@ def _copy_database(source: Path, target: Path) -> None:
     ):
         copy.execute("PRAGMA journal_mode = OFF")
         db.backup(copy)
+        if not _is_sound(copy):  # or it would take the place of the last good backup
+            raise TronaError(f"{source} is damaged, so no backup was written. Restore an earlier one.")
+
+
+def _is_sound(db: sqlite3.Connection) -> bool:
+    with contextlib.suppress(sqlite3.DatabaseError):
+        return bool(db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+    return False

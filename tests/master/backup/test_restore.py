@@ -28,7 +28,8 @@ def test_minions_come_back_untouched_to_a_master_that_lost_everything(fleet, tmp
     backup, master = tmp_path / "backup.zip", fleet.master
     queued, running, later = (Marked(tmp_path / name, gated=name != "queued") for name in ("queued", "run", "later"))
     fleet.start("away", "busy")
-    (master.pki / "more").mkdir()
+    (tmp_path / "elsewhere").mkdir()
+    (master.pki / "more").symlink_to(tmp_path / "elsewhere")
     (master.pki / "more/key").write_text("kept")
     past = fleet.client.cmd_async("busy", "cmd.run", ["echo past"])
     fleet.wait_for_result(past, "busy")
@@ -221,6 +222,22 @@ def test_a_backup_goes_only_where_it_does_no_harm(stopped, tmp_path):
     assert "inside pki_dir" in refused(stopped, "backup.create", stopped.master.pki, check=64)
     assert "The folder must exist" in refused(stopped, "backup.create", tmp_path / "no/such.zip")
     assert files_in(tmp_path) == {other: b"mine"}
+
+
+def test_a_damaged_store_spoils_no_backup_and_can_be_replaced(fleet, tmp_path):
+    backup = tmp_path / "backup.zip"
+    fleet.start("m").master.stop()
+    fleet.runner("backup.create", backup)
+    good = backup.read_bytes()
+    with contextlib.closing(sqlite3.connect(fleet.master.state / "store.sqlite")) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the log's copies of the pages would hide the damage
+    with (fleet.master.state / "store.sqlite").open("r+b") as store:
+        store.seek(2 * 4096)
+        store.write(bytes(8 * 4096))
+    assert "is damaged, so no backup" in refused(fleet, "backup.create", backup)
+    assert backup.read_bytes() == good
+    assert "accepted_again" not in fleet.runner("backup.restore", backup, "force=True")
+    fleet.start().wait_online("m")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act for another user")
