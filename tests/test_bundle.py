@@ -7,7 +7,9 @@ import contextlib
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
+import time
 
 import pytest
 from container import FIRST_RUN_SECONDS, booted, output_of
@@ -159,6 +161,18 @@ def test_a_reboot_succeeds_when_the_host_is_back_and_tells_the_returners(site):
     assert (result["outcome"], result["return"]) == ("ok", f"The host is back, with boot id {after}.")
     wait_until(lambda: site.host.succeeds(f"grep {after} /root/returned"))
     assert site.host.run("find /var/lib/trona -name 'reboot-*'").stdout == ""
+
+
+def test_the_master_knows_how_long_to_wait_before_the_host_goes_down(site, fake_shutdown):
+    asked = fake_shutdown()
+    jid = site.start("system.reboot at_time=10 timeout=900")
+    wait_until(asked)
+    with contextlib.closing(sqlite3.connect(site.fleet.master.state / "store.sqlite")) as store:
+        [(until,)] = store.execute("SELECT max(away_until) FROM targets")
+    assert until - time.time() == pytest.approx(1500, abs=60)
+    site.operator(f"trona-run jobs.cancel {jid}")
+    assert site.result(jid)["outcome"] == "cancelled"
+    assert asked() == ["-r +10", "-c"]
 
 
 def test_a_reboot_fails_with_its_command(site, fake_shutdown):
