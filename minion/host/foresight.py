@@ -8,6 +8,7 @@ The facts in `context.foreseen`, each None if a plan removes the thing:
     ("shadow", user's name)     an accounts.passwords.Shadow
     ("crontab", user's name)    its text
     ("package", name)           its version, or "" if that is not known
+    ("alternative", name)       an alternatives.LinkGroup
 """
 
 import grp

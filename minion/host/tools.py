@@ -1,9 +1,10 @@
 """Running the system's own tools, whose output is read by a program."""
 
 import os
+from typing import Any
 
 from ...common.errors import TronaError
-from ...common.states.plan import NotYetError
+from ...common.states.plan import NotYetError, Plan
 from .commands import Finished, run
 from .root import HOST, SYSTEM_FOLDERS
 
@@ -42,3 +43,12 @@ def flags(values: dict[str, object]) -> list[str]:
     """True gives a flag alone; None and False leave it out."""
     given = {flag: value for flag, value in values.items() if value is not None and value is not False}
     return [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
+
+
+def command_plan(subject: str, outcome: str, changes: dict[str, Any], *argv: str, stdin: str | None = None) -> Plan:
+    """A plan that one command carries out. `outcome` completes both "would be" and "was"."""
+
+    def act() -> None:
+        output_of(*argv, stdin=stdin)
+
+    return Plan(f"{subject} would be {outcome}", changes, act, f"{subject} was {outcome}")
