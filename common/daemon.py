@@ -53,10 +53,11 @@ def run_daemon(
     if options.config_schema:
         print(msgspec.json.format(msgspec.json.encode(json_schema(kind))).decode())
         return EXIT_OK
-    config, notes = load(kind, options.config_dir, for_daemon=True)
     if options.check_config:
-        print(*notes, f"The {kind.role} config in {options.config_dir} is valid.", sep="\n")
-        return EXIT_OK
+        from .config.report import report
+
+        return report(kind, options.config_dir)
+    config, notes = load(kind, options.config_dir, for_daemon=True)
     become_configured_user(config)
     logs.start_logging(
         options.log_level or config.log_level, config.rooted(config.log_file) if config.log_file else None
@@ -89,7 +90,7 @@ def _parse_options(role: str, description: str, *, can_diagnose: bool) -> argpar
     parser = Parser(f"trona-{role}", description)
     levels = typing.get_args(LogLevel)
     parser.add_argument("-l", "--log-level", choices=levels, metavar="LEVEL", help="debug, info, warning, error...")
-    parser.add_argument("--check-config", action="store_true", help="validate the config and exit")
+    parser.add_argument("--check-config", action="store_true", help="say what the config's keys do here, and exit")
     parser.add_argument("--config-schema", action="store_true", help="print the config's JSON Schema and exit")
     if can_diagnose:
         parser.add_argument("--diagnose", action="store_true", help="say why it is not connected, and exit")

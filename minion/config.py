@@ -25,6 +25,9 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     master_finger: Annotated[str, about("The master's fingerprint. Default: trust the first key seen.")] = ""
     join_token: Annotated[str, about("A token from trona-key --token, with which this host enrols by itself.")] = ""
     id: Annotated[Text | None, about("This minion's name. Default: the host's full name at the first start.")] = None
+    append_domain: Annotated[str, about("A domain to add to an id that is made from the host's name.")] = ""
+    minion_id_lowercase: Annotated[bool, about("Put such an id in lower case.")] = False
+    minion_id_remove_domain: Annotated[bool | str, about("Take this domain, or with true any, off such an id.")] = False
     grains: Annotated[dict[str, Any], about("Custom grains. They win over those in the grains files.")] = {}
     grains_refresh_every: Annotated[float, Meta(ge=0), about("Minutes between readings of the core grains.")] = 0
     file_client: Annotated[Literal["remote", "local"], about("With local, files and pillar come from this host.")] = (
@@ -33,6 +36,12 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     saltenv: Annotated[Text | None, about("The one file environment to use. Default: base, and all for top files.")] = (
         None
     )
+    environment: Annotated[Text | None, about("The older name of saltenv.")] = None
+    startup_states: Annotated[
+        Literal["", "highstate", "sls", "top"], about("A state run at each start of the daemon.")
+    ] = ""
+    sls_list: Annotated[list[Text], about("The SLS for `startup_states: sls`.")] = []
+    top_file: Annotated[str, about("The top file for `startup_states: top`.")] = ""
     pillarenv_from_saltenv: Annotated[bool, about("Use a job's saltenv as its pillarenv.")] = False
     pillar_raise_on_missing: Annotated[bool, about("Make pillar.get fail if it has no value and no default.")] = False
     states_dirs: Annotated[list[str], about("Folders of your own state modules.")] = []
@@ -49,6 +58,9 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     return_: Annotated[str | list[str], about("Returners for every job, after its own.")] = msgspec.field(
         default_factory=list, name="return"
     )
+
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "saltenv", self.saltenv or self.environment)
 
     @property
     def own_id(self) -> str:
@@ -101,6 +113,8 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
         host, port = self.master_address
         if self.master and not (re.fullmatch(r"[\w.-]{1,253}|[0-9A-Fa-f:.]+(%\w+)?", host) and 0 < port < 65536):
             yield ("master",), f"'{self.master}' is not a host name or an IP address"
+        if (needed := {"sls": "sls_list", "top": "top_file"}.get(self.startup_states)) and not getattr(self, needed):
+            yield ("startup_states",), f"'{self.startup_states}' needs the setting {needed}"
         if self.master_finger and not re.fullmatch(r"[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){31}", self.master_finger):
             yield ("master_finger",), "a fingerprint is 32 pairs of hex digits, as `trona-key -F` prints it"
 

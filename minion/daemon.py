@@ -106,6 +106,7 @@ class Minion:
             self._push_grains(),
             self._reports.run(),
             self._pillar.refresh_on_demand(),
+            self._run_startup_states(),
         ]
 
     async def reload(self, config: MinionConfig) -> None:
@@ -115,6 +116,15 @@ class Minion:
         self._link.reconfigure(config)
         await self._reschedule()
         await self._grains.refresh()
+
+    async def _run_startup_states(self) -> None:
+        if self._config.startup_states:
+            from .startup_states import startup_job
+
+            if self._config.file_client != "local":
+                await self._link.wait_until_ready()
+            if job := startup_job(self._config):
+                await self._supervisor.start(job)
 
     def _hello(self) -> Hello:
         self._reports.session_opens()

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from .. import yamlfile
-from ..errors import ConfigError
 from ..nested import merge
 from ..yamlfile import KeyPath, Place, YamlError
 
@@ -18,13 +17,11 @@ class ConfigFiles:
         self.notes: list[str] = []
         self._folder = main.parent
         self._seen: set[str] = set()
-        self._faults: list[str] = []
+        self.faults: list[str] = []  # of files that could not be read
         includes = self._merge(main) if self._matches(main.name) else []
         for path in self._matches(str(self.settings.get("default_include", f"{main.name}.d/*.conf"))):
             self._follow(self._merge(path), path)
         self._follow(includes, main)
-        if self._faults:
-            raise ConfigError("\n".join(dict.fromkeys(self._faults)))
 
     def _merge(self, path: Path) -> list[Any]:
         """Merge one file, unless that has been done. Gives the patterns that it includes."""
@@ -36,7 +33,7 @@ class ConfigFiles:
             # A key with nothing after it is an empty section, and leaves what other files set.
             own = {key: value for key, value in yamlfile.load_map(path, places).items() if value is not None}
         except YamlError as fault:
-            self._faults.append(str(fault))
+            self.faults.append(str(fault))
             return []
         self.settings = merge(self.settings, own)
         self.places |= {keys: place for keys, place in places.items() if keys[0] in own}
@@ -56,7 +53,7 @@ class ConfigFiles:
         try:
             os.listdir(folder)
         except PermissionError as error:
-            self._faults.append(f"{folder}: {error.strerror}. Run as a user who can read it.")
+            self.faults.append(f"{folder}: {error.strerror}. Run as a user who can read it.")
         except OSError:
             pass
         return [self._folder / name for name in sorted(glob.glob(pattern, root_dir=self._folder))]

@@ -14,6 +14,7 @@ from ..returners.names import SECTIONS as RETURNER_SECTIONS
 from ..yamlfile import KeyPath, Place
 from .files import ConfigFiles
 from .model import LOADER_FIELDS, DaemonConfig, Fault
+from .salt_paths import INSTEAD, paths_of_salt
 
 C = TypeVar("C", bound=DaemonConfig)
 _TYPE_WORDS = {
@@ -32,7 +33,23 @@ class Loaded(NamedTuple, Generic[C]):
     notes: list[str]  # for the log: keys that were accepted and do nothing
 
 
+class Review(NamedTuple, Generic[C]):
+    """What became of every key. With any fault, the config is not to be used."""
+
+    config: C
+    in_force: dict[str, Place]
+    notes: list[str]
+    faults: list[str]
+
+
 def load(kind: type[C], config_dir: str, *, for_daemon: bool = False) -> Loaded[C]:
+    config, _, notes, faults = review(kind, config_dir, for_daemon=for_daemon)
+    if faults:
+        raise ConfigError("\n".join(faults))
+    return Loaded(config, notes)
+
+
+def review(kind: type[C], config_dir: str, *, for_daemon: bool) -> Review[C]:
     main = Path(config_dir, kind.role)
     if for_daemon and not os.path.isdir(config_dir):
         raise ConfigError(f"There is no config folder {config_dir}. Make it, or name another with -c.")
@@ -40,6 +57,7 @@ def load(kind: type[C], config_dir: str, *, for_daemon: bool = False) -> Loaded[
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind) if field.name not in LOADER_FIELDS}
     extra = {key: value for key, value in files.settings.items() if key not in fields}
     faults, notes = _judge_unknown(extra, kind.role, list(fields), files.places)
+    places = {key: files.places.get((key,), Place(str(main), 1)) for key in files.settings}
     values = {}
     for key, field in fields.items():
         if key in files.settings:
@@ -48,12 +66,17 @@ def load(kind: type[C], config_dir: str, *, for_daemon: bool = False) -> Loaded[
             except _BadValueError as bad:
                 faults += bad.args
     config = kind(**values, config_dir=config_dir, extra=extra)
+    if salts := paths_of_salt(config):
+        config = msgspec.structs.replace(config, **dict.fromkeys(salts))
+        notes += [f"{places[key]}: '{key}' is Salt's, and is left alone. {INSTEAD[key](config)}." for key in salts]
     faulty = {path[:1] for path, _ in faults}
-    further = (*config.faults(), *(config.start_faults() if for_daemon else ()))
+    # What seems to be missing may stand in a file that could not be read.
+    further = (*config.faults(), *(config.start_faults() if for_daemon and not files.faults else ()))
     faults += [(path, problem) for path, problem in further if path[:1] not in faulty]
-    if faults:
-        raise ConfigError("\n".join(_describe(fault, files.places, main) for fault in faults))
-    return Loaded(config, files.notes + notes)
+    unused = {*salts, *(path[0] for path, _ in faults if path)}
+    in_force = {key: place for key, place in places.items() if key in fields and key not in unused}
+    described = [*dict.fromkeys(files.faults), *(_describe(fault, files.places, main) for fault in faults)]
+    return Review(config, in_force, files.notes + notes, described)
 
 
 def json_schema(kind: type[DaemonConfig]) -> dict[str, Any]:
@@ -129,7 +152,7 @@ def _judge_unknown(
                 ((key,), "Trona lacks this Salt setting, which restricts access or changes results. Remove it")
             )
         elif salt_keys.is_known(name):
-            notes.append(f"{where}: '{name}' is a Salt setting that has no effect here.")
+            notes.append(f"{where}: '{name}' is a Salt setting that has no effect here. {salt_keys.why_ignored(name)}.")
         elif meant := salt_keys.misspelling_of(name, known):
             faults.append(((key,), f"unknown setting.{suggestion(meant, [meant])}"))
         elif "." not in name:

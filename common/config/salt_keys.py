@@ -14,6 +14,7 @@ _EMPTY: tuple[Any, ...] = (None, "", [], {})
 class SaltKeys:
     def __init__(self, role: str) -> None:
         table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+        self._reasons: dict[str, str] = table.pop("reasons")
         self._defaults: dict[str, Any] = table["both"]["unsupported"] | table[role]["unsupported"]
         self._known = [key for part in table.values() for key in (*part["ignored"].split(), *part["unsupported"])]
 
@@ -24,8 +25,18 @@ class SaltKeys:
         return value != default and not (value is False and default in _EMPTY)
 
     def is_known(self, key: str) -> bool:
-        return any(key == known or ("*" in known and fnmatch.fnmatchcase(key, known)) for known in self._known)
+        return _names(self._known, key)
+
+    def why_ignored(self, key: str) -> str:
+        if key in self._defaults:
+            return "It is empty or at Salt's default, which is how Trona works"
+        reasons = (reason for reason, keys in self._reasons.items() if _names(keys.split(), key))
+        return next(reasons, "It tunes a part of Salt that Trona does not have")
 
     def misspelling_of(self, key: str, implemented: list[str]) -> str | None:
         """The key that was probably meant, if overlooking it would matter."""
         return None if "." in key else closest(key.lower(), [*implemented, *self._defaults], _NEAR_MISS)
+
+
+def _names(globs: list[str], key: str) -> bool:
+    return any(key == glob or ("*" in glob and fnmatch.fnmatchcase(key, glob)) for glob in globs)

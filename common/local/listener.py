@@ -6,8 +6,6 @@ import os
 import pwd
 from pathlib import Path
 
-from ..errors import TronaError
-
 
 def is_named_by_config(uid: int, role: str, config_dir: str) -> bool:
     """Whether the config's `user` is this one or, if the config is hidden from us, it is open to this one."""
@@ -19,8 +17,8 @@ def is_named_by_config(uid: int, role: str, config_dir: str) -> bool:
             return barrier.st_uid == uid or is_own_group
         from ..config.files import ConfigFiles
 
-        with contextlib.suppress(TronaError):
-            return bool(ConfigFiles(main).settings.get("user") == account.pw_name)
+        files = ConfigFiles(main)
+        return not files.faults and files.settings.get("user") == account.pw_name
     return False
 
 

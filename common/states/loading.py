@@ -67,17 +67,17 @@ class Loaded:
                 self._load(saltenv, sls)
         return [(saltenv, sls) for sls in names]
 
-    def add_top(self, only_saltenv: str | None) -> None:
+    def add_top(self, only_saltenv: str | None, top_file: str = TOP_FILE) -> None:
         self.before_top()
         try:
-            assigned = top_assignments(self._context, only_saltenv)
+            assigned = top_assignments(self._context, only_saltenv, top_file)
         except TronaError as fault:
             self.faults.append(str(fault))
             return
         if not assigned:
-            self.faults.append(f"No {TOP_FILE} gives this minion any SLS. Add a target for it, or name the SLS.")
+            self.faults.append(f"No {top_file} gives this minion any SLS. Add a target for it, or name the SLS.")
         for saltenv, name, ignore_missing in assigned:
-            self.add_matching(saltenv, name, TOP_FILE, optional=ignore_missing)
+            self.add_matching(saltenv, name, top_file, optional=ignore_missing)
 
     def add_data(self, data: Any, origin: Origin, sls: str, saltenv: str) -> None:
         if not isinstance(data, dict):
@@ -157,21 +157,21 @@ class Loaded:
                     self.faults.append(f"{origin}: exclude takes `sls:` and `id:`, not `{kind}:`.")
 
 
-def top_assignments(context: Context, only_saltenv: str | None) -> list[Assignment]:
+def top_assignments(context: Context, only_saltenv: str | None, top_file: str = TOP_FILE) -> list[Assignment]:
     """The base top file speaks for any environment. Another speaks for its own, if the base one does not."""
     files = context.files
     environments = [only_saltenv] if only_saltenv else sorted(files.environments(), key=lambda name: name != "base")
     sections: dict[Any, Any] = {}
     for saltenv in environments:
-        for section, targets in _top_file(context, saltenv).items():
+        for section, targets in _top_file(context, saltenv, top_file).items():
             if section == saltenv or (saltenv == "base" and not only_saltenv):
                 sections.setdefault(section, targets)
     host = OneHost(context.options["id"], context.grains, lambda: context.pillar)
     return assignments(sections, host, files.nodegroups())
 
 
-def _top_file(context: Context, saltenv: str) -> dict[Any, Any]:
-    tree, names, merged = context.files.get(saltenv), [TOP_FILE], dict[Any, Any]()
+def _top_file(context: Context, saltenv: str, top_file: str) -> dict[Any, Any]:
+    tree, names, merged = context.files.get(saltenv), [top_file], dict[Any, Any]()
     for name in names:
         source = tree.read(name)
         top = renderer_for(context, tree).data(name, source) if source else {}

@@ -62,10 +62,22 @@ def minion_id(config: MinionConfig, *, keep: bool = True) -> str:
         with contextlib.suppress(OSError):
             return _checked(path.read_text("utf-8-sig", "replace").strip(), str(path))
     full_name = names_without_delay(config).get("fqdn", "localhost")
-    name = _checked(os.uname().nodename if full_name.startswith("localhost") else full_name, "The host's name")
+    name = os.uname().nodename if full_name.startswith("localhost") else full_name
+    name = _checked(id_from_host_name(config, name), "The host's name")
     if keep:
         with contextlib.suppress(OSError):
             write_whole(kept, f"{name}\n".encode())
+    return name
+
+
+def id_from_host_name(config: MinionConfig, name: str) -> str:
+    name, domain = name.lower() if config.minion_id_lowercase else name, config.minion_id_remove_domain
+    if domain is True:
+        name = name.partition(".")[0]
+    elif domain and name.lower().endswith(f".{domain.lower()}"):
+        name = name[: -len(domain) - 1]
+    if config.append_domain and not name.endswith((".", f".{config.append_domain}")):
+        name += f".{config.append_domain}"
     return name
 
 

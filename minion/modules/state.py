@@ -17,7 +17,7 @@ from ...common.states.catalog import Catalog
 from ...common.states.controls import listed
 from ...common.states.loading import Loaded, top_assignments
 from ...common.states.model import CatalogError, Origin
-from ...common.trees.top import sls_matching
+from ...common.trees.top import TOP_FILE, sls_matching
 from .. import extensions
 from ..context import MinionContext
 from ..holds import SALTS_GRAIN, Hold, HoldFiles, blackouts_in, parse_end
@@ -40,6 +40,11 @@ class _SomeSls(RunOptions):
 class _OneId(RunOptions):
     id_: str
     mods: list[str]
+
+
+@dataclasses.dataclass
+class _Top(RunOptions):
+    topfn: str
 
 
 @dataclasses.dataclass
@@ -68,6 +73,15 @@ def test(context: MinionContext, options: _AnySls) -> Any:
 def highstate(context: MinionContext, options: RunOptions) -> Any:
     """Apply the SLS that the top file gives this minion."""
     return run_states(context, options, _loader(context, options, None))
+
+
+@takes_fields_of(_Top)
+def top(context: MinionContext, options: _Top) -> Any:
+    """Apply the SLS that another top file gives this minion.
+
+    trona '*' state.top first_boot.sls
+    """
+    return run_states(context, options, _loader(context, options, None, options.topfn.removeprefix("salt://")))
 
 
 @takes_fields_of(_SomeSls)
@@ -220,7 +234,9 @@ def _hold_names(states: list[str]) -> list[str]:
     return names
 
 
-def _loader(context: MinionContext, options: RunOptions, mods: list[str] | None) -> Callable[[Loaded], None]:
+def _loader(
+    context: MinionContext, options: RunOptions, mods: list[str] | None, top_file: str = TOP_FILE
+) -> Callable[[Loaded], None]:
     def load(loaded: Loaded) -> None:
         try:
             _sync(context, options)
@@ -229,7 +245,7 @@ def _loader(context: MinionContext, options: RunOptions, mods: list[str] | None)
         for name in mods or ():
             loaded.add_matching(context.saltenv, name)
         if not mods:
-            loaded.add_top(options.saltenv or context.config.saltenv)
+            loaded.add_top(options.saltenv or context.config.saltenv, top_file)
 
     if mods is not None and not mods:
         raise UsageError("The list of SLS is empty. Leave it out to apply the top file.")

@@ -17,7 +17,7 @@ from ...common.states.plan import Done, Plan, state
 
 _RENAMED = ("m_name", "m_names", "m_fun", "m_state", "m_saltenv")
 _STATE_RUNS = [
-    f"state.{name}" for name in ("apply", "highstate", "sls", "sls_id", "single", "high")
+    f"state.{name}" for name in ("apply", "highstate", "top", "sls", "sls_id", "single", "high")
 ]  # faults are a list
 
 
