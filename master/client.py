@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..common.codec import pack, unpack
-from ..common.errors import NoMatchError, OutcomeUnknownError, TronaError, UsageError
+from ..common.errors import NoMatchError, NotStartedError, OutcomeUnknownError, UsageError
 from ..common.jobs.outcomes import WholeResult, whole_result
 from ..common.local.address import config_dir_from
 from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
@@ -109,7 +109,7 @@ class Client:
         header, pages = self._hand_over(request)
         while confirm and "confirm" in header:
             if not confirm(header["confirm"]):
-                raise TronaError("Not confirmed, so nothing was run.")
+                raise NotStartedError("Not confirmed, so nothing was run.")
             header, pages = self._hand_over(request | {"confirmed": header["confirm"]})
         return PublishedJob(self.master, header, pages)
 
@@ -118,9 +118,11 @@ class Client:
         header, pages = self.master.open("watch", {"jid": jid, "output": True})
         return PublishedJob(self.master, header | {"targets": sorted(header["targets"]), "offline": []}, pages)
 
-    def cancel(self, jid: str) -> None:
-        """Stop a job: on every target that has it, and on each that is offline when it comes back."""
-        self.master.call("cancel", {"jid": jid})
+    def cancel(self, jid: str, timeout: float = 0) -> dict[str, str | None]:
+        """Stop a job: on every target that has it, and on each that is offline when it comes back. Gives each target's
+        outcome, or None for one that has not confirmed within `timeout` seconds."""
+        outcomes: dict[str, str | None] = self.master.call("cancel", {"jid": jid, "timeout": timeout})
+        return outcomes
 
     def _hand_over(self, request: dict[str, Any]) -> tuple[Any, Iterator[Any]]:
         try:
@@ -146,10 +148,6 @@ class Client:
                 stored.states |= item.get("targets", {})
             else:
                 stored.results |= {result["id"]: result for _, result in _read_page(stored.job, item)}
-        for minion, state in stored.states.items():
-            # The minion has come back and is running the job, so an earlier `unknown` no longer stands.
-            if state == "running" and stored.results.get(minion, {}).get("outcome") == "unknown":
-                del stored.results[minion]
         return stored
 
     def events(self, tag: str = "*", after: int | None = None, *, follow: bool = True) -> "EventStream":

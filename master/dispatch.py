@@ -61,7 +61,8 @@ class Dispatcher:
         self._store = store
         self._fleet = fleet
         self.watchers = Watchers(store)
-        self.rollouts = Rollouts(store, self._on_turn)
+        self.rollouts = Rollouts(store, fleet.online.__contains__, self._on_turn)
+        fleet.on_forget.append(lambda minion: self.changed())  # its rows were closed with its key
         self._out_of_step: set[str] = set()  # minions about whose jobs a write has failed
         self.on_denied: Callable[[str, Result], None] = lambda minion, result: None
         self._next_due = 0.0

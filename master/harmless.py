@@ -18,6 +18,7 @@ _READ_ONLY = """
     user.info user.list_* user.getent group.info group.getent cron.list_tab cron.raw_cron hosts.list_hosts hosts.get_*
     cmd.which cmd.has_exec cp.list_* cp.hash_file cp.get_file_str
 """
+_RUN_OTHERS = ("test.cross_test", "slsutil.renderer")
 _DRY_RUNS = ("state.apply", "state.highstate", "state.sls", "state.sls_id", "state.single")
 
 
@@ -26,4 +27,4 @@ def is_harmless(work: Work) -> bool:
         words = [word for word in work.arg if work.words and str(word).startswith("test=")]
         said = work.kwarg.get("test", words[-1] if words else None)
         return said is True or bool(re.fullmatch("test=[Tt]rue", str(said)))
-    return any(fnmatch.fnmatchcase(work.fun, pattern) for pattern in _READ_ONLY.split())
+    return work.fun not in _RUN_OTHERS and any(fnmatch.fnmatchcase(work.fun, pattern) for pattern in _READ_ONLY.split())

@@ -79,9 +79,14 @@ class OperatorCalls:
                 async for page in pages:
                     yield page
 
-    async def _cancel(self, request: Cancel, uid: int) -> None:
+    async def _cancel(self, request: Cancel, uid: int) -> dict[str, str | None]:
+        """Each target's outcome, or None if it has not confirmed in time."""
+        give_up = time.monotonic() + request.timeout
+        outcomes: dict[str, str | None] = {}
         for job, _ in await self._store.read(history.headers, request.jid):
             await self._dispatcher.cancel(job, user_name(uid))
+            outcomes |= await self._dispatcher.watchers.final_outcomes(job, give_up - time.monotonic())
+        return outcomes
 
     async def _follow_events(self, request: FollowEvents, uid: int) -> AsyncIterator[Any]:
         dropped, latest = await self._store.read(events.extent)
@@ -126,6 +131,4 @@ class OperatorCalls:
         }
 
     async def _change_keys(self, request: ChangeKeys, uid: int) -> list[str]:
-        changed = await self._enrolment.change_keys(request.action, request.keys, user_name(uid))
-        self._dispatcher.changed()
-        return changed
+        return await self._enrolment.change_keys(request.action, request.keys, user_name(uid))

@@ -30,6 +30,7 @@ class Publish(Work, kw_only=True):
 
 class Cancel(Record):
     jid: str
+    timeout: Annotated[float, Meta(ge=0, le=10**9)] = 0  # to wait for the targets
 
 
 class Watch(Record):

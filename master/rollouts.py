@@ -14,8 +14,11 @@ _LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
 
 
 class Rollouts:
-    def __init__(self, store: Database, on_turn: Callable[[int, Turn], None]) -> None:
+    def __init__(
+        self, store: Database, is_connected: Callable[[str], bool], on_turn: Callable[[int, Turn], None]
+    ) -> None:
         self._store = store
+        self._is_connected = is_connected
         self._on_turn = on_turn
         self._due: dict[int, float] = {}  # when to look at each open one again
         self._changed = asyncio.Event()
@@ -39,7 +42,7 @@ class Rollouts:
     async def _advance(self, job: int) -> None:
         self._due[job] = time.time() + _LONGEST_SLEEP_SECONDS
         try:
-            turn = await self._store.write(rollouts.advance, job)
+            turn = await self._store.write(rollouts.advance, job, self._is_connected)
         except StorageError:
             turn = Turn([], due=time.time() + _RETRY_SECONDS)
         if turn.is_over:

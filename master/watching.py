@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import time
 from collections import deque
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Iterator
 
 import msgspec
 
@@ -12,6 +13,7 @@ from ..common.jobs.jid import tick_of
 from ..common.jobs.model import Result
 from ..common.messages import Progress
 from ..common.records import encode
+from ..common.tasks import wait_for_event
 from .store import history
 
 _PROGRESS_KEPT = 1000
@@ -36,9 +38,7 @@ class Watchers:
     ) -> AsyncGenerator[object, None]:
         """Pages of a job's results, and between them maps of progress lines. Results are read as the caller takes
         them, so a slow one holds no memory."""
-        watcher = _Watcher()
-        self._by_job.setdefault(job, set()).add(watcher)
-        try:
+        with self._watching(job) as watcher:
             while True:
                 watcher.changed.clear()
                 page, has_more = await self._store.read(history.results_after, job, after)
@@ -53,6 +53,24 @@ class Watchers:
                     if not follow:
                         return
                     await watcher.changed.wait()
+
+    async def final_outcomes(self, job: int, seconds: float) -> dict[str, str | None]:
+        """Waits that long for every target to end. One that has not is None."""
+        give_up = time.monotonic() + seconds
+        with self._watching(job) as watcher:
+            while True:
+                watcher.changed.clear()
+                outcomes = await self._store.read(history.final_outcomes, job)
+                if all(outcomes.values()) or time.monotonic() >= give_up:
+                    return outcomes
+                await wait_for_event(watcher.changed, give_up - time.monotonic())
+
+    @contextlib.contextmanager
+    def _watching(self, job: int) -> Iterator[_Watcher]:
+        watcher = _Watcher()
+        self._by_job.setdefault(job, set()).add(watcher)
+        try:
+            yield watcher
         finally:
             self._by_job[job].discard(watcher)
             if not self._by_job[job]:

@@ -129,7 +129,7 @@ class Minion:
     def _hello(self) -> Hello:
         self._reports.session_opens()
         self._grains_changed.clear()
-        self._pillar.refresh_soon()
+        self._pillar.session_opens()
         resolved = self._grains.names_resolved.is_set()
         return Hello(grains=self._grains.packed, version=VERSION, ledger=self._ledger_id, names_resolved=resolved)
 

@@ -1,5 +1,6 @@
 """What the minion does with a job from the master: is it new, in time, meant for us, and is there room?"""
 
+import asyncio
 import contextlib
 
 from ..common.channel.endpoint import ConnectionLostError
@@ -15,7 +16,7 @@ from ..common.messages import Answer, Ping, Run, Taken
 from ..common.secrets import Secrets
 from ..common.targeting.population import OneHost
 from ..common.targeting.target import Target
-from ..common.tasks import Tasks, wait_for_event
+from ..common.tasks import Tasks
 from .context import MinionContext
 from .grains.live import LiveGrains
 from .holds import blackout_refusal
@@ -33,6 +34,28 @@ _STOP_SECONDS = 1.0
 _PILLAR_SECONDS = 30.0
 
 
+class _Undecided:
+    """A job that is not yet started or refused, with the master's latest word on it."""
+
+    def __init__(self, session: MasterSession, run: Run) -> None:
+        self._cancelled = asyncio.Event()
+        self.update(session, run)
+
+    def update(self, session: MasterSession, run: Run) -> None:
+        self.session, self.run = session, run
+        if run.cancelled:
+            self._cancelled.set()
+
+    async def wait_for(self, event: asyncio.Event, seconds: float) -> bool:
+        """Whether the event, or a cancellation, came in time."""
+        waits = [asyncio.create_task(either.wait()) for either in (event, self._cancelled)]
+        try:
+            return bool((await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED))[0])
+        finally:
+            for wait in waits:
+                wait.cancel()
+
+
 class Intake:
     def __init__(self, supervisor: Supervisor, grains: LiveGrains, pillar: LivePillar) -> None:
         self._pillar = pillar
@@ -40,7 +63,7 @@ class Intake:
         self._grains = grains
         supervisor.over_capacity = lambda job: self._blackout(job) or self._host_is_full(job)
         self._tasks = Tasks()
-        self._deciding: dict[str, tuple[MasterSession, Run]] = {}  # by jid: the master's latest word on it
+        self._deciding: dict[str, _Undecided] = {}  # by jid
 
     def on_run(self, session: MasterSession, run: Run) -> None:
         job = run.job
@@ -48,16 +71,16 @@ class Intake:
         if job.tgt_type == "list":
             job.tgt = [self._grains.config.own_id]  # the master leaves the list out
         if job.jid in self._deciding:
-            self._deciding[job.jid] = session, run
+            self._deciding[job.jid].update(session, run)
         elif self._supervisor.holds(job.jid):
             self._steer(run)
             session.notify(Taken(jid=job.jid))
         elif uptime() < session.own_time(run.expires) and (context := self._context_if_in_daemon(job)):
-            refusal = self._refusal(job)
+            refusal = self._mismatch(job) or self._skipped(job)
             session.notify(Answer(result=without_return(job, *refusal) if refusal else execute(job, context)))
             del context.functions  # it refers back to the context, and that cycle would keep the job's arguments
         else:
-            self._deciding[job.jid] = session, run
+            self._deciding[job.jid] = _Undecided(session, run)
             self._tasks.start(self._decide(session, run))
 
     def _blackout(self, job: Job) -> str | None:
@@ -82,9 +105,9 @@ class Intake:
         except ConnectionLostError:
             return  # nothing is decided, and the next session brings the job again
         finally:
-            session, run = self._deciding.pop(jid)
-        self._steer(run)
-        session.notify(Answer(result=forgotten_result(jid)) if verdict == "closed" else Taken(jid=jid))
+            latest = self._deciding.pop(jid)
+        self._steer(latest.run)
+        latest.session.notify(Answer(result=forgotten_result(jid)) if verdict == "closed" else Taken(jid=jid))
 
     def _steer(self, run: Run) -> None:
         if run.cancelled:
@@ -93,36 +116,43 @@ class Intake:
             self._supervisor.follow(run.job.jid)
 
     async def _take(self, job: Job, deadline: float) -> Verdict:
-        supervisor = self._supervisor
-        if uptime() >= deadline and not self._deciding[job.jid][1].cancelled:
-            return await supervisor.refuse(job, "unreachable", TOO_LATE)
+        supervisor, latest = self._supervisor, self._deciding[job.jid]
+        refusal = None if latest.run.cancelled else await self._refusal_on_arrival(job, deadline)
+        while not latest.run.cancelled:
+            if refusal := refusal or self._skipped(job):
+                return await supervisor.refuse(job, *refusal)
+            if not (reason := self._host_is_full(job)):
+                return await supervisor.start(job, by=deadline, followed=latest.run.followed)
+            if not await latest.wait_for(supervisor.slot_freed, deadline - uptime()):
+                refusal = "skipped", reason
+        return await supervisor.refuse(job, "cancelled", f"Not started. {latest.run.cancelled}")
+
+    async def _refusal_on_arrival(self, job: Job, deadline: float) -> tuple[Outcome, str] | None:
+        if uptime() >= deadline:
+            return "unreachable", TOO_LATE
         # A blackout may have been set while this minion was away.
-        if not self._pillar.refreshed.is_set() and job.fun not in _ALWAYS_ROOM_FOR:
-            await wait_for_event(self._pillar.refreshed, min((deadline - uptime()) / 2, _PILLAR_SECONDS))
+        if not self._pillar.caught_up.is_set() and job.fun not in _ALWAYS_ROOM_FOR:
+            seconds = min((deadline - uptime()) / 2, _PILLAR_SECONDS)
+            await self._deciding[job.jid].wait_for(self._pillar.caught_up, seconds)
         if self._lacks_pillar_for(job):
             try:
                 await self._pillar.fetch()
             except TronaError as fault:
-                return await supervisor.refuse(job, "failed", f"Not started: the target needs the pillar. {fault}")
-        if refusal := self._refusal(job):
-            return await supervisor.refuse(job, *refusal)
-        while not (latest := self._deciding[job.jid][1]).cancelled:
-            if reason := supervisor.over_maxrunning(job):
-                return await supervisor.refuse(job, "skipped", reason)
-            if not (reason := self._host_is_full(job)):
-                return await supervisor.start(job, by=deadline, followed=latest.followed)
-            if not await wait_for_event(supervisor.slot_freed, deadline - uptime()):
-                return await supervisor.refuse(job, "skipped", reason)
-        return await supervisor.refuse(job, "cancelled", f"Not started. {latest.cancelled}")
+                return "failed", f"Not started: the target needs the pillar. {fault}"
+        return self._mismatch(job)
 
-    def _refusal(self, job: Job) -> tuple[Outcome, str] | None:
+    def _skipped(self, job: Job) -> tuple[Outcome, str] | None:
+        reason = self._blackout(job) or self._supervisor.over_maxrunning(job)
+        return ("skipped", reason) if reason else None
+
+    def _mismatch(self, job: Job) -> tuple[Outcome, str] | None:
         """The master matched on the grains that it holds. The live ones have the last word."""
         if job.tgt_type not in ("glob", "list", "pcre") or not (job.fun in _IN_DAEMON and job.fun.startswith("test.")):
             self._grains.reread_files_if_changed()
         host = OneHost(self._grains.config.id or "", self._grains.values, lambda: self._pillar.values)
         try:
             if Target(job.tgt, job.tgt_type, job.nodegroups, job.delimiter).select(host):
-                return ("skipped", held) if (held := self._blackout(job)) else None
+                return None
         except UsageError as fault:
             return "failed", f"Not started: {fault}"
         return "declined", "Not started: the target does not match this minion as it is now."

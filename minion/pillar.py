@@ -37,7 +37,7 @@ class LivePillar:
         self.packed: bytes | None = None
         self.packed_secrets = pack([])
         self.blackouts = HoldFiles(config.state_path).blackouts()
-        self.refreshed = asyncio.Event()  # no refresh is due or under way
+        self.caught_up = asyncio.Event()  # the first refresh of this session has ended
         self._ask = ask
         self._on_change = on_change
         self._wanted = asyncio.Event()
@@ -79,14 +79,18 @@ class LivePillar:
             value = pack(secrets.mask(unpack(value)))
         return msgspec.structs.replace(result, job=result.job.without(secrets), value=value)
 
+    def session_opens(self) -> None:
+        self.caught_up = asyncio.Event()
+        self.refresh_soon()
+
     def refresh_soon(self) -> None:
-        self.refreshed.clear()
         self._wanted.set()
 
     async def refresh_on_demand(self) -> None:
         while True:
             await self._wanted.wait()
             self._wanted.clear()
+            caught_up = self.caught_up
             try:
                 if self.config.file_client == "local":
                     self._take_blackout({})
@@ -95,8 +99,7 @@ class LivePillar:
             except TronaError as fault:
                 log.warning("The pillar was not refreshed: %s", fault)
                 asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._retry)
-            if not self._wanted.is_set():
-                self.refreshed.set()
+            caught_up.set()
 
     def _retry(self) -> None:
         if self.packed is None:

@@ -53,4 +53,6 @@ class Relay:
     async def _ask(self, message: Message) -> Any:
         if isinstance(message, GetPillar) and message.is_default:
             return await self._pillar.fetch()
+        if isinstance(message, messages.Progress) and not message.away:
+            return await self._link.call(message)  # no job waits for an absent master just to show its lines
         return await self._link.call_patiently(message)

@@ -163,6 +163,24 @@ def test_a_reboot_succeeds_when_the_host_is_back_and_tells_the_returners(site):
     assert site.host.run("find /var/lib/trona -name 'reboot-*'").stdout == ""
 
 
+def test_a_batched_reboot_rolls(site):
+    """The two minions share the container, so each reboot takes the other offline, and --queue waits for it."""
+    site.host.write("/etc/twin/minion", "{id: edge2, master: 127.0.0.1, root_dir: /var/twin}")
+    unit = (
+        "[Service]\nExecStart=/opt/trona/current/bin/trona-minion -c /etc/twin\n[Install]\nWantedBy=multi-user.target"
+    )
+    site.host.write("/etc/systemd/system/twin.service", unit)
+    site.host.run("systemctl enable --now twin")
+    try:
+        wait_until(lambda: not site.operator("trona edge2 test.ping", check=None).returncode)
+        results = site.operator("trona --out=jsonl 'edge*' -b 1 --failhard --queue 2m system.reboot").lines
+        assert results["edge"]["return"] != results["edge2"]["return"]
+        assert site.host.run(BOOT_ID).stdout.strip() in results["edge2"]["return"]
+    finally:
+        site.host.run("systemctl disable --now twin")
+        site.operator("trona-key -y -d edge2")
+
+
 def test_the_master_knows_how_long_to_wait_before_the_host_goes_down(site, fake_shutdown):
     asked = fake_shutdown()
     jid = site.start("system.reboot at_time=10 timeout=900")

@@ -10,7 +10,15 @@ from typing import Any
 
 from ...common.clock import parse_duration
 from ...common.commandline import command
-from ...common.errors import EXIT_INTERRUPTED, EXIT_UNREACHABLE, DeniedError, NoMatchError, TronaError, UsageError
+from ...common.errors import (
+    EXIT_INTERRUPTED,
+    EXIT_UNREACHABLE,
+    DeniedError,
+    NoMatchError,
+    NotStartedError,
+    TronaError,
+    UsageError,
+)
 from ...common.messages import READ_BYTES
 from ..client import Client
 from ..upload_names import new_upload_name
@@ -38,7 +46,7 @@ def main() -> int:
     if not os.path.isabs(dest):
         parser.error(f"the destination '{dest}' must be a full path")
     found = _gather(sources)
-    held = parse_duration(options.queue or options.timeout or "1") + (_ROLLOUT_SECONDS if options.batch else 0)
+    held = max(parse_duration(options.queue or options.timeout or "1"), _ROLLOUT_SECONDS if options.batch else 0)
     upload = _Upload(Client(options.config_dir), held)
     is_needed = False
     try:
@@ -48,7 +56,7 @@ def main() -> int:
         exit_code = run_job(options, {"files": files, "dest": dest, "folders": folders, "chunked": options.chunked})
         is_needed = options.detach or exit_code in (EXIT_UNREACHABLE, EXIT_INTERRUPTED)  # a target may yet ask
         return exit_code
-    except (NoMatchError, DeniedError):
+    except (NoMatchError, DeniedError, UsageError, NotStartedError):  # there is no job
         is_needed = False
         raise
     finally:

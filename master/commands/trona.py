@@ -132,7 +132,7 @@ def _publish(
             metadata=options.metadata and _parse_metadata(options.metadata),
             delimiter=options.delimiter,
             batch=options.batch,
-            batch_wait=0 if options.batch_wait in (None, "0") else parse_duration(options.batch_wait),
+            batch_wait=0 if options.batch_wait in (None, "0", "0s") else parse_duration(options.batch_wait),
             max_fail=options.max_fail,
             subset=options.subset,
             output=options.follow,

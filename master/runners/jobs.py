@@ -15,12 +15,12 @@ from ..context import RunnerContext
 from ..requests import MOST_LISTED
 
 _START_TIME = "%Y, %b %d %H:%M:%S.%f"
-_POLL_SECONDS = 0.05
 _WITHOUT_RESULT = {
     "waiting": "No result yet: the rollout has not reached this minion.",
     "queued": "No result yet: the job is held until the minion connects.",
     "sent": "No result yet: the job is sent, and not yet acknowledged.",
     "running": "No result yet: the job is running.",
+    "unknown": "No result yet: the minion has just come back.",
 }
 
 
@@ -86,17 +86,10 @@ def cancel(context: RunnerContext, jid: str, timeout: float = 15) -> dict[str, s
     A running job gets SIGTERM, with all that it started, and SIGKILL 10 seconds later. A target that is offline is
     told when it comes back.
     """
-    context.client.cancel(jid)
-    give_up = time.monotonic() + timeout
-    while set((stored := context.client.lookup(jid)).states.values()) != {"done"}:
-        if time.monotonic() > give_up:
-            context.fail()
-            break
-        time.sleep(_POLL_SECONDS)
-    return {
-        minion: stored.results[minion]["outcome"] if state == "done" else "not confirmed yet"
-        for minion, state in stored.states.items()
-    }
+    outcomes = context.client.cancel(jid, timeout)
+    if {None, "unknown"} & set(outcomes.values()):
+        context.fail()
+    return {minion: outcome or "not confirmed yet" for minion, outcome in outcomes.items()}
 
 
 def print_job(context: RunnerContext, jid: str) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Giving a rollout's waiting targets their turn. All that it needs is in the rows, so it outlasts any restart."""
 
 import time
+from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 from ...common.database import Connection
@@ -27,7 +29,8 @@ def open_ids(db: Connection) -> list[int]:
     return [job for (job,) in db.execute("SELECT job FROM rollouts")]
 
 
-def advance(db: Connection, job: int) -> Turn:
+def advance(db: Connection, job: int, is_connected: Callable[[str], bool]) -> Turn:
+    """Just after the master's start, a minion counts as online before it has connected again. It is waited for."""
     row = db.execute("SELECT spec FROM rollouts WHERE job = ?", (job,)).fetchone()
     if not row or not db.execute(f"SELECT 1 {_WAITING} LIMIT 1", (job,)).fetchone():
         return _end(db, job)
@@ -38,11 +41,13 @@ def advance(db: Connection, job: int) -> Turn:
         stop(db, job, reason)
         return Turn([], is_over=True)
     room = rollout.room(standing)
-    select = f"SELECT minion {_WAITING} AND online = 1 ORDER BY minion LIMIT ?"
-    online = [minion for (minion,) in db.execute(select, (job, room or 1))]
-    if online or standing.running:
-        targets.give_turn(db, job, online[:room], now + rollout.timeout)
-        return Turn(online[:room], due=min(rested_at, default=None), take_by=now + rollout.timeout)
+    online = f"SELECT minion {_WAITING} AND online = 1 ORDER BY minion"
+    if standing.running or not room or db.execute(f"{online} LIMIT 1", (job,)).fetchone():
+        rows = db.execute(online, (job,))
+        chosen = list(islice((minion for (minion,) in rows if is_connected(minion)), room))
+        rows.close()
+        targets.give_turn(db, job, chosen, now + rollout.timeout)
+        return Turn(chosen, due=min(rested_at, default=None), take_by=now + rollout.timeout)
     if now < rollout.offline_until:
         return Turn([], due=rollout.offline_until)
     for minion, last_seen in db.execute(f"SELECT minion, last_seen {_WAITING} ORDER BY minion", (job,)).fetchall():

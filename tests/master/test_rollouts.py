@@ -3,12 +3,15 @@
 import contextlib
 import re
 import signal
+import time
 
 import pytest
-from fleet import Fleet, wait_until
+from fleet import Fleet, wait_until, write_tree
 from hypothesis import given
 from hypothesis import strategies as st
+from trona.common.jobs.model import Work
 from trona.master.batching import Rollout, Standing
+from trona.master.harmless import is_harmless
 
 NAMES = ["m1", "m2", "m3", "m4", "m5"]
 pytestmark = pytest.mark.xdist_group("rollouts")
@@ -116,6 +119,104 @@ def test_an_offline_target_takes_no_place_and_is_no_failure(five, gates):
     assert not gates.started()
 
 
+def test_a_target_that_is_slow_to_follow_a_restarted_master_keeps_its_turn_and_its_secrets(five, gates):
+    state = ["cmd.run", f"name={gates.command}", "pillar={password: hunter22}"]
+    job = five.client.publish("m[123]", "state.single", state, batch=1, timeout=4, queue=120, words=True)
+    gates.expect("m1")
+    five.master.kill()
+    five.minions["m2"].kill()
+    try:
+        gates.end("m1", "m2", "m3")
+        five.master.start()
+        five.wait_for_result(job.jid, "m3")
+        assert waiting(five, job) == ["m2"]
+    finally:
+        five.start("m2").wait_online(*NAMES)
+    assert outcomes(job) == dict.fromkeys(NAMES[:3], "ok")
+
+
+def test_a_target_may_be_offline_during_the_wait_before_its_turn(five, gates):
+    job = five.client.publish("m[12]", "cmd.run", [gates.command], batch=1, batch_wait=600)
+    gates.expect("m1")
+    five.minions["m2"].stop()
+    try:
+        five.wait_offline("m2")
+        gates.end("m1")
+        five.wait_for_result(job.jid, "m1")
+        assert five.client.cancel(job.jid) == {"m1": "ok", "m2": "skipped"}
+    finally:
+        five.start("m2")
+
+
+def test_deleting_a_waiting_targets_key_is_no_failure(five, gates):
+    job = five.client.publish("m[123]", "cmd.run", [gates.command], batch=1, max_fail=0)
+    gates.expect("m1")
+    five.key("-y", "-d", "m2", check=0)
+    gates.end("m1", "m3")
+    assert outcomes(job) == {"m1": "ok", "m2": "cancelled", "m3": "ok"}
+    five.wait_online("m2")
+
+
+def test_cancel_fails_if_a_target_can_no_longer_be_told(five, gates):
+    jid = five.client.cmd_async("m2", "cmd.run", [gates.command])
+    gates.expect("m2")
+    five.key("-y", "-d", "m2", check=0)
+    assert five.command("trona-run", "--out=json", "jobs.cancel", jid, check=1).json == {"m2": "unknown"}
+    five.wait_online("m2")
+
+
+def test_attach_does_not_stop_at_an_unknown_that_has_been_corrected(five, gates):
+    five.minions["m1"].process.send_signal(signal.SIGSTOP)
+    try:
+        job = five.client.publish("m1", "cmd.run", ["true"], timeout=0.1)
+        assert outcomes(job) == {"m1": "unknown"}
+    finally:
+        five.minions["m1"].process.send_signal(signal.SIGCONT)
+    five.wait_for_result(job.jid, "m1")
+    assert outcomes(five.client.attach(job.jid)) == {"m1": "unreachable"}
+
+
+def test_a_job_that_waits_for_room_is_cancelled_at_once(five, gates):
+    five.minions["m1"].reload(process_count_max=1)
+    try:
+        five.client.cmd_async("m1", "cmd.run", [gates.command])
+        gates.expect("m1")
+        jid = five.client.cmd_async("m1", "cmd.run", [gates.command], queue=3600)
+        five.client.cmd("m1", "saltutil.running")
+        assert five.runner("jobs.cancel", jid) == {"m1": "cancelled"}
+    finally:
+        five.minions["m1"].reload(process_count_max=-1)
+
+
+def test_a_cancellation_that_races_the_start_leaves_nothing_running(five, gates):
+    for milliseconds in range(0, 60, 6):
+        jid = five.client.cmd_async("m[12]", "cmd.run", [gates.command])
+        time.sleep(milliseconds / 1000)
+        assert five.client.cancel(jid, timeout=30) == {"m1": "cancelled", "m2": "cancelled"}
+    assert not [process for process in five.processes() if gates.command in " ".join(process.cmdline())]
+
+
+@pytest.mark.parametrize("runner", ["jobs.cancel", "jobs.attach"])
+def test_a_jid_that_the_master_lacks_is_explained(five, runner):
+    assert "There is no job x." in five.command("trona-run", runner, "x", check=1).stderr
+    assert "saltutil.term_job" in five.command("trona-run", runner, "20270101000000000001", check=1).stderr
+
+
+def test_only_the_first_pillar_of_a_session_holds_a_job_up(fleet, tmp_path):
+    gate = f"touch {tmp_path}/rendering; until [ -e {tmp_path}/open ]; do sleep 0.02; done"
+    slow = f"{{% if grains.get('slow') %}}a: '{{{{ salt['cmd.shell']('{gate}') }}}}'{{% endif %}}"
+    write_tree(fleet.pillar, {"top.sls": "base: {m1: [slow]}", "slow.sls": slow})
+    fleet.start("m1").client.cmd("m1", "cmd.run", ["true"], timeout=60)
+    fleet.client.cmd("m1", "grains.setval", ["slow", True], timeout=60)
+    wait_until((tmp_path / "rendering").exists)
+    jid = fleet.client.cmd_async("m1", "cmd.run", [f"touch {tmp_path}/open"], timeout=120)
+    assert fleet.wait_for_result(jid, "m1", seconds=15)["outcome"] == "ok"
+
+
+def test_a_function_that_runs_others_is_not_taken_as_harmless():
+    assert [is_harmless(Work(fun=fun)) for fun in ("test.ping", "test.cross_test")] == [True, False]
+
+
 def test_ctrl_c_prints_the_command_that_cancels(five, gates):
     trona = five.spawn("trona", "*", "-b", "2", "--follow", "cmd.run", f"echo begun; {gates.command}")
     assert trona.stdout.readline().endswith(": begun\n")
@@ -155,6 +256,20 @@ def test_attach_shows_a_running_job_that_nobody_followed(five, gates):
     assert attached.stdout.readline() == "m1: early\n"
     gates.end("m1", status=4)
     assert (attached.communicate()[0], attached.returncode) == ("m1: [failed, exit status 4]\n", 1)
+
+
+def test_a_followed_run_does_not_wait_for_an_absent_master(five, gates):
+    commands = [gates.command, *(f"echo {number}" for number in range(60)), f"touch {gates.folder}/last"]
+    write_tree(five.files, {"talkative.sls": "".join(f"'{command}': cmd.run\n" for command in commands)})
+    job = five.client.publish("m1", "state.apply", ["talkative"], output=True)
+    gates.expect("m1")
+    five.master.kill()
+    try:
+        gates.end("m1")
+        wait_until((gates.folder / "last").exists)
+    finally:
+        five.start().wait_online(*NAMES)
+    assert outcomes(job) == {"m1": "ok"}
 
 
 def test_a_followed_state_masks_secrets(five):

@@ -98,6 +98,13 @@ def test_a_denial_does_not_say_whether_a_minion_exists(site, flags, real, unreal
     assert said[0].replace(real, unreal) == said[1]
 
 
+def test_cancelling_anothers_job_needs_no_right_to_read_it(reloadable):
+    reloadable.master.reload(publisher_acl={DEV: [{"@runner": ["jobs.cancel"]}]})
+    jid = reloadable.client.cmd_async("web1", "test.sleep", [600])
+    assert command_as(DEV, reloadable, "run", "jobs.cancel", jid, "--out=json", check=0).json == {"web1": "cancelled"}
+    command_as(DEV, reloadable, "run", "jobs.attach", jid, check=77)
+
+
 def test_listings_hold_only_the_minions_in_the_users_scopes(reloadable):
     reloadable.master.reload(publisher_acl={DEV: [{"web*": ["test.ping"]}]})
     assert command_as(DEV, reloadable, "trona", "*", "--preview-target", "--out=json", check=0).json == ["web1"]
@@ -151,6 +158,7 @@ def test_copying_needs_its_function_and_stays_in_its_destination(site, tmp_path)
         command_as(DEV, site, "cp", "web1", source.name, tmp_path / "in/a", check=77)
         command_as(RULED, site, "cp", "web1", source.name, tmp_path / "in/../a", check=77)
         command_as(RULED, site, "cp", "web1", source.name, tmp_path / "in/a", check=0)
+        command_as(RULED, site, "cp", "web1", "-b", "1", source.name, tmp_path / "in/a", check=0)
     assert (tmp_path / "in/a").read_text() == "hello"
     climbing = {"files": {}, "dest": f"{tmp_path}/in/", "folders": ["../out"]}
     assert "leads out of" in as_user(RULED, lambda: site.client.cmd("web1", "cp.recv", kwarg=climbing))["web1"]
