@@ -147,6 +147,34 @@ class Rsyslog(Server):
         return [line.split(" ", 2) for line in self._messages.read_text().split("\n")[:-1] if containing in line]
 
 
+class Sshd(Server):
+    """Lets the test's own user in with the private key `identity`. `host_keys` has the public lines, by type."""
+
+    def __init__(self):
+        sshd, keygen = program("sshd", "openssh-server"), program("ssh-keygen", "openssh-client")
+        super().__init__()
+        self.port, self.identity = free_port(), self.folder / "identity"
+        for name, kind in {"ed25519": "ed25519", "ecdsa": "ecdsa", "identity": "ed25519"}.items():
+            subprocess.run([keygen, "-q", "-t", kind, "-N", "", "-C", "", "-f", self.folder / name], check=True)
+        self.host_keys = {kind: (self.folder / f"{kind}.pub").read_text().strip() for kind in ("ed25519", "ecdsa")}
+        (self.folder / "conf").write_text(f"""
+            ListenAddress 127.0.0.1:{self.port}
+            HostKey {self.folder}/ed25519
+            HostKey {self.folder}/ecdsa
+            AuthorizedKeysFile {self.identity}.pub
+            PidFile {self.folder}/pid
+            AuthenticationMethods publickey
+            StrictModes no
+            UsePAM yes
+        """)
+        if os.geteuid() == 0:
+            os.makedirs("/run/sshd", 0o755, exist_ok=True)  # its empty chroot, which its unit would make
+        self.argv = [sshd, "-D", "-e", "-f", self.folder / "conf"]
+
+    def is_ready(self):
+        return "Server listening" in (self.folder / "output").read_text()
+
+
 class Request(NamedTuple):
     path: str
     headers: Any
@@ -208,6 +236,12 @@ def redis():
 @pytest.fixture(scope="session")
 def rsyslog():
     with contextlib.closing(Rsyslog()) as server:
+        yield server.start()
+
+
+@pytest.fixture(scope="session")
+def sshd():
+    with contextlib.closing(Sshd()) as server:
         yield server.start()
 
 

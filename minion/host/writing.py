@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
@@ -47,7 +47,12 @@ def new_file_info(uid: int | None = None, gid: int | None = None, mode: int | No
 
 
 def replace_file(
-    path: str, content: bytes | Path, info: PathInfo, check: Callable[[str], None] | None = None, *, like: str = ""
+    path: str,
+    content: bytes | Path | IO[bytes],
+    info: PathInfo,
+    check: Callable[[str], None] | None = None,
+    *,
+    like: str = "",
 ) -> None:
     """Give `path` this content, owner and mode, and keep its extended attributes, or take those of `like`.
 
@@ -61,7 +66,7 @@ def replace_file(
             if isinstance(content, bytes):
                 file.write(content)
             else:
-                with content.open("rb") as source:
+                with content.open("rb") if isinstance(content, Path) else content as source:
                     shutil.copyfileobj(source, file)
             file.flush()
             os.fchown(descriptor, info.uid, info.gid)

@@ -1,4 +1,4 @@
-"""Read and edit users' authorized_keys files."""
+"""Read and edit users' authorized_keys files, and look up hosts' keys."""
 
 import base64
 import hashlib
@@ -8,9 +8,11 @@ from typing import Any
 from ...common.functions.context import Context
 from ..host.accounts.authorized_keys import DEFAULT_FILE, keys_in, keys_path
 from ..host.accounts.database import all_users
+from ..host.accounts.known_hosts import KnownHosts, host_name, scan
 from ..host.accounts.private_files import read_private
 from ..host.foresight import find_user
 from ..states import ssh_auth as states
+from ..states.ssh_known_hosts import HashType
 
 
 def auth_keys(context: Context, user: str | None = None, config: str = DEFAULT_FILE) -> dict[str, Any]:
@@ -37,6 +39,32 @@ def set_auth_key(
 def rm_auth_key(context: Context, user: str, key: str, config: str = DEFAULT_FILE) -> str:
     """Remove a key, and say `Key removed` or `Key not present`."""
     return "Key removed" if states.absent(context, key, user, config=config).carry_out() else "Key not present"
+
+
+def get_known_host_entries(
+    context: Context,
+    user: str | None,
+    hostname: str,
+    config: str | None = None,
+    port: int | None = None,
+    fingerprint_hash_type: HashType = None,
+) -> list[dict[str, str]] | None:
+    """A host's keys in a user's known_hosts file."""
+    entries = KnownHosts(context, user, config).entries(host_name(hostname, port))
+    return [entry.shown(fingerprint_hash_type) for entry in entries] or None
+
+
+def recv_known_host_entries(
+    hostname: str,
+    enc: str | None = None,
+    port: int | None = None,
+    hash_known_hosts: bool = True,
+    timeout: int = 5,
+    fingerprint_hash_type: HashType = None,
+) -> list[dict[str, str]] | None:
+    """The keys that a host offers, unchecked."""
+    entries = scan(hostname, port, enc, timeout)
+    return [(entry.hashed() if hash_known_hosts else entry).shown(fingerprint_hash_type) for entry in entries] or None
 
 
 def _keys_of(context: Context, user: pwd.struct_passwd, config: str) -> dict[str, Any]:

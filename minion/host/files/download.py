@@ -12,6 +12,7 @@ from ....common.disk import make_private_folder
 from ....common.functions.context import Context
 from ....common.hashing import base64_encode
 from ....common.states.plan import NotYetError
+from .logins import split_login
 
 _SILENCE_SECONDS = 60
 _FAULTS = (OSError, ValueError, http.client.HTTPException)
@@ -42,10 +43,8 @@ def download(context: Context, url: str) -> IO[bytes]:
 
 
 def _request(context: Context, url: str) -> urllib.request.Request:
-    parts = urllib.parse.urlsplit(url)
-    login, _, host = parts.netloc.rpartition("@")
-    request = urllib.request.Request(parts._replace(netloc=host).geturl(), headers={"User-Agent": "Trona"})
+    url, login = split_login(context, url)
+    request = urllib.request.Request(url, headers={"User-Agent": "Trona"})
     if login:
-        context.secrets.add(login)
         request.add_unredirected_header("Authorization", f"Basic {base64_encode(urllib.parse.unquote(login))}")
     return request

@@ -13,6 +13,7 @@ from ....common.trees.tree import SCHEME
 from ..foresight import follow
 from .checksums import find_checksum, parse_checksum
 from .content import Checksum, Content
+from .logins import split_login
 from .paths import absolute
 
 Sources = str | list[str | dict[str, str]]  # a map gives a source its own hash
@@ -101,6 +102,7 @@ def candidates(
 def check_sources(context: Context, sources: list[Source]) -> None:
     """What can be told before a run: a local file or a server may be put in place by an earlier state."""
     for source in sources:
+        split_login(context, source.url)
         source.check()
     if all(source.url.startswith(SCHEME) for source in sources):
         tree, name = context.files.locate(first_of(context, sources).url, context.saltenv)

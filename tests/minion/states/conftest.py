@@ -1,5 +1,8 @@
+import base64
+import http.server
 import os
 import stat
+import threading
 
 import pytest
 
@@ -43,3 +46,30 @@ class Area:
 @pytest.fixture
 def area(node, tmp_path):
     return Area(node, tmp_path / "area")
+
+
+@pytest.fixture
+def downloads(tmp_path):
+    """Serves its `folder` at `url`, which holds the login that it demands. `paths` are those that it has served."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if self.headers["Authorization"] == "Basic " + base64.b64encode(b"ann:open-sesame").decode():
+                server.paths.append(self.path)
+                return super().do_GET()
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", "Basic")
+            return self.end_headers()
+
+        def log_message(self, *arguments):
+            pass
+
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), lambda *given: Handler(*given, directory=server.folder)
+    ) as server:
+        server.folder, server.paths = tmp_path / "served", []
+        server.url = f"http://ann:open-sesame@127.0.0.1:{server.server_port}"
+        server.folder.mkdir()
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()

@@ -1,0 +1,1 @@
+"""Running git, pip and their like for a user."""

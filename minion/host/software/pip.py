@@ -1,0 +1,179 @@
+"""The packages of a Python environment, and the installation of more."""
+
+import dataclasses
+import json
+import os
+import posixpath
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion
+
+from ....common.errors import TronaError
+from ....common.functions.context import Context
+from ....common.states.plan import NotYetError
+from ....common.trees.tree import SCHEME
+from ..files.logins import split_login
+from ..files.sources import Source
+from ..foresight import look
+from ..tools import checked, flags
+from .programs import Programs, Variables, require_values
+
+_INCLUDE = re.compile(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[\s=]*([^\s:/][^\s:]*)(?!\S)")
+
+
+class Pip:
+    def __init__(
+        self,
+        context: Context,
+        bin_env: str | None,
+        user: str | None,
+        variables: Variables = None,
+        cwd: str | None = None,
+    ) -> None:
+        """`bin_env` is a virtual environment, a Python or a pip. Without it, the Python is Trona's own."""
+        self.programs = Programs(context, user, variables, cwd)
+        self.programs.env |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1"}
+        program = bin_env or sys.executable
+        if os.path.isabs(program) and not look(context, program):
+            raise NotYetError(f"{program} does not exist. Create it first, with virtualenv.managed.")
+        program = os.path.join(program, "bin/python") if os.path.isdir(program) else program
+        self._command = [program] if os.path.basename(program).startswith("pip") else [program, "-m", "pip"]
+
+    def run(self, *words: str, **variables: str) -> str:
+        return checked(f"pip {words[0]}", self.programs.ask(*self._command, *words, **variables))
+
+    def installed(self, target: str | None = None) -> dict[str, str]:
+        """The version of each package, by its name as the package spells it."""
+        listing = self.run("list", "--format=json", *flags({"--path": target})).partition("\n")[0]
+        return {package["name"]: package["version"] for package in json.loads(listing)}
+
+
+def parsed(text: str) -> Requirement | None:
+    """None for a path, a URL or an option."""
+    try:
+        return None if text.endswith((".whl", ".tar.gz", ".zip")) else Requirement(text)
+    except InvalidRequirement:
+        return None
+
+
+def name_among(text: str, installed: dict[str, str]) -> str | None:
+    wanted = (requirement := parsed(text)) and canonicalize_name(requirement.name)
+    return next((name for name in installed if canonicalize_name(name) == wanted), None)
+
+
+def is_met(text: str, installed: dict[str, str]) -> bool | None:
+    """None if only pip can tell."""
+    if not (requirement := parsed(text)) or requirement.marker or requirement.url:
+        return None
+    try:
+        if not (name := name_among(text, installed)) or not requirement.specifier.contains(installed[name], True):
+            return False
+    except InvalidVersion:
+        return None
+    return None if requirement.extras else True
+
+
+def lines_of(content: bytes) -> list[str]:
+    """What a requirements file asks for."""
+    text = re.sub(r"(?m)(^|\s)#.*|\\\r?\n|--hash[= ]\S+", "", content.decode("utf-8-sig", errors="replace"))
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+@dataclasses.dataclass
+class Installation:
+    pkgs: list[str] | None = None
+    _: dataclasses.KW_ONLY
+    requirements: list[str] | None = None
+    editable: list[str] | None = None
+    bin_env: str | None = None
+    user: str | None = None
+    cwd: str | None = None
+    env_vars: Variables = None
+    index_url: str | None = None
+    extra_index_url: list[str] | None = None
+    find_links: list[str] | None = None
+    proxy: str | None = None
+    no_index: bool = False
+    trusted_host: list[str] | None = None
+    cert: str | None = None
+    timeout: float | None = None
+    upgrade: bool = False
+    force_reinstall: bool = False
+    ignore_installed: bool = False
+    no_deps: bool = False
+    pre_releases: bool = False
+    no_binary: list[str] | None = None
+    target: str | None = None
+    source: str | None = None
+    exists_action: str | None = None
+    no_cache_dir: bool = False
+    cache_dir: str | None = None
+    log: str | None = None
+    extra_args: list[str | dict[str, str]] | None = None
+
+    def check(self, context: Context) -> None:
+        for package in (*(self.pkgs or ()), *(self.editable or ())):
+            require_values(package=package)
+            if re.search(r"\s--?[a-zA-Z]", package):
+                raise TronaError("A package's name must not hold options. Give them as extra_args.")
+        for text in (*(self.pkgs or ()), *(self.editable or ()), *" ".join(self._variables().values()).split()):
+            split_login(context, text)
+
+    def pip(self, context: Context) -> Pip:
+        return Pip(context, self.bin_env, self.user, self.env_vars, self.cwd)
+
+    def asked_for(self, context: Context) -> list[str]:
+        files = (Source(self._located(url)).content(context).read() for url in self.requirements or ())
+        return [*(self.pkgs or ()), *(line for file in files for line in lines_of(file)), *self._editable()]
+
+    def run(self, context: Context, pip: Pip) -> None:
+        """The packages go in a private file, and the URLs in variables, since either may hold a password."""
+        files, paths = {"packages.txt": "\n".join([*(self.pkgs or ()), *self._editable()]).encode()}, ["packages.txt"]
+        for url in map(self._located, self.requirements or ()):
+            paths.append(_copy_of(context, url, files) if url.startswith(SCHEME) else url)
+        with pip.programs.lent(files) as folder:
+            listed = [f"--requirement={path if '://' in path else os.path.join(folder, path)}" for path in paths]
+            pip.run("install", *self._options(), *listed, **self._variables())
+
+    def _located(self, url: str) -> str:
+        return url if "://" in url else os.path.join(self.cwd or "/", url)
+
+    def _editable(self) -> list[str]:
+        return [f"-e {each}" for each in self.editable or ()]
+
+    def _variables(self) -> dict[str, str]:
+        variables = {"PIP_INDEX_URL": self.index_url, "PIP_PROXY": self.proxy}
+        variables |= {"PIP_EXTRA_INDEX_URL": " ".join(self.extra_index_url or ())}
+        variables |= {"PIP_FIND_LINKS": " ".join(self.find_links or ())}
+        return {name: value for name, value in variables.items() if value}
+
+    def _options(self) -> Iterator[str]:
+        same = "no_index cert timeout upgrade force_reinstall ignore_installed no_deps target exists_action"
+        same += " no_cache_dir cache_dir log"
+        values: dict[str, Any] = {f"--{key.replace('_', '-')}": getattr(self, key) for key in same.split()}
+        values |= {
+            "--pre": self.pre_releases,
+            "--src": self.source,
+            "--no-binary": ",".join(self.no_binary or ()) or None,
+        }
+        yield from flags(values)
+        yield from (f"--trusted-host={host}" for host in self.trusted_host or ())
+        for extra in self.extra_args or ():
+            yield from [extra] if isinstance(extra, str) else (word for pair in extra.items() for word in pair)
+
+
+def _copy_of(context: Context, url: str, files: dict[str, bytes]) -> str:
+    """Add a requirements file of the tree to `files`, with those that it includes, and give its name there."""
+    tree, name = context.files.locate(url, context.saltenv)
+    if (path := f"{tree.saltenv}/{name}") not in files:
+        files[path] = Source(url).content(context).read()
+        for included in _INCLUDE.findall(files[path].decode(errors="replace")):
+            _copy_of(
+                context, f"{SCHEME}{posixpath.join(posixpath.dirname(name), included)}?saltenv={tree.saltenv}", files
+            )
+    return path

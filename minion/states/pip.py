@@ -1,0 +1,91 @@
+"""Keep Python packages installed or removed."""
+
+import dataclasses
+from typing import Any
+
+from ...common.functions.context import Context
+from ...common.functions.function import takes_fields_of
+from ...common.states.plan import Done, Plan, state
+from ..host.files.sources import Source
+from ..host.software.pip import Installation, Pip, is_met, lines_of, name_among, parsed
+from ..host.software.programs import require_values
+
+# Most of these are options that pip itself has dropped.
+_LACKS = """use_wheel no_use_wheel repo mirrors build download download_cache no_install no_download install_options
+    global_options allow_all_external allow_external allow_unverified process_dependency_links use_vt"""
+
+
+@dataclasses.dataclass(kw_only=True)
+class _Installed(Installation):
+    name: str
+    pip_bin: str | None = None  # the older name of bin_env
+
+    def __post_init__(self) -> None:
+        self.bin_env = self.bin_env or self.pip_bin
+        if self.pkgs is None and not (self.requirements or self.editable):
+            self.pkgs = [self.name]
+
+
+@state(lacks=_LACKS, check=lambda context, given: _Installed(**given).check(context))
+@takes_fields_of(_Installed)
+def installed(context: Context, wanted: _Installed) -> Plan:
+    """Have the package `name`, or else `pkgs`, `requirements` or `editable`. `bin_env` says in which Python."""
+    if not (asked := wanted.asked_for(context)):
+        return Plan("No packages to install")
+    pip = wanted.pip(context)
+    before, is_forced = pip.installed(wanted.target), wanted.force_reinstall or wanted.ignore_installed
+    if not (wanted.upgrade or is_forced) and all(is_met(text, before) for text in asked):
+        return Plan("All specified packages are already installed")
+    missing = [text for text in asked if is_forced or is_met(text, before) is False]
+
+    def install() -> Done:
+        wanted.run(context, pip)
+        after = pip.installed(wanted.target)
+        new = {name for name in after if after[name] != before.get(name)}
+        named = {name_among(text, after) for text in wanted.pkgs or ()}
+        # A path or a URL does not say which package it is, so all that came with one is reported.
+        reported = {*filter(None, named & new), *(new if None in named else ())}
+        reported |= set(filter(None, named if is_forced else ()))
+        changes = _changes(wanted, [f"{name}=={after[name]}" for name in sorted(reported)], bool(new or is_forced))
+        return Done("All packages were successfully installed" if changes else "All packages are up-to-date", changes)
+
+    changes = _changes(wanted, [text for text in missing if text in (wanted.pkgs or ())], bool(missing))
+    return Plan("pip would be run.", changes, install, opaque=True, unknown="what pip chooses to install.")
+
+
+def _changes(wanted: Installation, packages: list[str], has_changed: bool) -> dict[str, Any]:
+    others = [key for key in ("requirements", "editable") if has_changed and getattr(wanted, key)]
+    return dict.fromkeys(packages, "Installed") | dict.fromkeys(others, True)
+
+
+@state(lacks="log proxy timeout use_vt", check=lambda context, given: require_values(name=given["name"]))
+def removed(
+    context: Context,
+    name: str,
+    requirements: str | None = None,
+    bin_env: str | None = None,
+    user: str | None = None,
+    cwd: str | None = None,
+) -> Plan:
+    """Do not have the package `name`, or those of `requirements`."""
+    pip = Pip(context, bin_env, user, cwd=cwd)
+    asked = (
+        lines_of(Source(requirements).content(context).read())
+        if requirements
+        else [name]
+        if parsed(name)
+        else name.split(",")
+    )
+    before = pip.installed()
+    if not (
+        found := {
+            text: each for text in asked if is_met(text, before) is not False and (each := name_among(text, before))
+        }
+    ):
+        return Plan("The package is not installed")
+
+    def remove() -> None:
+        pip.run("uninstall", "--yes", "--", *found.values())
+
+    listed = ", ".join(found)
+    return Plan(f"{listed} would be removed", dict.fromkeys(found, "Removed"), remove, f"{listed} was removed")

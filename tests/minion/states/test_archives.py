@@ -1,0 +1,102 @@
+import hashlib
+import io
+import os
+import tarfile
+import zipfile
+
+from users import needs_root
+
+APP = {"app/bin/run": b"#!/bin/sh\n", "app/readme": b"one", "app/link": (tarfile.SYMTYPE, "readme")}
+
+
+def tar(path, members, compression="gz"):
+    with tarfile.open(path, f"w:{compression}") as archive:
+        for name, content in members.items():
+            entry = tarfile.TarInfo(name)
+            entry.mode, entry.mtime = 0o4750, 1_000_000
+            if isinstance(content, tuple):
+                (entry.type, entry.linkname), content = content, b""
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def test_a_download_is_extracted_once_and_again_when_a_member_is_missing(area, downloads):
+    digest = tar(downloads.folder / "a.tgz", APP | {"app/twin": (tarfile.LNKTYPE, "app/readme")})
+    sls = f"it: {{archive.extracted: [name: @/opt, source: '{downloads.url}/a.tgz', source_hash: {digest}]}}"
+    report = area.converges(sls)["it"]
+    assert report["changes"] == {"directories_created": [f"{area / 'opt'}/"], "extracted_files": [*APP, "app/twin"]}
+    assert "sesame" not in str(report)
+    assert len(downloads.paths) == 2  # the dry run and the real one
+    assert (area / "opt/app/link").read_text() == (area / "opt/app/twin").read_text() == "one"
+    assert (area.mode("opt/app/bin/run") & 0o777, (area / "opt/app/readme").stat().st_mtime) == (0o750, 1_000_000)
+    (area / "opt/app/readme").unlink()
+    assert area.apply(sls)["it"]["changes"] and (area / "opt/app/readme").exists()
+
+
+def test_a_new_archive_replaces_the_old_only_with_source_hash_update(area):
+    sls = "it: {archive.extracted: [name: @/opt, source: @/a.tar, options: --strip-components=1 --exclude=bin, %s]}"
+    tar(area / "a.tar", APP | {"app/doc/old": b""})
+    area.apply(sls % "keep: True")
+    tar(area / "a.tar", {"app/readme": b"two", "app/doc": (tarfile.DIRTYPE, "")}, "xz")
+    assert not area.apply(sls % "keep: True")["it"]["changes"]
+    area.converges(sls % "source_hash_update: True, clean: True")
+    assert (area.names("opt"), (area / "opt/readme").read_text()) == (["doc", "link", "readme"], "two")
+
+
+def test_no_member_lands_outside_the_folder(area):
+    area.put({"outside/secret": "mine", "planted/keep": ""})
+    (area / "planted/app").symlink_to(area / "outside")
+    archives = {
+        "up": {"app/../../outside/new": b"x"},
+        "absolute": {str(area / "outside/new"): b"x"},
+        "through": {"app/door": (tarfile.SYMTYPE, str(area / "outside")), "app/door/new": b"x"},
+        "hard": {"app/copy": (tarfile.LNKTYPE, str(area / "outside/secret"))},
+        "device": {"app/null": (tarfile.CHRTYPE, "")},
+        "planted": {"app/new": b"x"},
+        "loose": {"one": b"", "two": b""},
+    }
+    for name, members in archives.items():
+        tar(area / f"{name}.tgz", members)
+    reports = area.apply("\n".join(f"{n}: {{archive.extracted: [name: @/{n}, source: @/{n}.tgz]}}" for n in archives))
+    assert {name: report["result"] for name, report in reports.items()} == dict.fromkeys(archives, False)
+    assert not [report for report in reports.values() if "Traceback" in report["comment"]]
+    assert area.names("outside") == ["secret"] and not (area / "hard/app/copy").exists()
+
+
+def test_an_extraction_that_broke_off_is_done_again_despite_if_missing(area):
+    with zipfile.ZipFile(area / "a.zip", "w") as archive:
+        archive.writestr("app/first", "1")
+        archive.writestr("app/second", "whole")
+    whole = (area / "a.zip").read_bytes()
+    area.put({"a.zip": whole.replace(b"whole", b"wrong")})
+    sls = "it: {archive.extracted: [name: @/opt, source: @/a.zip, if_missing: @/opt/app]}"
+    assert area.apply(sls)["it"]["result"] is False
+    assert area.names("opt") == ["app", "app/first"]
+    area.put({"a.zip": whole})
+    area.converges(sls)
+    assert (
+        area.node.evaluate(f"archive.list('{area / 'a.zip'}')", f"archive.unzip('{area / 'a.zip'}', '{area / 'b'}')")
+        == [["app/first", "app/second"]] * 2
+    )
+
+
+def test_a_tar_that_is_cut_between_members_is_refused(area):
+    tar(area / "a.tar", APP, "")
+    os.truncate(area / "a.tar", 1024)
+    assert "whole tar" in area.apply("it: {archive.extracted: [name: @/opt, source: @/a.tar]}")["it"]["comment"]
+
+
+@needs_root
+def test_owners_are_kept_and_a_program_gains_no_rights(area):
+    tar(area / "a.tgz", APP)
+    sls = "it: {archive.extracted: [name: @/opt, source: @/a.tgz, user: nobody]}"
+    area.apply(sls)
+    assert ((area / "opt/app/bin/run").owner(), area.mode("opt/app/bin/run")) == ("nobody", 0o750)
+    os.chown(area / "opt/app/readme", 0, 0)
+    assert area.converges(sls)["it"]["changes"] == {"updated ownership": True}
+
+
+def test_an_unknown_tar_option_is_refused_before_the_run(area):
+    [fault] = area.apply("it: {archive.extracted: [name: @/opt, source: @/a.tgz, options: --transform=x]}")
+    assert "--transform=x' are not supported" in fault

@@ -1,0 +1,152 @@
+import getpass
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from users import needs_root
+
+
+def git(folder, *words):
+    settings = ["-c", "user.name=T", "-c", "user.email=t@example.org", "-c", "protocol.file.allow=always"]
+    return subprocess.check_output(["git", *settings, "-C", folder, *words], text=True).strip()
+
+
+def commit(folder, text, name="file"):
+    (folder / name).write_text(text)
+    git(folder, "add", ".")
+    git(folder, "commit", "-qm", text)
+    return git(folder, "rev-parse", "HEAD")
+
+
+@pytest.fixture
+def origin(tmp_path):
+    git(tmp_path, "init", "-qb", "main", "origin")
+    commit(tmp_path / "origin", "one")
+    return tmp_path / "origin"
+
+
+def latest(url, more="", function="latest"):
+    return f"it: {{git.{function}: [name: '{url}', target: @/clone, {more}]}}"
+
+
+def test_a_clone_follows_its_branch(area, origin):
+    first = git(origin, "rev-parse", "HEAD")
+    changes = area.converges(latest(origin))["it"]["changes"]
+    assert changes == {"new": f"{origin} => {area / 'clone'}", "revision": {"old": None, "new": first}}
+    second = commit(origin, "two")
+    git(origin, "tag", "-am", "v2", "v2")
+    assert area.converges(latest(origin))["it"]["changes"] == {
+        "new_tags": ["v2"],
+        "revision": {"old": first, "new": second},
+    }
+    git(origin, "checkout", "-qb", "next")
+    commit(origin, "three")
+    area.converges(latest(origin, "rev: next, branch: work"))
+    assert git(area / "clone", "status", "-sb") == "## work...origin/next"
+
+
+def test_local_work_is_discarded_only_by_force(area, origin):
+    clone = area / "clone"
+    area.put({"clone/mine": ""})
+    assert "force_clone" in area.apply(latest(origin))["it"]["comment"]
+    assert area.apply(latest(origin, "force_clone: True"))["it"]["changes"]["forced clone"]
+    (clone / "file").write_text("edited")
+    assert not area.apply(latest(origin, "force_reset: remote-changes"))["it"]["changes"]
+    commit(origin, "two")
+    assert "uncommitted changes" in area.apply(latest(origin))["it"]["comment"]
+    mine = commit(clone, "edited")
+    assert "not a fast-forward" in area.apply(latest(origin, "force_checkout: True"))["it"]["comment"]
+    assert git(clone, "rev-parse", "HEAD") == mine
+    assert area.converges(latest(origin, "force_reset: True"))["it"]["changes"]["forced update"]
+    git(origin, "commit", "-q", "--amend", "-m", "rewritten")
+    assert "force_fetch" in area.apply(latest(origin, "force_reset: True"))["it"]["comment"]
+    assert area.apply(latest(origin, "force_reset: True, force_fetch: True"))["it"]["result"]
+    assert git(clone, "rev-parse", "HEAD") == git(origin, "rev-parse", "HEAD")
+
+
+def test_a_detached_head_moves_but_abandons_no_commit(area, origin):
+    git(origin, "tag", "-am", "v1", "v1")
+    second = commit(origin, "two")
+    area.converges(latest(origin, "rev: v1", "detached"))
+    assert (area / "clone/file").read_text() == "one"
+    commit(area / "clone", "mine")
+    assert "no branch or tag holds" in area.apply(latest(origin, f"rev: '{second:.10}'", "detached"))["it"]["comment"]
+    assert (
+        area.converges(latest(origin, f"rev: '{second:.10}', force_checkout: True", "detached"))["it"]["changes"][
+            "HEAD"
+        ]["new"]
+        == second
+    )
+
+
+def test_other_kinds_of_repository_and_their_settings(area, origin):
+    git(origin, "branch", "next")
+    sls = f"""
+shallow: {{git.latest: [name: 'file://{origin}', target: @/shallow, rev: next, depth: 1]}}
+mirror: {{git.latest: [name: {origin}, target: @/mirror, mirror: True]}}
+cloned: {{git.cloned: [name: {origin}, target: @/cloned, branch: next]}}
+bare: {{git.present: [name: @/bare]}}
+set: {{git.config_set: [name: a.b, multivar: ['-1', two], repo: @/bare]}}
+unset: {{git.config_unset: [name: 'core\\.file.*', repo: @/bare]}}
+"""
+    reports = area.converges(sls)
+    assert reports["set"]["changes"] == {"a.b": {"old": None, "new": ["-1", "two"]}}
+    assert reports["unset"]["changes"] == {"core.filemode": ["true"]}
+    git(origin, "checkout", "-q", "next")
+    head = commit(origin, "two")
+    assert [name for name, report in area.apply(sls).items() if report["changes"]] == ["shallow", "mirror"]
+    cloned = area / "cloned"
+    calls = [
+        f"git.revision('{area / 'mirror'}', 'next')",
+        f"git.current_branch('{cloned}')",
+        f"git.config_get('a.b', '{area / 'bare'}')",
+    ]
+    calls += [
+        f"git.fetch('{cloned}')",
+        f"git.rebase('{cloned}', 'origin/next')",
+        f"git.reset('{cloned}', '--hard')",
+        f"git.checkout('{cloned}', 'main')",
+    ]
+    assert area.node.evaluate(*calls)[:3] == [head, "next", "two"]
+    assert (git(cloned, "rev-parse", "next"), git(cloned, "branch", "--show-current")) == (head, "main")
+
+
+def test_a_password_reaches_the_server_and_is_kept_nowhere(area, origin, downloads):
+    git(downloads.folder, "clone", "-q", "--bare", origin, "lib.git")
+    git(origin, "submodule", "-q", "add", downloads.folder / "lib.git", "lib")
+    git(origin, "config", "-f", ".gitmodules", "submodule.lib.url", "../lib.git")
+    commit(origin, "two")
+    git(downloads.folder, "clone", "-q", "--bare", origin, "app.git")
+    for name in ("app.git", "lib.git"):
+        git(downloads.folder / name, "update-server-info")
+    reports = area.converges(latest(f"{downloads.url}/app.git", "submodules: True"))
+    assert (area / "clone/lib/file").read_text() == "one"
+    assert "sesame" not in str(reports) + str(area.snapshot())
+
+
+def test_ssh_takes_an_identity_from_the_tree_and_checks_the_host(area, origin, sshd, monkeypatch):
+    monkeypatch.setenv("GIT_SSH_COMMAND", f"ssh -F none -oUserKnownHostsFile={area / 'known'}")
+    area.node.files.mkdir(exist_ok=True)
+    shutil.copy(sshd.identity, area.node.files / "key")
+    sls = latest(f"ssh://{getpass.getuser()}@127.0.0.1:{sshd.port}{origin}", "identity: salt://key")
+    assert "Host key verification failed" in area.apply(sls)["it"]["comment"]
+    known = f"127.0.0.1: {{ssh_known_hosts.present: [port: {sshd.port}, config: @/known]}}\n"
+    assert area.apply(known + sls)["it"]["result"] is True
+
+
+@needs_root
+def test_git_runs_as_the_user_and_a_refused_repository_is_not_replaced(area):
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, "nobody")
+        assert area.apply(f"it: {{git.present: [name: {folder}/a, bare: False, user: nobody]}}")["it"]["result"]
+        assert Path(folder, "a/.git").owner() == "nobody"
+        report = area.apply(f"it: {{git.latest: [name: {folder}/b, target: {folder}/a, force_clone: True]}}")["it"]
+        assert report["result"] is False and os.listdir(f"{folder}/a") == [".git"]
+
+
+def test_a_url_or_revision_is_never_an_option(area):
+    sls = "a: {git.latest: [name: --upload-pack=x, target: @/a]}\nb: {git.detached: [name: /r, target: @/b, rev: -x]}"
+    assert ["must not begin with '-'" in fault for fault in area.apply(sls)] == [True, True]
