@@ -143,9 +143,7 @@ class _Extraction:
             self._place(path, member)
         steps.prepare("note the extraction in", str(self._receipt), lambda _: _keep(self._receipt, self._version))
         most = _TRIMMED_LINES if wanted.trim_output is True else wanted.trim_output or None
-        changes["extracted_files"] = [member.listed for member in places.values() if member.mtime or member.owners][
-            :most
-        ]
+        changes["extracted_files"] = [member.name for member in places.values() if member.mtime or member.owners][:most]
         return steps.plan(self._label, changes, f"extracted to {self._root}/")
 
     @functools.cached_property

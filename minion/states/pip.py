@@ -42,11 +42,13 @@ def installed(context: Context, wanted: _Installed) -> Plan:
         wanted.run(context, pip)
         after = pip.installed(wanted.target)
         new = {name for name in after if after[name] != before.get(name)}
-        named = {name_among(text, after) for text in wanted.pkgs or ()}
+        named = {name_among(text, after): parsed(text) for text in wanted.pkgs or ()}
+        spelt = {name: requirement.name for name, requirement in named.items() if requirement}
         # A path or a URL does not say which package it is, so all that came with one is reported.
-        reported = {*filter(None, named & new), *(new if None in named else ())}
+        reported = {*filter(None, named.keys() & new), *(new if None in named else ())}
         reported |= set(filter(None, named if is_forced else ()))
-        changes = _changes(wanted, [f"{name}=={after[name]}" for name in sorted(reported)], bool(new or is_forced))
+        packages = [f"{spelt.get(name, name)}=={after[name]}" for name in sorted(reported)]
+        changes = _changes(wanted, packages, bool(new or is_forced))
         return Done("All packages were successfully installed" if changes else "All packages are up-to-date", changes)
 
     changes = _changes(wanted, [text for text in missing if text in (wanted.pkgs or ())], bool(missing))

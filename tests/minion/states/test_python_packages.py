@@ -39,7 +39,7 @@ env: {{virtualenv.managed: [name: @/env]}}
 both: {{pip.installed: [pkgs: ['first >= 1.5, < 3', Second-One], bin_env: @/env, find_links: '{downloads.url}/']}}
 """
     reports = area.node.converges(sls.replace("@/", f"{area.path}/"), lambda: sorted(area.path.rglob("*.dist-info")))
-    assert reports["both"]["changes"] == {"first==2.0": "Installed", "second_one==1.0": "Installed"}
+    assert reports["both"]["changes"] == {"first==2.0": "Installed", "Second-One==1.0": "Installed"}
     reports = area.apply(f"""
 url: {{pip.installed: [name: '{downloads.url}/third-1.0-py3-none-any.whl', bin_env: @/env/bin/pip]}}
 first: {{pip.removed: [bin_env: @/env]}}
