@@ -91,6 +91,10 @@ def _take(bound: Bound, key: str, value: Any) -> None:
         return
     elif key in _SALT_ONLY or key in getattr(bound.function.implementation, "lacks", ()):
         bound.faults.append(state.fault(f"Salt's argument '{key}' is not supported.", key))
+    elif not signature.more_named and (meant := _same_letters(key, tuple(signature.named))):
+        # Published formulas hold these (`dirmode`, `make_dirs`), and have run for years with Salt ignoring them.
+        bound.extra[key] = value
+        bound.warnings.append(state.fault(f"'{key}' is ignored, as in Salt. Did you mean '{meant}'?", key))
     elif meant := _meant(key, () if signature.more_named else tuple(signature.named)):
         bound.faults.append(state.fault(f"there is no argument '{key}'. Did you mean '{meant}'?", key))
     elif signature.more_named:
@@ -98,6 +102,12 @@ def _take(bound: Bound, key: str, value: Any) -> None:
     elif key != "name":
         bound.extra[key] = value
         bound.warnings.append(state.fault(f"'{key}' is not one of its arguments; only a template sees it.", key))
+
+
+def _same_letters(key: str, parameters: tuple[str, ...]) -> str | None:
+    """The parameter that differs from `key` only in underscores, unless it is one that guards the state."""
+    alike = (name for name in parameters if name.replace("_", "") == key.replace("_", ""))
+    return next((name for name in alike if name not in _COMMON_KEYS), None)
 
 
 @functools.lru_cache(1024)
