@@ -30,6 +30,10 @@ class Job(NamedTuple):
     commented: bool = False
 
     @property
+    def is_special(self) -> bool:
+        return len(self.times) == 1
+
+    @property
     def text(self) -> str:
         note = " ".join(filter(None, [self.comment, self.identifier and f"{IDENTIFIER_TAG}:{self.identifier}"]))
         notes = [f"# {line}" for line in note.split("\n") if note]
@@ -87,14 +91,20 @@ class Crontab:
         return identified or {at: job for at, job in self.jobs.items() if not job.identifier and job.cmd == cmd}
 
     def put(self, at: int | None, meaning: Job | Variable) -> None:
-        """Replace an entry, or with None add one. A variable goes above the jobs, or they would not see it."""
+        """Replace an entry, or with None add one."""
         if at is None:
-            first_job = min(self.jobs, default=len(self.entries))
-            self.entries.insert(
-                len(self.entries) if isinstance(meaning, Job) else first_job, Entry(meaning.text, meaning)
-            )
+            self.entries.insert(self._place_for(meaning), Entry(meaning.text, meaning))
         elif self.entries[at].meaning != meaning:
             self.entries[at] = Entry(meaning.text, meaning)
+
+    def _place_for(self, new: Job | Variable) -> int:
+        """A variable goes above the jobs, or they would not see it. As in Salt, the `@` jobs stay at the end."""
+        if isinstance(new, Variable):
+            return min(self.jobs, default=len(self.entries))
+        at = len(self.entries)
+        while not new.is_special and (above := self.jobs.get(at - 1)) and above.is_special:
+            at -= 1
+        return at
 
     def remove(self, places: list[int]) -> None:
         self.entries = [entry for at, entry in enumerate(self.entries) if at not in places]

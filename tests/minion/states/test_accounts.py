@@ -189,6 +189,18 @@ by hand: {cron.absent: [user: eve]}
     )
 
 
+def test_new_jobs_go_above_the_special_ones_as_in_salt(machine, converges):
+    machine.run("useradd ida")
+    converges("""
+boot: {cron.present: [user: ida, special: '@reboot']}
+one: {cron.present: [user: ida]}
+daily: {cron.present: [user: ida, special: '@daily']}
+two: {cron.present: [user: ida]}
+""")
+    jobs = machine.run("crontab -u ida -l | grep -v '^#'").stdout.splitlines()
+    assert jobs == ["* * * * * one", "* * * * * two", "@reboot boot", "@daily daily"]
+
+
 def test_keys_are_added_changed_and_removed(machine, converges):
     machine.run("useradd -m fay; useradd -m gus; ln -s /home /srv/homes; usermod -d /srv/homes/gus gus")
     machine.write("/home/fay/.ssh/authorized_keys", f"# mine\nssh-ed25519 {KEY_A} old\nssh-ed25519 {KEY_B}\nnonsense")
