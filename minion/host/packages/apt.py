@@ -23,6 +23,7 @@ _NO_QUESTIONS = {
 }
 _KEEP_CONFIG = ("-o", "DPkg::Options::=--force-confold", "-o", "DPkg::Options::=--force-confdef")
 _EXACT_NAMES = ("-o", "APT::Cmd::Pattern-Only=true")  # or an unknown name with a dot is a regular expression
+_NO_LOG = ("-o", "Dir::Log::Planner=/dev/null")  # or a simulation replaces the log of the last real change
 _STEP = re.compile(r"^(?:Inst (\S+) (?:\[\S+\] )?\((\S+)|(?:Remv|Purg) (\S+))", re.MULTILINE)
 _FETCHED = {"Get": True, "Hit": None, "Ign": False, "Err": False}
 
@@ -86,7 +87,7 @@ class Apt(Backend):
         return Target(self.normalize(name), version, file)
 
     def simulate(self, transaction: Transaction) -> dict[str, str]:
-        steps = _STEP.findall(checked("apt-get", ask("apt-get", "--simulate", *_arguments(transaction))))
+        steps = _STEP.findall(checked("apt-get", ask("apt-get", "--simulate", *_NO_LOG, *_arguments(transaction))))
         return {self.normalize(installed or removed): version for installed, version, removed in steps}
 
     def commit(self, transaction: Transaction) -> None:

@@ -83,7 +83,7 @@ class Packages:
     def snapshot(self):
         script = "rpm -qa; cat /etc/dnf/plugins/versionlock.list; grep -r . /etc/yum.repos.d"
         if self.is_apt:
-            script = "cat /var/lib/dpkg/status; grep -ar . /etc/apt; ls /var/lib/apt/lists"
+            script = "cat /var/lib/dpkg/status; grep -ar . /etc/apt; ls /var/lib/apt/lists; cat /var/log/apt/*"
         return self.machine.run(f"({script}) | sha256sum").stdout
 
     def converges(self, sls):
