@@ -20,7 +20,7 @@ import pytest
 from fleet import Ran, wait_until
 
 FIRST_RUN_SECONDS = 900
-_PACKAGES = "systemd,systemd-sysv,dbus,python3,python3-venv,cron,passwd,gpg,gpg-agent"
+_PACKAGES = "systemd,systemd-sysv,dbus,python3,python3-venv,cron,passwd,gpg,gpg-agent,locales"
 _PACKAGES += ",dnf,dnf-plugins-core,rpm,createrepo-c"
 _TOOLS = ("apt-get", "debootstrap", "ip", "nsenter", "systemd-nspawn")
 _ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}

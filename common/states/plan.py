@@ -70,3 +70,24 @@ def state(*, lacks: str = "", check: Check | None = None) -> Callable[[F], F]:
         return function
 
     return decorate
+
+
+def combined(subject: str, outcome: str, *plans: Plan) -> Plan:
+    """One plan that carries out several in turn. If one fails, the changes are those of the ones before it."""
+    if not (steps := [plan for plan in plans if plan.action]):
+        return Plan(f"{subject} is already {outcome}")
+
+    def act() -> Done:
+        made: dict[str, Any] = {}
+        for step in steps:
+            try:
+                made |= step.carry_out()
+            except (TronaError, OSError) as fault:
+                if not made:
+                    raise
+                return Done(str(fault), made, succeeded=False)
+        return Done(changes=made)
+
+    changes = {key: value for step in steps for key, value in step.changes.items()}
+    provides = {fact: value for step in steps for fact, value in step.provides.items()}
+    return Plan(f"{subject} would be {outcome}", changes, act, f"{subject} was {outcome}", provides)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.states.plan import Plan
+from ...common.states.plan import Plan, combined
 from . import tools
 from .root import HOST
 
@@ -48,6 +48,6 @@ def find(context: Context, name: str) -> LinkGroup:
 
 
 def change_plan(name: str, what: str, changes: dict[str, Any], new: LinkGroup, *arguments: str) -> Plan:
-    plan = tools.command_plan(f"Alternative {name}", what, changes, PROGRAM, *arguments)
+    plan = combined(f"Alternative {name}", what, tools.command_step(changes, PROGRAM, *arguments))
     plan.provides = {("alternative", name): new}
     return plan

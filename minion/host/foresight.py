@@ -9,6 +9,9 @@ The facts in `context.foreseen`, each None if a plan removes the thing:
     ("crontab", user's name)    its text
     ("package", name)           its version, or "" if that is not known
     ("alternative", name)       an alternatives.LinkGroup
+    ("mount", real path)        a mounts.Mounted
+    ("sysctl", path in /proc)   its value
+    ("module", name)            whether the kernel has loaded it
 """
 
 import grp

@@ -45,10 +45,10 @@ def flags(values: dict[str, object]) -> list[str]:
     return [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
 
 
-def command_plan(subject: str, outcome: str, changes: dict[str, Any], *argv: str, stdin: str | None = None) -> Plan:
-    """A plan that one command carries out. `outcome` completes both "would be" and "was"."""
+def command_step(changes: dict[str, Any], *argv: str, stdin: str | None = None) -> Plan:
+    """A plan that one command carries out. It has no comment, since it is a part for `combined`."""
 
     def act() -> None:
         output_of(*argv, stdin=stdin)
 
-    return Plan(f"{subject} would be {outcome}", changes, act, f"{subject} was {outcome}")
+    return Plan("", changes, act)

@@ -8,7 +8,7 @@ from ...common.functions.context import Context
 from ...common.states.plan import Done, Plan, state
 from ..host.files.sources import Source as FileSource
 from ..host.files.sources import check_sources
-from ..host.packages import apt_keys, backend_of, repositories
+from ..host.packages import apt_keys, backend_of, ppas, repositories
 from ..host.packages.apt import Apt
 from ..host.packages.apt_sources import Source
 from ..host.packages.planning import NEW_LISTS
@@ -23,6 +23,8 @@ def _uses_apt(context: Context) -> bool:
 
 
 def _check_absent(context: Context, given: dict[str, Any]) -> None:
+    if _uses_apt(context) and ppas.named(context, given["name"], given.get("ppa")):
+        return
     (Source.named if _uses_apt(context) else repositories.checked_id)(given["name"])
     for keyid in given.get("keyid") or ():
         apt_keys.checked_id(keyid)
@@ -47,7 +49,7 @@ def _check_managed(context: Context, given: dict[str, Any]) -> None:
         check_sources(context, [FileSource(given["key_url"], skip_verify=True)])
 
 
-@state(lacks="ppa ppa_auth copr comments consolidate allow_insecure_key trusted", check=_check_managed)
+@state(lacks="ppa_auth copr comments consolidate allow_insecure_key trusted", check=_check_managed)
 def managed(
     context: Context,
     name: str,
@@ -67,18 +69,23 @@ def managed(
     key_text: str | None = None,
     keyid: list[str] | None = None,
     keyserver: str | None = None,
+    ppa: str | None = None,
     **options: Any,
 ) -> Plan:
     """Configure a repository.
 
     With apt, `name` is the source's line. Its key comes from key_url, key_text, or keyid and keyserver, and goes
     to the line's signed-by file. With dnf, `name` is its id, and any other argument, such as baseurl, is an option.
+    On Ubuntu, `ppa` (as OWNER/NAME) stands for the source and its key.
     """
     is_enabled = enabled if disabled is None else not disabled
     if not _uses_apt(context):
         given = {"name": humanname, "enabled": is_enabled, **options}
         written = {key: _as_option(value) for key, value in given.items() if value is not None}
         return _together(context, name, [repositories.section_plan(context, name, written, file)], "configured")
+    if archive := ppas.named(context, name, ppa):
+        plan = ppas.removal(context, archive) if is_enabled is False else ppas.addition(context, archive)
+        return _together(context, name, [plan], "configured", refresh and refresh_db)
     source = _source(name, dist, comps, architectures, signedby)
     source.disabled = source.disabled if is_enabled is None else not is_enabled
     if (key_url or key_text or keyid) and not aptkey and not _keyring_of(source):
@@ -92,11 +99,15 @@ def managed(
     return _together(context, name, plans, "configured", refresh and refresh_db)
 
 
-@state(lacks="ppa ppa_auth copr keyid_ppa", check=_check_absent)
-def absent(context: Context, name: str, file: str | None = None, keyid: list[str] | None = None) -> Plan:
+@state(lacks="ppa_auth copr keyid_ppa", check=_check_absent)
+def absent(
+    context: Context, name: str, file: str | None = None, keyid: list[str] | None = None, ppa: str | None = None
+) -> Plan:
     """Remove a repository from every file, or from `file`. keyid also removes a key that pkgrepo.managed fetched."""
     if not _uses_apt(context):
         return _together(context, name, repositories.section_removals(context, name, file), "removed")
+    if archive := ppas.named(context, name, ppa):
+        return _together(context, name, [ppas.removal(context, archive)], "removed")
     plans = repositories.source_removals(context, name, Source.named(name), file)
     for one in map(apt_keys.checked_id, keyid or ()):
         plans.append(repositories.deletion(context, apt_keys.trusted_path(one), {"keyid": one}))

@@ -118,6 +118,11 @@ def _differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any
     return {key: {"old": before.get(key), "new": after.get(key)} for key in changed}
 
 
+def apt_texts(context: Context) -> list[str]:
+    """Of every file of sources, in either of apt's formats."""
+    return [_text(context, path) for path in (*_apt_files(context), *_files(context, _APT_FOLDER, ".sources"))]
+
+
 def _apt_files(context: Context) -> list[str]:
     return [_APT_MAIN_FILE, *_files(context, _APT_FOLDER, ".list")]
 

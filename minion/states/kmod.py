@@ -1,0 +1,66 @@
+"""Keep kernel modules loaded or unloaded."""
+
+import re
+from typing import Any
+
+from ...common.functions.context import Context
+from ...common.states.plan import Done, Plan, combined, state
+from ..host import tools
+from ..host.kernel_modules import boot_file, listed_in, loaded, module_on
+from ..host.setting_files import matching, read_lines, with_line, write_step
+
+
+def _names(name: str, mods: list[str] | None) -> list[str]:
+    return [matching(r"\w[\w-]*", one, "a kernel module's name") for one in ([name] if mods is None else mods)]
+
+
+def _check(_: Context, given: dict[str, Any]) -> None:
+    _names(given["name"], given.get("mods"))
+
+
+@state(check=_check)
+def present(context: Context, name: str, persist: bool = False, mods: list[str] | None = None) -> Plan:
+    """Load a module, or those in `mods`; with `persist`, at each boot too. One that is built in counts as loaded."""
+    names, have = _names(name, mods), loaded().keys() | listed_in("modules.builtin")
+    steps = [_switch(one, load=True) for one in names if not _is_loaded(context, one, have)]
+    if persist:
+        lines = read_lines(context, boot_file())
+        new = [one for one in names if module_on(one) not in map(module_on, lines)]
+        for one in new:
+            lines = with_line(lines, re.compile(rf"#\s*{one}\s*").fullmatch, one)
+        steps.append(write_step(context, boot_file(), lines, dict.fromkeys(new, "loaded")))
+    plan = combined(f"Kernel module {', '.join(names)}", "loaded", *steps)
+    plan.opaque = bool(plan.action)  # a module brings devices, file systems and sysctls
+    return plan
+
+
+@state(check=_check)
+def absent(
+    context: Context, name: str, persist: bool = False, comment: bool = True, mods: list[str] | None = None
+) -> Plan:
+    """Unload a module, or those in `mods`. With `persist`, its line for boot is commented out, or else deleted."""
+    names, have = _names(name, mods), set(loaded())
+    steps = [_switch(one, load=False) for one in names if _is_loaded(context, one, have)]
+    if persist:
+        lines, unwanted = read_lines(context, boot_file()), {module_on(one): one for one in names}
+        changes = {unwanted[module]: "removed" for module in map(module_on, lines) if module in unwanted}
+        kept = [f"#{line}" * comment if module_on(line) in unwanted else line for line in lines]
+        steps.append(write_step(context, boot_file(), kept, changes))
+    return combined(f"Kernel module {', '.join(names)}", "removed", *steps)
+
+
+def _is_loaded(context: Context, name: str, have: set[str]) -> bool:
+    return bool(context.foreseen.get(("module", module_on(name)), module_on(name) in have))
+
+
+def _switch(name: str, *, load: bool) -> Plan:
+    """Reports what really came or went: dependencies too, and nothing for another name of a loaded module."""
+    program, outcome = ("modprobe", "loaded") if load else ("rmmod", "removed")
+
+    def act() -> Done:
+        before = loaded().keys()
+        tools.output_of(program, name)
+        changed = sorted(before ^ loaded().keys())
+        return Done(changes={name if one == module_on(name) else one: outcome for one in changed})
+
+    return Plan("", {name: outcome}, act, provides={("module", module_on(name)): load})
