@@ -114,7 +114,16 @@ class Checkout:
         self._steps.append(lambda: wanted.reach(git, "clone", *options, "--", self._url, git.path, cwd="/"))
         if revision.commit and not is_bare:
             self._changes[self._key] = {"old": None, "new": revision.commit}
-            self._steps.append(lambda: self._move(is_new=True))
+            self._steps.append(self._move_new)
+
+    def _move_new(self) -> None:
+        """A clone that was left at another revision would later be guarded as if it held local work."""
+        try:
+            self._move(is_new=True)
+        except TronaError:
+            if empty := emptying(self._git, True, "force_clone"):
+                empty()
+            raise
 
     def _plan_remote(self) -> None:
         git, remote = self._git, self._wanted.remote

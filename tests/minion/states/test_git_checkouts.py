@@ -48,6 +48,11 @@ def test_a_clone_follows_its_branch(area, origin):
     assert git(area / "clone", "status", "-sb") == "## work...origin/next"
 
 
+def test_a_clone_that_lacks_its_revision_is_not_left_behind(area, origin):
+    assert "holds 'deadbeef'" in area.apply(latest(origin, "rev: deadbeef"))["it"]["comment"]
+    assert area.names("clone") == []
+
+
 def test_local_work_is_discarded_only_by_force(area, origin):
     clone = area / "clone"
     area.put({"clone/mine": ""})
