@@ -144,6 +144,7 @@ class GetManifest(Message):
 
     saltenv: Name
     known: Name = ""
+    links: bool = False  # a minion of 0.1.0 cannot read an answer that has them
 
 
 BlobName = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]

@@ -45,7 +45,7 @@ class Content:
         fleet.on_forget += [self.pinning.forget, self.pillars.forget]
         self.for_minions: dict[Any, Any] = {
             ListEnvironments: lambda peer, message: self._environments(),
-            GetManifest: lambda peer, message: self.files.changes(message.saltenv, message.known),
+            GetManifest: lambda peer, message: self.files.changes(message.saltenv, message.known, message.links),
             ReadBlobs: lambda peer, message: self.files.read(message.parts),
             PushFile: lambda peer, message: receiver.receive(self.files.config, peer.minion, message),
             GetPillar: self._get_pillar,
@@ -55,7 +55,10 @@ class Content:
         }
         self.for_operators: Calls = {
             "environments": (Record, lambda request, uid: self._environments()),
-            "manifest": (GetManifest, lambda request, uid: self.files.changes(request.saltenv, request.known)),
+            "manifest": (
+                GetManifest,
+                lambda request, uid: self.files.changes(request.saltenv, request.known, request.links),
+            ),
             "update_files": (Record, lambda request, uid: self.files.git.update()),
             "upload": (Upload, lambda up, uid: asyncio.to_thread(blobs.upload, up.name, up.offset, up.data, up.held)),
             "drop_uploads": (DropUploads, lambda request, uid: asyncio.to_thread(blobs.drop, request.names)),

@@ -99,7 +99,7 @@ def _receive(entry: Entry, pieces: Iterator[bytes], file: BinaryIO) -> None:
 class ServedTree(Tree):
     def __init__(self, saltenv: str, manifest: Manifest, blobs: BlobCache) -> None:
         super().__init__(saltenv, manifest.files, manifest.folders)
-        self.manifest = manifest
+        self.manifest, self.links = manifest, manifest.links
         self._blobs = blobs
 
     def entry(self, name: str) -> Entry:
@@ -139,7 +139,7 @@ class ServedTrees(Trees):
     def _latest(self, saltenv: str) -> Manifest:
         path = self._manifests / hashlib.sha256(pack(saltenv)).hexdigest()
         known = _stored(path)
-        [changes] = self._ask("GetManifest", [{"saltenv": saltenv, "known": known.id}])
+        [changes] = self._ask("GetManifest", [{"saltenv": saltenv, "known": known.id, "links": True}])
         latest = known.updated(changes)
         if latest.id != known.id:
             make_private_folder(self._manifests)

@@ -2,7 +2,7 @@
 
 import functools
 import posixpath
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ class Entry(NamedTuple):
 class Tree:
     """A name is a path below the root, such as `nginx/files/site.conf`."""
 
+    links: Mapping[str, str] | None = None  # targets by name; None from a master of 0.1.0, which lists none
     holds_secrets = False  # so nothing that is made from its files may be cached on disk
 
     def __init__(self, saltenv: str, names: Collection[str], folders: Collection[str]) -> None:
@@ -75,7 +76,7 @@ class Tree:
 class LocalTree(Tree):
     def __init__(self, saltenv: str, listing: Listing) -> None:
         super().__init__(saltenv, listing.files, listing.folders)
-        self.files = listing.files
+        self.files, self.links = listing.files, listing.links
         self._digest = functools.cache(digest_of)
 
     def entry(self, name: str) -> Entry:

@@ -38,6 +38,7 @@ def stamp_of(status: os.stat_result) -> tuple[int, int, int, int]:
 class Listing(NamedTuple):
     files: dict[str, Found]  # by name, which is the path below the root
     folders: set[str]
+    links: dict[str, str]  # the target of each name that is a link, as it is written
 
 
 def walk(
@@ -59,7 +60,7 @@ class _Walker:
         self, roots: list[str], forbidden: Sequence[str], follow_any_link: bool, ignored: Callable[[str], object]
     ) -> None:
         self.roots = roots
-        self.listing = Listing({}, set())
+        self.listing = Listing({}, set(), {})
         # A root that the operator has put inside a forbidden folder is meant to be served.
         self._forbidden = {os.path.realpath(path) for path in forbidden} - set(roots)
         self._follow_any_link = follow_any_link
@@ -87,6 +88,8 @@ class _Walker:
     def _visit(self, entry: os.DirEntry[str], name: str, ancestors: tuple[str, ...], is_public_only: bool) -> None:
         path = entry.path
         if entry.is_symlink():
+            if name not in self.listing.files and name not in self.listing.folders:
+                self.listing.links.setdefault(name, os.readlink(path))
             path = os.path.realpath(path, strict=True)
             inside = _deepest_holder(path, [*self.roots, *self._forbidden])
             is_public_only = not (inside or self._follow_any_link)

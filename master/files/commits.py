@@ -17,6 +17,8 @@ _LINK, _EXECUTABLE = "120000", "100755"
 _MOST_HOPS = 8
 _LONGEST_LINK = 4096
 
+Committed = tuple[dict[str, Entry], dict[str, str]]  # the files, and the targets of the links
+
 
 class Commit(NamedTuple):
     repository: Path
@@ -35,16 +37,27 @@ class CommitReader:
         self._blobs = blobs
         self._digests: dict[str, str] = {}  # by object id
 
-    def entries(self, commit: Commit, ignored: Callable[[str], object]) -> dict[str, Entry]:
+    def entries(self, commit: Commit, ignored: Callable[[str], object]) -> Committed:
         git, remote = ["git", f"--git-dir={commit.repository}"], commit.remote
         objects, entries = _list(git, commit.id), {}
+
+        def served_as(path: str) -> str | None:
+            name = remote.mountpoint + path.removeprefix(remote.root)
+            return (
+                name if path.startswith(remote.root) and not any(map(ignored, (name, *folders_above(name)))) else None
+            )
+
         with subprocess.Popen([*git, "cat-file", "--batch"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as batch:
-            for path, found in _with_links_followed(objects, batch).items():
-                name = remote.mountpoint + path.removeprefix(remote.root)
-                if path.startswith(remote.root) and not any(map(ignored, (name, *folders_above(name)))):
+            targets = {
+                path: os.fsdecode(b"".join(_content(found, batch)))
+                for path, found in objects.items()
+                if found.mode == _LINK and found.size <= _LONGEST_LINK
+            }
+            for path, found in _with_links_followed(objects, targets).items():
+                if name := served_as(path):
                     mode = 0o755 if found.mode == _EXECUTABLE else 0o644
                     entries[name] = Entry(self._digest(found, batch), found.size, mode)
-        return entries
+        return entries, {name: target for path, target in targets.items() if (name := served_as(path))}
 
     def _digest(self, found: _Object, batch: subprocess.Popen[bytes]) -> str:
         digest = self._digests.get(found.id)
@@ -72,14 +85,10 @@ def _list(git: list[str], commit_id: str) -> dict[str, _Object]:
     return objects
 
 
-def _with_links_followed(objects: dict[str, _Object], batch: subprocess.Popen[bytes]) -> dict[str, _Object]:
+def _with_links_followed(objects: dict[str, _Object], targets: dict[str, str]) -> dict[str, _Object]:
     """A link to a folder brings that folder's files, but not its links, so there can be no loop."""
     files = {path: found for path, found in objects.items() if found.mode != _LINK}
-    links = {
-        path: posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(b"".join(_content(found, batch)))))
-        for path, found in objects.items()
-        if found.mode == _LINK and found.size <= _LONGEST_LINK
-    }
+    links = {path: posixpath.normpath(posixpath.join(posixpath.dirname(path), to)) for path, to in targets.items()}
     linked = {}
     for link, target in links.items():
         for _ in range(_MOST_HOPS):

@@ -14,7 +14,7 @@ from ...common.trees.roots import ignoring, list_files
 from ...common.trees.tree import Entry, unknown_environment
 from ..config import MasterConfig
 from .blobs import Blobs, ContentGoneError
-from .commits import Commit, CommitReader, folders_above
+from .commits import Commit, CommitReader, Committed, folders_above
 from .gitfs import GitFs
 from .scanning import Scanner
 
@@ -26,10 +26,10 @@ class _Environment:
     def __init__(self, blobs: Blobs, scan: Fresh[Manifest]) -> None:
         self.scan = scan
         self.scanner = Scanner(blobs)
-        self.commits: dict[Commit, dict[str, Entry]] = {}
+        self.commits: dict[Commit, Committed] = {}
         self.is_in_doubt = False  # the blobs may have lost some of its content
         self.versions: deque[Manifest] = deque([EMPTY], maxlen=_VERSIONS_KEPT)
-        self.changes: dict[tuple[str, str], bytes] = {}  # most of a fleet asks for the same ones
+        self.changes: dict[tuple[str, str, bool], bytes] = {}  # most of a fleet asks for the same ones
 
 
 class FileServer:
@@ -49,7 +49,7 @@ class FileServer:
         await self.git.catch_up()
         return self._names()
 
-    async def changes(self, saltenv: str, known_id: str) -> bytes:
+    async def changes(self, saltenv: str, known_id: str, with_links: bool) -> bytes:
         known = await self.environments()
         self.git.require_copies()
         if saltenv not in known:
@@ -57,8 +57,8 @@ class FileServer:
         environment = self._environment(saltenv)
         latest = await environment.scan.get()
         base = next((version for version in list(environment.versions) if version.id == known_id), EMPTY)
-        if not (changes := environment.changes.get((base.id, latest.id))):
-            changes = environment.changes[base.id, latest.id] = latest.changes_since(base)
+        if not (changes := environment.changes.get(key := (base.id, latest.id, with_links))):
+            changes = environment.changes[key] = latest.changes_since(base, with_links)
         if len(changes) > limits.RESULT_BYTES:
             raise TronaError(f"The list of files in '{saltenv}' is over {limits.in_mib(limits.RESULT_BYTES)}.")
         return changes
@@ -113,23 +113,27 @@ class FileServer:
             environment.commits = {}
         files: dict[str, Entry] = {}
         folders: set[str] = set()
+        links: dict[str, str] = {}
         for backend in reversed(self.config.file_backends):
             if backend == "roots":
                 listing = list_files(self.config, saltenv)
-                files |= environment.scanner.entries(listing)
+                layers = [(environment.scanner.entries(listing), listing.links)]
                 folders |= listing.folders
             else:
-                files |= (committed := self._committed(environment, commits))
-                folders.update(folder for name in committed for folder in folders_above(name))
+                layers = self._committed(environment, commits)
+                folders.update(folder for entries, _ in layers for name in entries for folder in folders_above(name))
+            for entries, own_links in layers:
+                files |= entries
+                links = {name: target for name, target in links.items() if name not in entries} | own_links
         previous = environment.versions[-1]
-        if previous.id and files == previous.files and folders == set(previous.folders):
+        if previous.id and files == previous.files and folders == set(previous.folders) and links == previous.links:
             return previous
-        environment.versions.append(latest := Manifest.of(files, folders))
+        environment.versions.append(latest := Manifest.of(files, folders, links))
         environment.changes = {}
         self.blobs.retire({entry[0] for entry in previous.files.values()} - self._in_use())
         return latest
 
-    def _committed(self, environment: _Environment, commits: list[Commit]) -> dict[str, Entry]:
+    def _committed(self, environment: _Environment, commits: list[Commit]) -> list[Committed]:
         known, ignored = environment.commits, ignoring(self.config)
         environment.commits = {each: known.get(each) or self._reader.entries(each, ignored) for each in commits}
-        return {name: entry for each in reversed(commits) for name, entry in environment.commits[each].items()}
+        return [environment.commits[each] for each in reversed(commits)]

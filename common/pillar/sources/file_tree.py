@@ -26,7 +26,7 @@ def ext_pillar(
     template: bool = False,
 ) -> dict[str, Any]:
     """`hosts/<id>` under `root_dir`, merged over `nodegroups/<name>` for each of the minion's nodegroups."""
-    renderer = Renderer(context, WatchedTree("base", Listing({}, set()))) if template else None
+    renderer = Renderer(context, WatchedTree("base", Listing({}, set(), {}))) if template else None
     kept = keep_newline if isinstance(keep_newline, list) else ["*"] * keep_newline
     reader, data = _Reader(follow_dir_links, kept, renderer, render_default), dict[str, Any]()
     try:

@@ -39,6 +39,9 @@ class Recurse(NamedTuple):
     maxdepth: int | None = None
     backup: Backup = None
     show_changes: bool = True
+    keep_symlinks: bool = False
+    force_symlinks: bool = False
+    sym_mode: str | None = None  # Linux gives a link no mode
 
 
 def _check(context: Context, given: dict[str, Any]) -> None:
@@ -48,8 +51,8 @@ def _check(context: Context, given: dict[str, Any]) -> None:
 
 
 @state(
-    lacks=f"keep_source keep_symlinks force_symlinks sym_mode merge {WINDOWS}",
-    check=checks(_check, modes="dir_mode file_mode", may_keep="file_mode"),
+    lacks=f"keep_source merge {WINDOWS}",
+    check=checks(_check, modes="dir_mode file_mode sym_mode", may_keep="file_mode"),
 )
 @takes_fields_of(Recurse)
 def recurse(context: Context, wanted: Recurse) -> Plan:
@@ -81,19 +84,25 @@ class _Copy:
         self._root = follow(context, absolute(wanted.name))[0]
         self._owners = Permissions.of(context, wanted.user, wanted.group)
         self._changes: dict[str, Any] = {}
+        links = (self._tree.links or {}) if wanted.keep_symlinks else {}
+        self._links = {name: target for name, target in links.items() if name.startswith(self._prefix)}
 
     def plan(self) -> Plan:
         wanted, steps, root = self._wanted, self._steps, self._root
-        files = self._chosen(self._tree.names)
+        if wanted.keep_symlinks and self._tree.links is None:
+            raise TronaError("keep_symlinks needs a master of version 0.2.0 or later. Upgrade the master.")
+        files, links = self._chosen(self._tree.names), self._chosen(self._links, are_links=True)
         folders = {"", *(self._chosen(self._tree.folders) if wanted.include_empty else ())}
-        for member in [*files, *folders]:
+        for member in [*files, *links, *folders]:
             while (member := os.path.dirname(member)) not in folders:
                 folders.add(member)
         steps.confine_to(root)
         for member in sorted(folders):
             self._keep_folder(self._path(member))
         self._keep_files(files)
-        note_recursed(self._context, own := [self._path(member) for member in (*folders, *files)])
+        for member in links:
+            self._keep_link(self._path(member), self._links[self._prefix + member])
+        note_recursed(self._context, own := [self._path(member) for member in (*folders, *files, *links)])
         if wanted.clean and (removed := clean(steps, root, own, wanted.exclude_pat)):
             self._changes["removed"] = removed
         return steps.plan(f"Directory {wanted.name}", self._changes)
@@ -101,7 +110,7 @@ class _Copy:
     def _path(self, member: str) -> str:
         return f"{self._root.rstrip('/')}/{member}" if member else self._root
 
-    def _chosen(self, names: Iterable[str]) -> list[str]:
+    def _chosen(self, names: Iterable[str], *, are_links: bool = False) -> list[str]:
         wanted, prefix = self._wanted, self._prefix
         is_included, is_excluded = matcher(wanted.include_pat), matcher(wanted.exclude_pat)
         members = sorted(name[len(prefix) :] for name in names if name.startswith(prefix))
@@ -111,7 +120,27 @@ class _Copy:
             if (wanted.maxdepth is None or member.count("/") <= wanted.maxdepth)
             and (not wanted.include_pat or is_included(member))
             and not is_excluded(member)
+            and not self._is_linked(os.path.dirname(member) if are_links else member)
         ]
+
+    def _is_linked(self, member: str) -> bool:
+        """The tree also lists what its links lead to, under their names."""
+        while self._links and member and self._prefix + member not in self._links:
+            member = os.path.dirname(member)
+        return bool(self._links and member)
+
+    def _keep_link(self, path: str, target: str) -> None:
+        if (found := self._steps.look(path)) and found.target == target:
+            changes = self._steps.adjust(path, found, self._owners)
+        else:
+            if found and found.kind != "link":
+                if not self._wanted.force_symlinks:
+                    raise TronaError(f"{path} is a {found.kind}, where the source has a link. Set force_symlinks.")
+                self._steps.remove(path)
+            self._steps.make_link(path, target, self._owners)
+            changes = {"new": path}
+        if changes:
+            self._changes[path] = changes
 
     def _cleared(self, path: str, *kinds: str) -> PathInfo | None:
         """What is at a path, after anything of another kind has been removed."""

@@ -48,6 +48,12 @@ def test_branches_and_tags_are_environments_and_a_local_commit_is_seen_at_once(f
 
     assert fleet.runner("fileserver.envs") == ["base", "feature/x", "v1"]
     assert fleet.runner("fileserver.file_list") == ["both", "motd", "vendor/alias/init.sls", "vendor/lib/init.sls"]
+    (fleet.files / "vendor").mkdir()
+    (fleet.files / "vendor/local").symlink_to("../both")
+    copy = {"source": "salt://vendor", "keep_symlinks": True}
+    fleet.client.cmd("web1", "state.single", ["file.recurse", str(fleet.folder / "copy")], copy, timeout=30)
+    assert [os.readlink(fleet.folder / "copy" / name) for name in ("alias", "local")] == ["lib", "../both"]
+    shutil.rmtree(fleet.files / "vendor")
     states.commit({"motd": "two"})
     assert [text_of(fleet, name) for name in ("motd", "motd?saltenv=v1", "both")] == ["two", "one", "roots"]
     states.git("branch", "-D", "feature/x")

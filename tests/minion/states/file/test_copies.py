@@ -79,3 +79,16 @@ def test_through_a_master_only_what_differs_is_fetched(fleet, tmp_path):
     assert (copy / "sub/new").read_text() == "wanted"
     fetched = {path.read_bytes() for path in minion.folder.rglob("blobs/*")}
     assert b"wanted" in fetched and b"in place" not in fetched
+
+
+def test_recurse_keeps_links_as_links(area):
+    write_tree(area.node.files / "site", {"a": "1", "sub/b": "2"})
+    links = {"file": "a", "folder": "sub", "sub/dangling": "../none"}
+    for name, target in links.items():
+        (area.node.files / "site" / name).symlink_to(target)
+    area.put({"to/file": "mine"})
+    sls = "it: {file.recurse: [name: @/to, source: salt://site, keep_symlinks: true, include_empty: true, %s]}"
+    assert "force_symlinks" in area.apply(sls % "sym_mode: 777")["it"]["comment"]
+    area.converges(sls % "force_symlinks: true, clean: true")
+    assert {name: os.readlink(area / "to" / name) for name in links} == links
+    assert area.names("to") == ["a", "file", "folder", "sub", "sub/b", "sub/dangling"]
