@@ -21,15 +21,31 @@ class Parser(argparse.ArgumentParser):
         super().__init__(prog, usage, description, formatter_class=_help_formatter, allow_abbrev=False)
         self.add_argument("--version", action="version", version=f"{prog} {VERSION}")
         self.add_argument("-c", "--config-dir", metavar="DIR", help="default: $TRONA_CONFIG_DIR, else /etc/trona")
+        self.add_argument("--completion", choices=("bash", "zsh"), help="print the shell's completion script")
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
 
-    def parse(self, *, takes_words: bool = False) -> argparse.Namespace:
-        """Options may stand among the words, up to a `--`. The words are in the result's `words`."""
+    def parse(self, *, takes_words: bool = False, completed_in: str | None = None) -> argparse.Namespace:
+        """Options may stand among the words, up to a `--`. The words are in the result's `words`.
+
+        `completed_in` is a package whose module `completing` offers the shell more than options.
+        """
         arguments = sys.argv[1:]
+        if arguments[:1] == ["--complete"] and len(arguments) in (3, 4):
+            from importlib import import_module
+
+            from .completion import complete
+
+            sources = import_module(".completing", completed_in).SOURCES[self.prog] if completed_in else {}
+            sys.exit(complete(self, sources, *arguments[1:]))
         end = arguments.index("--") if "--" in arguments else len(arguments)
         options, words = self.parse_known_args(arguments[:end])
+        if options.completion:
+            from .completion import SCRIPTS
+
+            print(SCRIPTS[options.completion])
+            self.exit()
         for word in words:
             if word.startswith("-") and word.lstrip("-")[:1].isalpha() and " " not in word.partition("=")[0]:
                 name = word.partition("=")[0]
@@ -50,6 +66,9 @@ def command(body: Callable[[], int]) -> Callable[[], int]:
     """Make an entry point of a function that returns an exit code."""
 
     def main() -> int:
+        # The names and commands in a tree are UTF-8 under any locale.
+        if sys.getfilesystemencoding() != "utf-8" and "-Xutf8" not in sys.orig_argv:
+            os.execv(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]])
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:

@@ -137,7 +137,15 @@ class Workers:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._server = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.forkserver", str(theirs.fileno()), self._tasks_module],
+                [
+                    sys.executable,
+                    "-P",
+                    "-Xutf8",
+                    "-m",
+                    f"{__package__}.forkserver",
+                    str(theirs.fileno()),
+                    self._tasks_module,
+                ],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,

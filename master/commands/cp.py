@@ -37,7 +37,7 @@ def main() -> int:
     )
     parser.add_argument("-C", "--chunked", action="store_true", help="make DEST's folders, and set old files' modes")
     parser.add_argument("-n", "--no-compression", action="store_true", help="accepted; nothing is ever compressed")
-    options = parser.parse(takes_words=True)
+    options = parser.parse(takes_words=True, completed_in=__package__)
     if options.preview_target and options.words:
         return run_job(options)
     if len(options.words) < 3:

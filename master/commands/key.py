@@ -77,7 +77,7 @@ def _parser() -> Parser:
 
 @command
 def main() -> int:
-    options = _parser().parse()
+    options = _parser().parse(completed_in=__package__)
     printer = Printer(options)
     if options.new_key is not None and options.replace is None:
         raise UsageError("--new-key goes with --replace.")

@@ -20,7 +20,7 @@ def main() -> int:
     add_output_options(parser)
     add_state_options(parser)
     add_report_options(parser)
-    options = parser.parse(takes_words=True)
+    options = parser.parse(takes_words=True, completed_in=__package__)
     context, printer = RunnerContext(options.config_dir), Printer(options)
     context.prints_data = not printer.is_for_people
     if options.doc:

@@ -71,7 +71,7 @@ def main() -> int:
         "`trona '*' sys.doc` describes the functions.",
         "trona [options] TARGET FUNCTION [ARG...] [KEY=VALUE...]",
     )
-    options = parser.parse(takes_words=True)
+    options = parser.parse(takes_words=True, completed_in=__package__)
     if len(options.words) < (1 if options.preview_target else 2):
         parser.error("give a target and a function, such as: trona '*' test.ping")
     return run_job(options)

@@ -56,7 +56,7 @@ def _parser() -> Parser:
 @command
 def main() -> int:
     parser = _parser()
-    options = parser.parse(takes_words=True)
+    options = parser.parse(takes_words=True, completed_in=__package__)
     if not options.words:
         parser.error("name a function, such as: trona-call --local test.ping")
     if options.id and not options.local:
