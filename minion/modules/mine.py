@@ -47,6 +47,8 @@ def update(context: Context, clear: bool = False, mine_functions: dict[str, Any]
 
     With clear=True, every other entry of this minion goes. A function that fails keeps its old value.
     """
+    if context.state:  # an earlier state may have written the grains files
+        context.reload(grains=True, pillar=False)
     if mine_functions is None:
         from_pillar = context.pillar.get("mine_functions") or {}
         if not isinstance(from_pillar, dict):
