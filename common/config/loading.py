@@ -127,6 +127,7 @@ def _convert_members(members: dict[Any, Any], kind: Any, path: KeyPath, places: 
 def explain_type_fault(error: msgspec.ValidationError) -> str:
     """msgspec's message in YAML's words."""
     text = str(error).replace("Expected", "expected").replace("`$", "`").replace(" | null", "")
+    text = re.sub(r"Invalid enum value (.*?)( - at .*|$)", r"\1 is not supported\2", text)
     text = re.sub(
         r"`([a-z |]+)`", lambda types: " or ".join(_TYPE_WORDS.get(t, t) for t in types[1].split(" | ")), text
     )

@@ -48,7 +48,7 @@ class Library:
         self, source: Text, names: dict[str, Any], options: Mapping[str, Any], finalize: Callable[[Any], Any]
     ) -> Text:
         try:
-            text, options = _apply_header(source.text, options)
+            text, options = apply_header(source.text, options)
             environment = _Environment(self, names, options, finalize)
             template = environment.load(source.name, text, names)
             pieces = environment.run(template, template.new_context())
@@ -80,7 +80,7 @@ def _unrepeatable(context: Context, function: Callable[..., Any]) -> Callable[..
     return noted
 
 
-def _apply_header(text: str, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def apply_header(text: str, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """A first line such as `#jinja2: {"trim_blocks": true}` sets options, and is not output."""
     chosen = dict(options)
     if header := _HEADER.match(text):
@@ -138,7 +138,7 @@ class _Environment(sandbox.SandboxedEnvironment):
             cache_size=0,
             **options,
         )
-        self.globals.update(_GLOBALS)
+        self.globals.update(GLOBALS)
         self.filters.update(library.filters, load_yaml=self._load_yaml, load_json=self._load_json, load_text=str)
         self.tests.update(filters.TESTS)
         self.origin: Origin = ("", 1, False)
@@ -214,7 +214,7 @@ def _show_full_context(context: runtime.Context) -> dict[str, Any]:
     return {name: value for name, value in values.items() if isinstance(value, str | int | float | list | dict | None)}
 
 
-_GLOBALS: dict[str, Any] = {"raise": _raise, "odict": collections.OrderedDict, "show_full_context": _show_full_context}
+GLOBALS: dict[str, Any] = {"raise": _raise, "odict": collections.OrderedDict, "show_full_context": _show_full_context}
 
 
 def _describe(error: Exception, name: str, tree: Tree) -> RenderError:

@@ -22,7 +22,7 @@ __all__ = ["RenderError", "Renderer"]
 _FORMATS = ("yaml", "yamlex", "json")
 _STEPS = ("jinja", "py", "gpg", *_FORMATS)
 _PIPELINE_LINE = re.compile(r"#!(?!/)(.*)")
-_JINJA_SYNTAX = re.compile(r"\{[{%#]|#jinja2:")
+JINJA_SYNTAX = re.compile(r"\{[{%#]|#jinja2:")
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -50,11 +50,9 @@ class Renderer:
         which needs no second render. `show_text` stops before the text is parsed.
         """
         text = decode(name, source)
-        line = _PIPELINE_LINE.match(text)
-        pipeline = line[1] if line else default or self._context.options["renderer"]
         names = self._names(name, of_sls(name, sls) | {"context": None, **variables})
         value: Any = Text(name, text)
-        for step in _steps(name, pipeline):
+        for step in steps_of(name, text, default or self._context.options["renderer"]):
             if show_text and step in _FORMATS:
                 break
             value = self._apply(step, name, value, names, places)
@@ -68,7 +66,7 @@ class Renderer:
             text = Text(name, decode(name, source))
         except RenderError:
             raw = source.decode(errors="surrogateescape")
-            if engine == "py" or ("\0" not in raw and _JINJA_SYNTAX.search(raw) and raw[:8].isprintable()):
+            if engine == "py" or ("\0" not in raw and JINJA_SYNTAX.search(raw) and raw[:8].isprintable()):
                 raise
             return raw
         if engine == "jinja":
@@ -103,7 +101,7 @@ class Renderer:
 
     def _jinja(self, source: Text, names: dict[str, Any], setting: str, finalize: Callable[[Any], Any]) -> Text:
         options = self._context.options[setting]
-        if not options and not _JINJA_SYNTAX.search(source.text):
+        if not options and not JINJA_SYNTAX.search(source.text):
             return source
         return self._library.render(source, names, options, finalize)
 
@@ -128,8 +126,9 @@ class Renderer:
             raise RenderError(name, f"{name}: {error}") from None
 
 
-def _steps(name: str, pipeline: str) -> list[str]:
-    """`jinja|yaml`, or its older spelling `yaml_jinja`."""
+def steps_of(name: str, text: str, default: str) -> list[str]:
+    """The file's pipeline: `jinja|yaml`, or its older spelling `yaml_jinja`."""
+    pipeline = line[1] if (line := _PIPELINE_LINE.match(text)) else default
     steps = [step.strip() for step in pipeline.split("|")]
     if len(steps) == 1 and steps[0].endswith("_jinja"):
         steps = steps[0].split("_")[::-1]

@@ -65,6 +65,14 @@ def bind(state: State, context: Context, states: Registry) -> Bound:
     return bound
 
 
+def with_arguments(state: State, function: Function) -> Bound:
+    """Checks only the arguments that are there, each by itself."""
+    bound = Bound(state, function, Controls())
+    for key, value in state.args.items():
+        _take(bound, key, value)
+    return bound
+
+
 def _function_of(state: State, states: Registry) -> Function:
     if not state.fun:
         raise TronaError(f"no function is named, such as `{state.module}.managed`.")

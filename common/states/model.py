@@ -71,7 +71,8 @@ class State:
         return "its arguments have a fault. Take out no_log to see it." if self.is_hidden else str(fault)
 
     def fault(self, problem: str, key: str = "") -> str:
-        return f"{self.origins.get(key, self.origin)}: {self.id} ({self.function}): {problem}"
+        subject = f"{self.id} ({self.function})" if self.id else self.function
+        return f"{self.origins.get(key, self.origin)}: {subject}: {problem}"
 
     def low(self) -> dict[str, Any]:
         """Salt's low data."""

@@ -36,6 +36,9 @@ class Tree:
         """A whole copy on this host, to read and not to change."""
         raise NotImplementedError
 
+    def size(self, name: str) -> int:
+        return self.entry(name).size
+
     def prefetch(self, names: Iterable[str], largest: float = float("inf")) -> None:
         """A hint that these will be needed, so that they come together."""
 
@@ -82,6 +85,9 @@ class LocalTree(Tree):
     def entry(self, name: str) -> Entry:
         path, status, _ = self.files[self.require(name)]
         return Entry(self._digest(path), status.st_size, status.st_mode & 0o777)
+
+    def size(self, name: str) -> int:
+        return self.files[self.require(name)].status.st_size
 
     def local_path(self, name: str) -> Path:
         return Path(self.files[self.require(name)].path)

@@ -32,6 +32,11 @@ class _AnySls(RunOptions):
 
 
 @dataclasses.dataclass
+class _Check(_AnySls):
+    tree: bool = False
+
+
+@dataclasses.dataclass
 class _SomeSls(RunOptions):
     mods: list[str]
 
@@ -106,7 +111,7 @@ def high(context: MinionContext, options: _High) -> Any:
     return run_states(context, options, lambda loaded: loaded.add_data(options.data, origin, "", context.saltenv))
 
 
-def single(context: MinionContext, fun: str, name: str, **arguments: Any) -> Any:
+def single(context: MinionContext, /, fun: str, name: str, **arguments: Any) -> Any:
     """Apply one state.
 
     trona '*' state.single pkg.installed vim test=True
@@ -119,16 +124,33 @@ def single(context: MinionContext, fun: str, name: str, **arguments: Any) -> Any
     return run_states(context, RunOptions(**options), lambda loaded: loaded.add_data(data, origin, "", context.saltenv))
 
 
-@takes_fields_of(_AnySls)
-def check(context: MinionContext, options: _AnySls) -> Any:
+@takes_fields_of(_Check)
+def check(context: MinionContext, options: _Check) -> Any:
     """Compile and check the SLS named, or the top file's, and run nothing. Gives every fault, with file and line.
 
-    trona-call --local --file-root states --pillar-root pillar state.check
+    It also reads the other files and Jinja branches, of those SLS's folders or else of the whole tree, for what Trona
+    lacks. With tree=True, or with no top file, it does only that, so it needs no pillar and renders nothing.
+
+    trona-call --local --file-root /srv/salt state.check tree=True
     """
+    from ..tree_check import TreeCheck
+
+    with applying(context, options):
+        tree = context.files.get(context.saltenv)
+        _sync(context, options)
+        read = TreeCheck(context, tree, [name.partition(".")[0] for name in options.mods or ()])
+    if options.tree or (read.files and not options.mods and not _has_top_file(context)):
+        if not read.files:
+            raise TronaError(f"There is no SLS to check in '{tree.saltenv}'. Look at file_roots or --file-root.")
+        context.fail(int(bool(read.faults)))
+        return {"files": read.files, "unsupported": read.faults, "warnings": read.warnings}
 
     def checked(catalog: Catalog) -> Any:
-        catalog.validate(state_functions(context))
-        return {"states": len(catalog.states), "warnings": catalog.warnings}
+        try:
+            catalog.validate(state_functions(context))
+        except CatalogError as error:
+            raise CatalogError(error.faults + read.beyond(error.faults)) from None
+        return {"states": len(catalog.states), "warnings": catalog.warnings + read.faults}
 
     return _shown(context, options, options.mods, checked)
 
@@ -225,6 +247,10 @@ def list_holds(context: MinionContext) -> list[dict[str, Any]]:
     """Each hold and blackout that is in force, with its reason, who set it and its end."""
     blackouts = [*HoldFiles(context.config.state_path).blackouts(), *blackouts_in(context.grains_for_holds, "grain")]
     return [hold.shown() for hold in (*blackouts, *state_holds(context).all) if hold.is_in_force]
+
+
+def _has_top_file(context: MinionContext) -> bool:
+    return any(context.files.get(saltenv).has(TOP_FILE) for saltenv in context.files.environments())
 
 
 def _hold_names(states: list[str]) -> list[str]:

@@ -1,0 +1,115 @@
+"""state.check on a whole tree."""
+
+import pytest
+from fleet import run, write_tree
+
+TREE = {
+    "web/init.sls": """
+        {% if grains.os == 'Plan9' %}
+        {{ sls }}-front:
+          plumber.rule:
+          - name: a
+          cmd:
+            - run
+            - runas_password: {{ pillar.absent }}
+        {% else %}
+        page:
+          file.managed:
+            - source: salt://web/files/page.html
+            - template: jinja
+            - contents: |
+                not.a_state:
+            {#- a comment
+                of two lines #}
+            - makedirs: sometimes
+        {% endif %}
+        {% set ports = salt['plumber.ports']() | frobnicate %}
+        {% set v = salt.pillar.get('a', colour=1) %}
+        {% if 'maybe.there' in salt %}{{ salt['maybe.there']() }}{% endif %}
+        {% load_yaml as data %}
+        only:
+          some.data:
+        {% endload %}
+        extend:
+          page:
+            file.levitate: []
+        short: test.nopp
+        flow: {module.run: [plumber.flush: []]}
+        old:
+          module.run:
+            - name: plumber.drain
+        """,
+    "web/files/page.html": "<p>\n{{ ports | select('sorted') | map('shout') }}",
+    "web/files/other_tool.yml": "{{ .Values | quote }} {{ a | b64 }}",
+    "web/macros.jinja": "{% macro site(id) %}\n{{ id }}:\n  plumber.site:\n    - port: 1\n{% endmacro %}",
+    "db.sls": "{% from 'web/macros.jinja' import site %}\na:\n  file.managed:\n    - template: cheetah\nb: own.present",
+    "mako.sls": "#!mako|yaml\n",
+    "broken.sls": "\n{% trans %}",
+    "code.sls": "#!py\ndef run():\n    return __salt__['plumber.states']()",
+    "pillar/users.sls": "users:\n  ada.lovelace:\n    - admin",
+    "_modules/mine_too.py": "import os\nimport salt.cloud\nfrom salt.utils.vmware import connect",
+    "_modules/old.py": "print 'hello'",
+    "_states/own.py": "def present(name): pass",
+    "_modules/elsewhere.py": "def __virtual__(): return False\ndef ping(): pass",
+    "fine.sls": "fine: test.nop\n{% if false %}{{ salt['elsewhere.ping']() }}{% endif %}",
+}
+EXPECTED = [
+    ("_modules/mine_too.py:2", "salt.cloud"),
+    ("_modules/mine_too.py:3", "salt.utils.vmware"),
+    ("_modules/old.py:1", "not Python 3"),
+    ("broken.sls:1", "unknown tag 'trans'"),
+    ("code.sls:3", "'plumber.states'"),
+    ("db.sls:4", "not 'cheetah'"),
+    ("mako.sls:1", "renderer 'mako'"),
+    ("web/files/page.html:2", "filter 'shout'"),
+    ("web/files/page.html:2", "test 'sorted'"),
+    ("web/init.sls:3", "state 'plumber.rule'"),
+    ("web/init.sls:7", "'runas_password' is not supported"),
+    ("web/init.sls:17", "'makedirs' must be"),
+    ("web/init.sls:19", "filter 'frobnicate'"),
+    ("web/init.sls:19", "function 'plumber.ports'"),
+    ("web/init.sls:20", "no argument 'colour'"),
+    ("web/init.sls:28", "'file.levitate'"),
+    ("web/init.sls:29", "Did you mean 'test.nop'?"),
+    ("web/init.sls:30", "'plumber.flush'"),
+    ("web/init.sls:33", "'plumber.drain'"),
+    ("web/macros.jinja:3", "'plumber.site'"),
+]
+
+
+@pytest.fixture
+def check(node):
+    return lambda *words, code: run(
+        "trona-call", "-c", node.folder, "--local", "--out=json", "state.check", *words, check=code
+    ).json["local"]
+
+
+def assert_all_found(findings):
+    assert [finding.split(": ")[0] for finding in findings] == [place for place, _ in EXPECTED]
+    assert [text for (_, text), finding in zip(EXPECTED, findings, strict=True) if text not in finding] == []
+
+
+def test_all_that_is_unsupported_is_listed_at_once_and_nothing_is_rendered(node, check, tmp_path):
+    write_tree(node.files, TREE | {"acts.sls": f"{{% do salt['cmd.run']('touch {tmp_path}/ran') %}}"})
+    assert_all_found(check(code=1)["unsupported"])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_minion_checks_its_masters_tree(fleet):
+    write_tree(fleet.files, TREE | {"top.sls": "base: {'*': [fine]}"})
+    checked = fleet.start("web1").trona("--out=json", "web1", "state.check", "tree=True", check=1).json
+    assert_all_found(checked["web1"]["unsupported"])
+
+
+def test_what_this_host_does_not_use_is_a_warning_and_a_fault_is_told_once(node, check):
+    files = {"a/init.sls": "a: test.nop", "a/other.sls": "b: plumber.b", "c.sls": "c: plumber.c"}
+    write_tree(node.files, files | {"top.sls": "base: {'*': [a]}"})
+    assert [warning.split(": ")[0] for warning in check(code=0)["warnings"]] == ["a/other.sls:1", "c.sls:1"]
+    assert len(check("a", code=0)["warnings"]) == len(check("c", code=1)) == 1
+
+
+def test_a_clean_tree_passes_and_an_empty_one_does_not(node, check):
+    node.files.mkdir()
+    assert "no SLS to check" in check("tree=True", code=1)
+    write_tree(node.files, {"a.sls": "a: test.nop"})
+    assert check("tree=True", code=0) == {"files": 1, "unsupported": [], "warnings": []}
