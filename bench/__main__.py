@@ -11,6 +11,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import psutil
 from trona.common.errors import EXIT_INTERRUPTED
@@ -52,10 +53,10 @@ def _parse(known: Mapping[str, ModuleType]) -> argparse.Namespace:
         help="a virtual environment that has Salt ($TRONA_BENCH_SALT_ENV, else one is installed)",
     )
     for name, benchmark in known.items():
-        if hasattr(benchmark, "COUNTS"):
-            group = parser.add_argument_group(name)
-            for flag, (default, about) in benchmark.COUNTS.items():
-                group.add_argument(flag, type=_count, default=default, metavar="N", help=f"{about} ({default})")
+        group = parser.add_argument_group(name)
+        for table_name, kind, metavar in (("COUNTS", _count, "N"), ("PATHS", Path, "PATH")):
+            for flag, (default, about) in getattr(benchmark, table_name, {}).items():
+                group.add_argument(flag, type=kind, default=default, metavar=metavar, help=f"{about} ({default})")
     return parser.parse_args()
 
 
@@ -65,8 +66,9 @@ def _measure(benchmark: ModuleType, options: argparse.Namespace) -> dict[str, li
         raise BenchError(f"The benchmark {options.name} does not run on {options.only}. Leave out --only.")
     environments = {name: install_salt(options.salt_env) if name == "salt" else install_trona() for name in products}
     figures: dict[str, list[table.Figure]] = {name: [] for name in products}
+    answers: dict[str, list[Any]] = {}
     for name, environment in environments.items():
-        trial = Trial(name, environment, sorted(set(options.minions)), options.rounds, options)
+        trial = Trial(name, environment, sorted(set(options.minions)), options.rounds, options, answers)
         with contextlib.closing(benchmark.measure(trial)) as measured:  # Ctrl-C between two figures ends the fleet too
             for figure in measured:
                 print(f"{name}: {figure.label}: {figure}", file=sys.stderr)

@@ -13,7 +13,7 @@ from . import BenchError
 from .fleets import FLEETS, Fleet, Settings, Timed
 
 _WARM_UP_ROUNDS = 2
-_ON_DISK = "/var/tmp"  # /tmp is often in memory, where an fsync costs nothing
+ON_DISK = "/var/tmp"  # /tmp is often in memory, where an fsync costs nothing
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class Trial:
     environment: Path
     sizes: list[int]  # of the fleets to try, smallest first
     rounds: int
-    options: argparse.Namespace  # holds the benchmark's own COUNTS
+    options: argparse.Namespace  # holds the benchmark's own COUNTS and PATHS
+    answers: dict[str, list[Any]]  # by product, and shared between their trials, for a benchmark that compares them
 
     @contextlib.contextmanager
     def fleet(
@@ -30,7 +31,7 @@ class Trial:
     ) -> Iterator[Fleet]:
         """A fleet whose minions all answer, with these settings added. Its processes and files go at the end."""
         with (
-            tempfile.TemporaryDirectory(prefix="bench-", dir=_ON_DISK) as folder,
+            tempfile.TemporaryDirectory(prefix="bench-", dir=ON_DISK) as folder,
             contextlib.closing(
                 FLEETS[self.product](self.environment, Path(folder), size, master or {}, minion or {})
             ) as fleet,

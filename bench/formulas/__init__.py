@@ -1,0 +1,1 @@
+"""Public formulas, and how their catalogs are compiled and compared."""
