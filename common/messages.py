@@ -136,7 +136,7 @@ class Condition(Message):
 
 
 class ListEnvironments(Message):
-    """The answer has `environments`, and `nodegroups` for top files."""
+    """The answer has `environments`, and `nodegroups` and `top_rules` for top files."""
 
 
 class GetManifest(Message):

@@ -21,6 +21,7 @@ from ..common.messages import (
 )
 from ..common.records import Record
 from ..common.targeting.target import Target
+from ..common.trees.tree import TopRules
 from .config import MasterConfig
 from .files.receiving import Receiver
 from .files.server import FileServer
@@ -78,7 +79,11 @@ class Content:
         self.pillars.configure(config)
 
     async def _environments(self) -> dict[str, Any]:
-        return {"environments": await self.files.environments(), "nodegroups": self.files.config.nodegroup_expressions}
+        return {
+            "environments": await self.files.environments(),
+            "nodegroups": self.files.config.nodegroup_expressions,
+            "top_rules": TopRules.of(self.files.config)._asdict(),
+        }
 
     async def _get_pillar(self, peer: Peer, message: GetPillar) -> dict[str, Any]:
         render = await self.pillars.for_minion(peer.minion, message.pillarenv, is_default=message.is_default)

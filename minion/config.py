@@ -67,6 +67,10 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
         return self.id or ""
 
     @property
+    def is_masterless(self) -> bool:
+        return self.file_client == "local" and not self.master
+
+    @property
     def default_pillarenv(self) -> str | None:
         return self.pillarenv or (self.saltenv if self.pillarenv_from_saltenv else None)
 

@@ -118,7 +118,7 @@ class MinionContext(Context):
 
     def ask_master_many(self, name: str, bodies: list[dict[str, Any]]) -> Iterator[Any]:
         """The answers in order, through a restart of the daemon. Several requests are in flight at a time."""
-        if self.config.file_client == "local" and not self.config.master:
+        if self.config.is_masterless:
             raise TronaError("This needs a master, and none is in use.")
         patience = _DAEMON_RESTART_SECONDS * self.is_daemons_job
         answered = 0

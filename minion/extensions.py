@@ -42,7 +42,7 @@ def sync(
 
 def _default_environments(context: MinionContext) -> list[str]:
     """The configured one, else those that the top file gives this minion, else base."""
-    from ..common.states.loading import top_assignments
+    from ..common.states.top_files import top_assignments
 
     if not context.config.saltenv:
         with contextlib.suppress(TronaError):  # the top file may need the very modules that are to come

@@ -14,7 +14,7 @@ from ..common.disk import TEMPORARY_PREFIX, finished_files, make_private_folder,
 from ..common.errors import TronaError
 from ..common.messages import READ_BYTES, READ_PARTS
 from ..common.trees.manifest import EMPTY, Manifest
-from ..common.trees.tree import Entry, Tree, Trees, digest_of
+from ..common.trees.tree import Entry, TopRules, Tree, Trees, digest_of
 
 _KEEP_SECONDS = 86400
 _Part = tuple[str, int, int]
@@ -129,6 +129,10 @@ class ServedTrees(Trees):
 
     def nodegroups(self) -> dict[str, str]:
         return dict(self._overview["nodegroups"])
+
+    def top_rules(self) -> TopRules:
+        sent = self._overview.get("top_rules", {})  # a master of 0.1.0 sends none
+        return TopRules(**{name: sent[name] for name in TopRules._fields if name in sent})
 
     def get(self, saltenv: str) -> Tree:
         if saltenv not in self._trees:

@@ -39,7 +39,7 @@ def broken(evidence):
 def test_no_job_is_lost_or_run_twice_under_faults():
     # This seed has an early fault of each kind named below, and keeps no daemon down for long.
     options = argparse.Namespace(seed=29, executions=400, rate=15, hosts=3, calm=4, settle=90)
-    figures = list(faults.measure(Trial("trona", Path(sys.prefix), [], 1, options)))
+    figures = list(faults.measure(Trial("trona", Path(sys.prefix), [], 1, options, {})))
     assert [figure for figure in figures if figure.is_over] == []
     counts = {figure.label: figure.value for figure in figures}
     for kind in ("published", "queued", "scheduled"):

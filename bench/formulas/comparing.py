@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from trona.common.states.model import REQUISITES
+
 # Each product's own notes. `order` is compared as the place in the list, which is all that it decides.
 _BOOKKEEPING = {"order", "name_order", "__sls_included_from__", "__prereq__", "__prerequiring__", "__prerequired__"}
 
@@ -21,7 +23,7 @@ def differences(trona: Any, salt: Any, varying: Collection[str] = ()) -> Iterato
     yield from (f"only Salt has {label}" for label in theirs if label not in ours)
     for label in filter(theirs.__contains__, ours):
         for key in sorted({*ours[label], *theirs[label]} - {*_BOOKKEEPING, *varying}):
-            one, other = (repr(_sorted(side[label][key])) if key in side[label] else "absent" for side in (ours, theirs))
+            one, other = (_shown(side[label], key) for side in (ours, theirs))
             if one != other:
                 yield f"{label}: {key} is {one:.300} in Trona, and {other:.300} in Salt"
     if ours.keys() == theirs.keys():
@@ -33,6 +35,12 @@ def differences(trona: Any, salt: Any, varying: Collection[str] = ()) -> Iterato
 
 def _label(state: dict[str, Any]) -> str:
     return f"{state['__id__']} ({state['state']}.{state['fun']}: {state['name']})"
+
+
+def _shown(state: dict[str, Any], key: str) -> str:
+    if key in REQUISITES and isinstance(state.get(key), list):  # Salt repeats some entries, to no effect
+        return f"[{', '.join(dict.fromkeys(map(repr, state[key])))}]"
+    return repr(_sorted(state[key])) if key in state else "absent"
 
 
 def _sorted(value: Any) -> Any:

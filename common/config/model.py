@@ -53,6 +53,13 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
     module_dirs: Annotated[list[str], about("Folders of your own execution modules.")] = []
     nodegroups: Annotated[dict[str, str | list[Any]], about("Named compound targets, for -N and N@.")] = {}
     file_roots: Annotated[Roots, about("Folders of states and files, by environment.")] = _roots("/srv/salt")
+    state_top: Annotated[Text, about("The name of the state top file in each environment.")] = "top.sls"
+    state_top_saltenv: Annotated[str | None, about("The one environment whose top file is read.")] = None
+    top_file_merging_strategy: Annotated[
+        Literal["merge", "same", "merge_all"], about("Which top files speak for which environments.")
+    ] = "merge"
+    env_order: Annotated[list[str], about("The environments whose state top files are read, in order.")] = []
+    default_top: Annotated[Text, about("With `same`, whose top file serves an environment that has none.")] = "base"
     file_ignore_glob: Annotated[list[str], about("Names in the file roots that are not served.")] = []
     file_ignore_regex: Annotated[list[str], about("The same, as regular expressions.")] = []
     pillar_roots: Annotated[Roots, about("Folders of pillar, by environment.")] = _roots("/srv/pillar")

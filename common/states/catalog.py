@@ -31,15 +31,15 @@ class Catalog:
             unextended = list(shaping.extend(loaded))
             states = shaping.without_excluded(loaded.states, loaded.exclusions)
             self.faults += [*shaping.duplicate_ids(states), *unextended]
-            states, name_offsets = shaping.one_per_name(states, self.faults)
+            states, name_offsets = shaping.one_per_name(shaping.includers_first(states, loaded), self.faults)
         with self.stage("link"):
             (linker := Linker(states, loaded)).link()
             self.faults += linker.faults
         with self.stage("order"):
             self.faults += ordering.settle_orders(states, name_offsets)
             self.before = ordering.predecessors(states)
-            ordered, cycles = ordering.in_running_order(self.before)
-            self.states = list(dict.fromkeys([*ordered, *states]))
+            self.steps, cycles = ordering.in_running_order(self.before)  # with the dry run of each prereq's target
+            self.states = list(dict.fromkeys([*filter(self.before.__contains__, self.steps), *states]))
             self.faults += cycles
 
     @contextlib.contextmanager

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .model import Origin, State
+from .controls import listed
+from .model import REVERSED_REQUISITES, Origin, State
 
 
 def declared_in(data: dict[Any, Any], origin: Origin, sls: str, saltenv: str, faults: list[str]) -> Iterator[State]:
@@ -39,6 +40,10 @@ def _take_arguments(state: State, arguments: list[Any]) -> list[str]:
     for index, argument in enumerate(arguments):
         if isinstance(argument, dict):
             for key, value in argument.items():
+                if key == "name" and value is None:
+                    continue
+                if key in REVERSED_REQUISITES and key in state.args:
+                    state.shadowed.setdefault(key, []).extend(listed(state.args[key]))
                 state.args[str(key)], state.origins[str(key)] = value, state.origin.at(index, key)
         elif isinstance(argument, str) and argument.isidentifier() and state.fun in ("", argument):
             state.fun = argument

@@ -52,12 +52,13 @@ class Linker:
             for reversed_kind, kind in REVERSED_REQUISITES.items():
                 for target in links.get(reversed_kind, ()):
                     target.links.setdefault(kind, []).append(state)
-                    added.setdefault((target, kind), {})[state.module, state.id] = None
+                    if kind != "listen":  # Salt's low data does not show it on the target
+                        added.setdefault((target, kind), {})[state.module, state.id] = None
         for (target, kind), sources in added.items():
             target.args[kind] = [*listed(target.args.get(kind)), *({module: name} for module, name in sources)]
 
     def _targets(self, state: State, kind: str) -> Iterator[State]:
-        for reference in listed(state.args[kind]):
+        for reference in (*state.shadowed.get(kind, ()), *listed(state.args[kind])):
             for key, value in reference.items() if isinstance(reference, dict) else [("id", reference)]:
                 if isinstance(value, dict | list):
                     self.faults.append(
@@ -67,10 +68,13 @@ class Linker:
                     yield from self._resolve(state, kind, str(key).partition(".")[0], str(value))
 
     def _resolve(self, state: State, kind: str, module: str, name: str) -> list[State]:
-        found = self._in_sls(name, state) if module == "sls" else self._named(module, name, state)
+        is_reversed = kind in REVERSED_REQUISITES
+        found = self._in_sls(name, state, deep=not is_reversed) if module == "sls" else self._named(module, name, state)
+        if found and is_reversed and module != "sls":  # an id then wins over another state's name
+            return [other for other in found if other.id == name] or found
         if found is not None:
             return found
-        if self._loaded.may_have_missed(name, state):
+        if self._loaded.may_have_missed(name, state) or (is_reversed and self._is_excluded(module, name)):
             return []
         hint = (
             suggestion(name, self._sls_keys if module == "sls" else self._by_name.get(module, ()))
@@ -82,6 +86,10 @@ class Linker:
         self.faults.append(state.fault(f"{kind} names '{module}: {name}', which is not in this run.{hint}", kind))
         return []
 
+    def _is_excluded(self, module: str, name: str) -> bool:
+        """For a target that is not in the run: whether it was loaded all the same."""
+        return any(module in (other.module, "id") and name in (other.id, other.name) for other in self._loaded.states)
+
     def _named(self, module: str, name: str, asker: State) -> list[State] | None:
         known = self._by_name.get(module, {})
         if name in known:
@@ -91,12 +99,12 @@ class Linker:
             return None
         return list(dict.fromkeys(state for each in names for state in known[each] if state is not asker))
 
-    def _in_sls(self, pattern: str, asker: State) -> list[State] | None:
-        """An SLS stands for what it includes too, but never for the asker's own through a circle of includes."""
+    def _in_sls(self, pattern: str, asker: State, *, deep: bool) -> list[State] | None:
+        """If `deep`, an SLS stands for its includes too, but never for the asker's own through a circle of them."""
         names = fnmatch.filter(self._sls_keys, pattern) if _is_glob(pattern) else [pattern]
         named = [key for name in names for key in self._sls_keys.get(name, ())]
         reached, own = dict.fromkeys(named), (asker.saltenv, asker.sls)
-        queue = list(named)
+        queue = list(named) if deep else []
         for key in queue:
             queue += (new := [other for other in self._includes[key] if other not in reached and other != own])
             reached |= dict.fromkeys(new)

@@ -8,12 +8,12 @@ from ..errors import TronaError, suggestion
 from ..functions.context import Context
 from ..functions.conversion import Word, untyped
 from ..rendering.renderer import renderer_for
-from ..targeting.population import OneHost
-from ..trees.top import TOP_FILE, Assignment, absolute_sls, assignments, sls_matching
+from ..trees.top import absolute_sls, sls_matching
 from ..yamlfile import KeyPath, Place
 from .controls import listed
 from .declarations import declared_in
 from .model import Origin, State
+from .top_files import top_assignments
 
 SlsKey = tuple[str, str]  # environment and name
 _SOURCE_SUFFIXES = (".sls", ".jinja", ".yaml", ".yml", ".json")
@@ -67,9 +67,10 @@ class Loaded:
                 self._load(saltenv, sls)
         return [(saltenv, sls) for sls in names]
 
-    def add_top(self, only_saltenv: str | None, top_file: str = TOP_FILE) -> None:
+    def add_top(self, only_saltenv: str | None, top_file: str = "") -> None:
         self.before_top()
         try:
+            top_file = top_file or self._context.files.top_rules().state_top
             assigned = top_assignments(self._context, only_saltenv, top_file)
         except TronaError as fault:
             self.faults.append(str(fault))
@@ -155,33 +156,3 @@ class Loaded:
                     self.exclusions.append((kind, str(which)))
                 else:
                     self.faults.append(f"{origin}: exclude takes `sls:` and `id:`, not `{kind}:`.")
-
-
-def top_assignments(context: Context, only_saltenv: str | None, top_file: str = TOP_FILE) -> list[Assignment]:
-    """The base top file speaks for any environment. Another speaks for its own, if the base one does not."""
-    files = context.files
-    environments = [only_saltenv] if only_saltenv else sorted(files.environments(), key=lambda name: name != "base")
-    sections: dict[Any, Any] = {}
-    for saltenv in environments:
-        for section, targets in _top_file(context, saltenv, top_file).items():
-            if section == saltenv or (saltenv == "base" and not only_saltenv):
-                sections.setdefault(section, targets)
-    host = OneHost(context.options["id"], context.grains, lambda: context.pillar)
-    return assignments(sections, host, files.nodegroups())
-
-
-def _top_file(context: Context, saltenv: str, top_file: str) -> dict[Any, Any]:
-    tree, names, merged = context.files.get(saltenv), [top_file], dict[Any, Any]()
-    for name in names:
-        source = tree.read(name)
-        top = renderer_for(context, tree).data(name, source) if source else {}
-        if not isinstance(top, dict) or not all(isinstance(top[key] or {}, dict) for key in top if key != "include"):
-            raise TronaError(f"{name}: expected environments, such as `base:`, each with its targets.")
-        for pattern in listed(top.pop("include", None)):
-            found = [tree.sls_file(sls) or "" for sls in sls_matching(tree, str(pattern))]
-            if not found:
-                raise TronaError(f"{name}: no SLS matches the include '{pattern}'.")
-            names += [other for other in found if other not in names]
-        for section, targets in top.items():
-            merged[section] = merged.get(section, {}) | (targets or {})
-    return merged

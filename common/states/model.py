@@ -16,6 +16,9 @@ REQUISITES = (
 REVERSED_REQUISITES = {f"{kind}_in": kind for kind in ("require", "watch", "onchanges", "onfail", "prereq", "listen")}
 LINKING_KEYS = frozenset({*REQUISITES, *REVERSED_REQUISITES, "use", "use_in"})
 FIRST_AUTOMATIC_ORDER = 10_000
+# Salt's modules that have a mod_watch. For any other, `watch` is no more than `require`.
+_REACTING_MODULES = frozenset({"at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"})
+_UNWATCHED = {"watch": "require", "watch_any": "require_any"}
 
 
 class Origin(NamedTuple):
@@ -45,6 +48,7 @@ class State:
     saltenv: str
     order: float = 0  # its own, or its place among the definitions
     links: dict[str, list["State"]] = dataclasses.field(default_factory=dict)  # by kind of requisite
+    shadowed: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # an `_in` that is repeated still counts
 
     @property
     def name(self) -> str:
@@ -74,10 +78,14 @@ class State:
         subject = f"{self.id} ({self.function})" if self.id else self.function
         return f"{self.origins.get(key, self.origin)}: {subject}: {problem}"
 
+    def in_effect(self, kind: str) -> str:
+        """The requisite that one of this kind amounts to, as Salt sees it."""
+        return kind if self.module in _REACTING_MODULES else _UNWATCHED.get(kind, kind)
+
     def low(self) -> dict[str, Any]:
         """Salt's low data."""
         own = {"state": self.module, "name": self.name, "__sls__": self.sls, "__env__": self.saltenv, "__id__": self.id}
-        return own | self.args | {"order": self.order, "fun": self.fun}
+        return own | self.args | {"state": self.module, "order": self.order, "fun": self.fun}
 
 
 class CatalogError(TronaError):

@@ -1,9 +1,12 @@
 """The order of a run. Requisites decide first, then `order`, then the order of definition."""
 
+import dataclasses
 import heapq
+import math
 from collections.abc import Iterator
 
-from .model import FIRST_AUTOMATIC_ORDER, State
+from .controls import listed
+from .model import FIRST_AUTOMATIC_ORDER, REQUISITES, State
 
 _LAST = 1_000_000
 
@@ -65,12 +68,17 @@ def _needed_to_foresee(state: State, before: Graph) -> list[State]:
 
 
 def in_running_order(before: Graph) -> tuple[list[State], list[str]]:
-    """The states that can be ordered, and a fault for each cycle among the rest."""
+    """The states that can be ordered, and a fault for each cycle among the rest.
+
+    A copy of each prereq's target stands where its dry run can be made, as in Salt.
+    """
+    before = dict(before)
+    previews = _add_previews(before)
     after: dict[State, list[State]] = {state: [] for state in before}
     for state, others in before.items():
         for other in others:
             after[other].append(state)
-    urgency = _urgencies(before, after)
+    urgency = _urgencies(before, previews)
     keys = {s: (urgency[s], s.order, f"{s.module}{s.name}{s.fun}", place) for place, s in enumerate(before)}
     waiting = {state: len(others) for state, others in before.items()}
     ready = sorted((keys[state], state) for state in before if not waiting[state])
@@ -84,6 +92,17 @@ def in_running_order(before: Graph) -> tuple[list[State], list[str]]:
     return ordered, list(_cycles(before, {state: None for state in before if waiting[state]}))
 
 
+def _add_previews(before: Graph) -> dict[State, State]:
+    """Gives each target's copy. That waits only for what its askers do, so it closes no cycle."""
+    previews: dict[State, State] = {}
+    for asker in [state for state in before if "prereq" in state.links]:
+        for target in asker.links["prereq"]:
+            preview = previews.setdefault(target, dataclasses.replace(target, links={}))
+            before[preview] = {other: None for other in before.get(preview, before[target]) if other in before[asker]}
+        before[asker] = before[asker] | {previews[target]: None for target in asker.links["prereq"]}
+    return previews
+
+
 def with_requisites(chosen: list[State], before: Graph) -> set[State]:
     needed, queue = set(chosen), list(chosen)
     for state in queue:
@@ -92,18 +111,41 @@ def with_requisites(chosen: list[State], before: Graph) -> set[State]:
     return needed
 
 
-def _urgencies(before: Graph, after: dict[State, list[State]]) -> dict[State, float]:
+def _needs(states: Graph, previews: dict[State, State]) -> Iterator[tuple[State, State, str]]:
+    """Each state that is needed, with the one that needs it and the kind of requisite."""
+    for state in states:
+        for kind, others in state.links.items():
+            for other in others:
+                if kind == "prereq":
+                    yield previews[other], state, kind
+                    yield state, other, "require"
+                elif kind != "listen":
+                    yield other, state, state.in_effect(kind)
+
+
+def _urgencies(before: Graph, previews: dict[State, State]) -> dict[State, float]:
     """A state moves up to the place of one that needs it, as in Salt. One that is meant for the end stays there."""
-    urgency = {s: s.order if s.order > _LAST else min([s.order, *(f.order for f in after[s])]) for s in before}
-    # What an early state needs moves up with it, however long the chain.
+    urgency = {state: state.order for state in before}
+    strongest: dict[State, int] = {}
+    for needed, follower, kind in _needs(before, previews):
+        # Salt passes over a requisite once it has met one of a stronger kind on the same state.
+        if (strength := REQUISITES.index(kind)) >= strongest.get(needed, 0) and needed.order <= _LAST:
+            strongest[needed] = strength
+            urgency[needed] = min(urgency[needed], math.floor(follower.order))  # the place of the first of its names
+    # What an early state needs moves up with it, however long the chain. A whole SLS moves only as above.
     reached: set[State] = set()
-    for early in sorted((state for state in before if state.order < FIRST_AUTOMATIC_ORDER), key=lambda s: s.order):
+    for early in sorted((state for state in before if _is_pressing(state)), key=lambda s: s.order):
         queue = [early]
         for state in queue:
             queue += (new := [other for other in before[state] if other not in reached and other.order <= _LAST])
             reached.update(new)
             urgency[state] = min(urgency[state], early.order)
     return urgency
+
+
+def _is_pressing(state: State) -> bool:
+    written = (entry for kind in state.links for entry in listed(state.args.get(kind)))
+    return state.order < FIRST_AUTOMATIC_ORDER and not any(isinstance(it, dict) and "sls" in it for it in written)
 
 
 def _cycles(before: Graph, stuck: dict[State, None]) -> Iterator[str]:

@@ -18,6 +18,12 @@ def number(states: list[State]) -> None:
         state.order = place
 
 
+def includers_first(states: list[State], loaded: Loaded) -> list[State]:
+    """A file's own before its includes'. Salt extends and links in this order, and the order of a run depends on it."""
+    places = {key: place for place, key in enumerate(loaded.includes)}
+    return sorted(states, key=lambda state: places.get((state.saltenv, state.sls), -1))
+
+
 def duplicate_ids(states: list[State]) -> Iterator[str]:
     first: dict[str, State] = {}
     for state in states:
@@ -28,7 +34,8 @@ def duplicate_ids(states: list[State]) -> Iterator[str]:
 
 def extend(loaded: Loaded) -> Iterator[str]:
     """An extension adds to the requisites, and replaces any other argument."""
-    states, extensions = loaded.states, loaded.extensions
+    excluded_files = [(kind, which) for kind, which in loaded.exclusions if kind == "sls"]
+    states, extensions = loaded.states, includers_first(without_excluded(loaded.extensions, excluded_files), loaded)
     by_id: dict[str, list[State]] = {}
     for state in states if extensions else ():
         by_id.setdefault(state.id, []).append(state)

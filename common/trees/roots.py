@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..config.model import DaemonConfig
-from .tree import LocalTree, Tree, Trees, unknown_environment
+from .tree import LocalTree, TopRules, Tree, Trees, unknown_environment
 from .walking import Listing, walk
 
 
@@ -58,6 +58,9 @@ class LocalTrees(Trees):
 
     def nodegroups(self) -> dict[str, str]:
         return self._config.nodegroup_expressions
+
+    def top_rules(self) -> TopRules:
+        return TopRules.of(self._config)
 
     def get(self, saltenv: str) -> Tree:
         return self._tree(saltenv)

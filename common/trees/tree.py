@@ -2,7 +2,7 @@
 
 import functools
 import posixpath
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,20 @@ class Entry(NamedTuple):
     digest: str  # SHA-256, in hex
     size: int
     mode: int
+
+
+class TopRules(NamedTuple):
+    """The settings for state top files, which belong to whoever holds the trees."""
+
+    state_top: str = "top.sls"
+    state_top_saltenv: str | None = None
+    top_file_merging_strategy: str = "merge"
+    env_order: Sequence[str] = ()
+    default_top: str = "base"
+
+    @classmethod
+    def of(cls, config: object) -> "TopRules":
+        return cls(*(getattr(config, name) for name in cls._fields))
 
 
 class Tree:
@@ -104,6 +118,9 @@ class Trees:
     def nodegroups(self) -> dict[str, str]:
         """For top files."""
         return {}
+
+    def top_rules(self) -> TopRules:
+        return TopRules()
 
     def get(self, saltenv: str) -> Tree:
         raise NotImplementedError

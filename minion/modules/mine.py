@@ -8,6 +8,8 @@ from ...common.codec import check_nesting, pack_within, unpack_complete
 from ...common.errors import TronaError
 from ...common.functions.context import Context, describe_fault
 from ...common.targeting.target import Target
+from ..config import MinionConfig
+from ..local_mine import LocalMine
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +31,8 @@ def get(
     """
     names = fun.split(",") if isinstance(fun, str) else fun
     found: dict[str, dict[str, Any]] = {}
-    for name, minion, age, packed in context.ask_master(
-        "MineGet", {"tgt": tgt, "tgt_type": expr_form or tgt_type, "names": names}
+    for name, minion, age, packed in _ask(
+        context, "MineGet", {"tgt": tgt, "tgt_type": expr_form or tgt_type, "names": names}
     ):
         try:
             check_nesting(value := unpack_complete(packed), "It")
@@ -60,7 +62,7 @@ def update(context: Context, clear: bool = False, mine_functions: dict[str, Any]
             entries[str(name)] = _entry(context, str(name), *_arguments(definition))
         except Exception as error:  # noqa: BLE001 - the edge of one mine function
             faults.append(f"{name}: {describe_fault(error, name)}")
-    context.ask_master("MineSend", {"entries": entries, "replace_all": clear and not faults})
+    _ask(context, "MineSend", {"entries": entries, "replace_all": clear and not faults})
     if faults:
         log.error("Some mine functions failed: %s", context.secrets.mask("; ".join(faults)))
         raise TronaError("These mine functions failed, and the others are published:\n" + "\n".join(faults))
@@ -72,20 +74,26 @@ def send(context: Context, name: str, *args: Any, **kwargs: Any) -> bool:
 
     trona '*' mine.send addresses mine_function=network.ip_addrs allow_tgt='lb*'
     """
-    context.ask_master("MineSend", {"entries": {name: _entry(context, name, list(args), kwargs)}})
+    _ask(context, "MineSend", {"entries": {name: _entry(context, name, list(args), kwargs)}})
     return True
 
 
 def delete(context: Context, fun: str) -> bool:
     """Remove one of this minion's entries."""
-    context.ask_master("MineDelete", {"names": [fun]})
+    _ask(context, "MineDelete", {"names": [fun]})
     return True
 
 
 def flush(context: Context) -> bool:
     """Remove all of this minion's entries."""
-    context.ask_master("MineDelete", {"names": None})
+    _ask(context, "MineDelete", {"names": None})
     return True
+
+
+def _ask(context: Context, request: str, body: dict[str, Any]) -> Any:
+    if isinstance(context.config, MinionConfig) and context.config.is_masterless:
+        return LocalMine(context).answer(request, body)
+    return context.ask_master(request, body)
 
 
 def _arguments(definition: Any) -> tuple[list[Any], dict[str, Any]]:

@@ -15,9 +15,10 @@ from ...common.functions.function import takes_fields_of
 from ...common.functions.registry import built_in
 from ...common.states.catalog import Catalog
 from ...common.states.controls import listed
-from ...common.states.loading import Loaded, top_assignments
+from ...common.states.loading import Loaded
 from ...common.states.model import CatalogError, Origin
-from ...common.trees.top import TOP_FILE, sls_matching
+from ...common.states.top_files import top_assignments
+from ...common.trees.top import sls_matching
 from .. import extensions
 from ..context import MinionContext
 from ..holds import SALTS_GRAIN, Hold, HoldFiles, blackouts_in, parse_end
@@ -170,13 +171,13 @@ def show_highstate(context: MinionContext, options: RunOptions) -> Any:
 @takes_fields_of(_SomeSls)
 def show_low_sls(context: MinionContext, options: _SomeSls) -> Any:
     """The states of the SLS named, in the order that they would run."""
-    return _shown(context, options, options.mods, _low_data)
+    return _shown_low(context, options, options.mods)
 
 
 @takes_fields_of(RunOptions)
 def show_lowstate(context: MinionContext, options: RunOptions) -> Any:
     """The states of the top file's SLS, in the order that they would run."""
-    return _shown(context, options, None, _low_data)
+    return _shown_low(context, options, None)
 
 
 @takes_fields_of(RunOptions)
@@ -261,7 +262,7 @@ def _hold_names(states: list[str]) -> list[str]:
 
 
 def _loader(
-    context: MinionContext, options: RunOptions, mods: list[str] | None, top_file: str = TOP_FILE
+    context: MinionContext, options: RunOptions, mods: list[str] | None, top_file: str = ""
 ) -> Callable[[Loaded], None]:
     def load(loaded: Loaded) -> None:
         try:
@@ -295,9 +296,24 @@ def _shown(context: MinionContext, options: RunOptions, mods: list[str] | None, 
         return error.faults
 
 
-def _low_data(catalog: Catalog) -> list[dict[str, Any]]:
+def _shown_low(context: MinionContext, options: RunOptions, mods: list[str] | None) -> Any:
+    shown = _shown(context, options, mods, lambda catalog: _low_data(context, catalog))
+    # Whoever runs trona-call on a local tree can read its pillar. What is stored or sent on stays masked.
+    is_local = context.called_directly and context.config.file_client == "local" and not context.is_daemons_job
+    if is_local and context.secrets and not context.retcode:
+        context.reveal(shown)
+    return shown
+
+
+def _low_data(context: MinionContext, catalog: Catalog) -> list[dict[str, Any]]:
     catalog.raise_faults()
-    return [state.low() for state in catalog.states]
+    functions, shown = state_functions(context), []
+    for state in catalog.steps:
+        shown.append(low := state.low())
+        for kind in [kind for kind in low if state.in_effect(kind) != kind]:
+            if not (state.module in functions.user_files and functions.has(f"{state.module}.mod_watch")):
+                low[state.in_effect(kind)] = [*listed(low.get(state.in_effect(kind))), *listed(low.pop(kind))]
+    return shown
 
 
 def _high_data(catalog: Catalog) -> dict[str, Any]:

@@ -1,0 +1,68 @@
+"""Reading each environment's top file, and merging them into one."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import TronaError
+from ..functions.context import Context
+from ..rendering.renderer import renderer_for
+from ..targeting.population import OneHost
+from ..trees.top import Assignment, assignments, sls_matching
+from ..trees.tree import SCHEME, TopRules
+from .controls import listed
+
+Top = dict[Any, dict[Any, Any]]  # targets, by environment
+
+
+def top_assignments(context: Context, only_saltenv: str | None, top_file: str = "") -> list[Assignment]:
+    files, merged = context.files, Top()
+    rules = files.top_rules()
+    name = (top_file or rules.state_top).removeprefix(SCHEME).lstrip("/")
+    tops = {saltenv: _read(context, saltenv, name) for saltenv in _environments(context, rules, only_saltenv)}
+    for section, targets in _sections(tops, rules):
+        if only_saltenv in (None, section):
+            for tgt, body in targets.items():
+                known = merged.setdefault(section, {})
+                known[tgt] = [*listed(known[tgt]), *listed(body)] if tgt in known else body
+    host = OneHost(context.options["id"], context.grains, lambda: context.pillar)
+    return assignments(merged, host, files.nodegroups())
+
+
+def _environments(context: Context, rules: TopRules, only_saltenv: str | None) -> list[str]:
+    """Those whose top files are read."""
+    if chosen := only_saltenv or rules.state_top_saltenv:
+        return [chosen]
+    known = context.files.environments()
+    if rules.env_order:
+        return [saltenv for saltenv in rules.env_order if saltenv in known]
+    return sorted(known, key=lambda saltenv: saltenv != "base")
+
+
+def _sections(tops: dict[str, Top], rules: TopRules) -> Iterator[tuple[Any, dict[Any, Any]]]:
+    """The sections that count, by the merging strategy."""
+    if rules.top_file_merging_strategy == "merge_all":
+        for top in tops.values():
+            yield from top.items()
+    elif rules.top_file_merging_strategy == "same":
+        for saltenv, top in tops.items():
+            yield saltenv, (top or tops.get(rules.default_top, {})).get(saltenv, {})
+    else:
+        yield from (base := tops.get("base", {})).items()
+        yield from ((saltenv, top.get(saltenv, {})) for saltenv, top in tops.items() if saltenv not in base)
+
+
+def _read(context: Context, saltenv: str, top_file: str) -> Top:
+    tree, names, merged = context.files.get(saltenv), [top_file], Top()
+    for name in names:
+        source = tree.read(name)
+        top = renderer_for(context, tree).data(name, source) if source else {}
+        if not isinstance(top, dict) or not all(isinstance(top[key] or {}, dict) for key in top if key != "include"):
+            raise TronaError(f"{name}: expected environments, such as `base:`, each with its targets.")
+        for pattern in listed(top.pop("include", None)):
+            found = [tree.sls_file(sls) or "" for sls in sls_matching(tree, str(pattern))]
+            if not found:
+                raise TronaError(f"{name}: no SLS matches the include '{pattern}'.")
+            names += [other for other in found if other not in names]
+        for section, targets in top.items():
+            merged[section] = merged.get(section, {}) | (targets or {})
+    return merged
