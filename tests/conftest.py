@@ -1,5 +1,6 @@
 import contextlib
 import shutil
+import signal
 import subprocess
 import tempfile
 
@@ -75,3 +76,8 @@ def keyring():
         gpg(folder, "--passphrase", "", "--quick-generate-key", "test@example.test", "future-default")
         yield folder
         subprocess.run(["gpgconf", "--homedir", folder, "--kill", "gpg-agent"], check=True)
+
+
+def pytest_sessionstart():
+    """A shell starts a background command with SIGINT ignored, and the commands under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
