@@ -1,5 +1,6 @@
 """Keep hosts' keys in a user's known_hosts file, or the system's."""
 
+import re
 from typing import Any, Literal, NamedTuple
 
 from ...common.errors import TronaError
@@ -11,6 +12,7 @@ from ..host.accounts.known_hosts import Entry, KnownHosts, host_name, scan
 from ..host.foresight import find_user
 
 HashType = Literal["md5", "sha1", "sha256", "sha512"] | None
+_BARE_KEY = re.compile(r"(?:sk|ssh|ecdsa)-[\w@.-]+ [A-Za-z0-9+/=]+")  # also a placeholder, which Salt writes as it is
 
 
 class Present(NamedTuple):
@@ -26,12 +28,17 @@ class Present(NamedTuple):
     fingerprint_hash_type: HashType = None
 
     def given_entry(self) -> Entry | None:
-        host, key = host_name(self.name, self.port), self.key and given_key(self.key, self.enc or "", "", None)
+        host = host_name(self.name, self.port)
+        if self.key and self.enc and _BARE_KEY.fullmatch(f"{self.enc} {self.key}"):
+            return Entry(host, self.enc, self.key)
+        key = self.key and given_key(self.key, self.enc or "", "", None)
         return Entry(host, key.enc, key.blob) if key else None
 
     def accepts(self, entry: Entry) -> bool:
         if given := self.given_entry():
             return entry.key == given.key
+        if not entry.is_usable:
+            return False
         return entry.has_fingerprint(self.fingerprint) if self.fingerprint else (self.enc or "") in entry.enc
 
     def fetched(self) -> list[Entry]:
@@ -43,11 +50,13 @@ class Present(NamedTuple):
         return accepted
 
 
-def _check(context: Context, given: dict[str, Any]) -> None:
+def _check(context: Context, given: dict[str, Any]) -> list[str]:
     wanted = Present(**given)
-    if wanted.key and wanted.fingerprint:
-        raise TronaError("key and fingerprint exclude each other. Give only one.")
-    wanted.given_entry()
+    if (entry := wanted.given_entry()) and not entry.is_usable:
+        return [f"'{entry.key:.40}' is not a public SSH key, so ssh will skip its line."]
+    if entry and wanted.fingerprint and not entry.has_fingerprint(wanted.fingerprint):
+        raise TronaError(f"The key does not have the fingerprint {wanted.fingerprint}. Give only one of the two.")
+    return []
 
 
 @state(check=_check)

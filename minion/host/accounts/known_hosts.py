@@ -26,6 +26,11 @@ class Entry(NamedTuple):
     enc: str
     key: str
 
+    @property
+    def is_usable(self) -> bool:
+        """ssh skips a line whose key is no key."""
+        return parse_key(f"{self.enc} {self.key}") is not None
+
     def digest(self, algorithm: str) -> bytes:
         return hashlib.new(algorithm, base64.b64decode(self.key)).digest()
 
@@ -37,7 +42,8 @@ class Entry(NamedTuple):
         return digits in (self.digest(algorithm).hex() for algorithm in ("md5", "sha1", "sha256", "sha512"))
 
     def shown(self, hash_type: str | None) -> dict[str, str]:
-        return self._asdict() | {"fingerprint": self.digest(hash_type or "sha256").hex(":")}
+        fingerprint = {"fingerprint": self.digest(hash_type or "sha256").hex(":")} if self.is_usable else {}
+        return self._asdict() | fingerprint
 
     def hashed(self) -> "Entry":
         return self._replace(hostname=_hashed(self.hostname, os.urandom(20)))
@@ -53,7 +59,8 @@ def scan(name: str, port: int | None, enc: str | None, timeout: int) -> list[Ent
     """The keys that a host offers. Nothing vouches for them."""
     host, types = host_name(name, port), ["-t", enc] if enc else []
     output = ask("ssh-keyscan", "-T", str(timeout), "-p", str(port or 22), *types, "--", name).stdout
-    return sorted(entry._replace(hostname=host) for line in output.splitlines() if (entry := _parsed(line)))
+    offered = filter(None, map(_parsed, output.splitlines()))
+    return sorted(entry._replace(hostname=host) for entry in offered if entry.is_usable)
 
 
 class KnownHosts:
@@ -94,8 +101,7 @@ class KnownHosts:
 def _parsed(line: str) -> Entry | None:
     """None for a comment, and for a line with a marker such as @revoked."""
     words = line.split()
-    key = parse_key(" ".join(words[1:3])) if words and not words[0].startswith(("#", "@")) else None
-    return Entry(words[0], key.enc, key.blob) if key else None
+    return Entry(*words[:3]) if len(words) >= 3 and not words[0].startswith(("#", "@")) else None
 
 
 def _is_name_of(host: str, name: str) -> bool:

@@ -37,3 +37,20 @@ def test_a_key_is_replaced_and_removed_and_other_lines_stay(area, sshd):
     changes = area.converges("web: {ssh_known_hosts.absent: [config: @/known]}")["web"]["changes"]
     assert (changes["old"][0]["key"], changes["new"]) == (key, None)
     assert (area / "known").read_text() == f"{others}db {old}\n"
+
+
+def test_a_given_key_must_have_the_fingerprint_beside_it(area, sshd):
+    wrong, right = (keygen("-l", "-f", sshd.folder / name).split()[1] for name in ("identity", "ed25519"))
+    enc, key = sshd.host_keys["ed25519"].split()
+    [fault] = area.apply(present(sshd, f"key: {key}, enc: {enc}, fingerprint: '{wrong}'"))
+    assert "does not have the fingerprint" in fault
+    area.converges(present(sshd, f"key: {key}, enc: {enc}, fingerprint: '{right}'"))
+
+
+def test_a_placeholder_is_written_with_a_warning_and_counts_as_no_key(area, sshd):
+    report = area.converges(present(sshd, "key: TODO1, enc: ssh-ed25519, fingerprint: 'aa:bb'"))["it"]
+    assert "is not a public SSH key" in report["warnings"][0]
+    assert (area / "known").read_text().endswith(" ssh-ed25519 TODO1\n")
+    area.converges(present(sshd, "enc: ssh-ed25519"))
+    [line] = (area / "known").read_text().splitlines()
+    assert line.endswith(sshd.host_keys["ed25519"])
