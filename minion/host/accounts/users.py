@@ -81,6 +81,8 @@ def creation_plan(context: Context, wanted: WantedUser) -> Plan:
     home, shell = wanted.home or os.path.join(defaults["HOME"], name), wanted.shell or defaults["SHELL"]
     user = pwd.struct_passwd((name, "x", uid, primary.gr_gid, _gecos(wanted, {}), home, shell))
     groups, shadow = _groups(context, wanted, set()), _shadow_fields(context, wanted, Shadow())
+    if groups == {primary.gr_name}:  # as in Salt, it is listed as a member there only along with other groups
+        groups = set()
     primary_flag = "--user-group" if is_new_group else f"--gid={primary.gr_name}"
     extras = {_AGES.get(field, "password"): value for field, value in _redacted(shadow).items()}
     extras |= {} if wanted.createhome else {"home": ""}

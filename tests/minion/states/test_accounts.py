@@ -189,15 +189,21 @@ by hand: {cron.absent: [user: eve]}
     )
 
 
+def test_a_new_user_whose_only_group_is_the_primary_one_is_not_listed_in_it(machine, converges):
+    machine.run("groupadd -g 4711 jon")
+    converges("jon: {user.present: [gid: jon, groups: [jon]]}")
+    assert machine.run("getent group jon; id -Gn jon").stdout == "jon:x:4711:\njon\n"
+
+
 def test_new_jobs_go_above_the_special_ones_as_in_salt(machine, converges):
-    machine.run("useradd ida")
+    machine.run("useradd kit")
     converges("""
-boot: {cron.present: [user: ida, special: '@reboot']}
-one: {cron.present: [user: ida]}
-daily: {cron.present: [user: ida, special: '@daily']}
-two: {cron.present: [user: ida]}
+boot: {cron.present: [user: kit, special: '@reboot']}
+one: {cron.present: [user: kit]}
+daily: {cron.present: [user: kit, special: '@daily']}
+two: {cron.present: [user: kit]}
 """)
-    jobs = machine.run("crontab -u ida -l | grep -v '^#'").stdout.splitlines()
+    jobs = machine.run("crontab -u kit -l | grep -v '^#'").stdout.splitlines()
     assert jobs == ["* * * * * one", "* * * * * two", "@reboot boot", "@daily daily"]
 
 
