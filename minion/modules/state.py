@@ -18,7 +18,7 @@ from ...common.states.controls import listed
 from ...common.states.loading import Loaded
 from ...common.states.model import CatalogError, Origin
 from ...common.states.top_files import top_assignments
-from ...common.trees.top import sls_matching
+from ...common.trees.top import TOP_FILE, sls_matching
 from .. import extensions
 from ..context import MinionContext
 from ..holds import SALTS_GRAIN, Hold, HoldFiles, blackouts_in, parse_end
