@@ -103,7 +103,7 @@ def booted(shared_folders=None, *, reboots=False):
 
     One that `reboots` comes back from a reboot with its files.
     """
-    base = _base_system()
+    base = base_system()
     with tempfile.NamedTemporaryFile("r", prefix="trona-test-") as console, tempfile.TemporaryDirectory() as disk:
         name = Path(console.name).name.replace("_", "0")
         if reboots:
@@ -133,7 +133,7 @@ def booted(shared_folders=None, *, reboots=False):
                 wait_until(lambda: _has_ended(keeper), what="the container to end")
 
 
-def _base_system():
+def base_system():
     if os.geteuid() != 0:
         pytest.skip("a container needs root")
     if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:
