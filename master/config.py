@@ -84,11 +84,11 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
         yield from schedule_faults(self.schedule, f"{__package__}.runners", self.folders(self.runner_dirs))
         if self.metrics_port and not importlib.util.find_spec("prometheus_client"):
             yield ("metrics_port",), "prometheus-client is missing. Install the extra: pip install '.[metrics]'"
-        returners = Registry(BUILT_IN, self.folders(self.returner_dirs), Context())
+        returners = Registry(BUILT_IN, self.folders(self.returner_dirs), Context(), kind="returners")
         for name in in_order(self.event_return):
             if name not in (known := returners.module_names()):
                 yield ("event_return",), f"there is no returner '{name}'.{suggestion(name, known)}"
-            elif name not in returners.user_files and not returners.has(f"{name}.event_return"):
+            elif not returners.is_users(name) and not returners.has(f"{name}.event_return"):
                 yield ("event_return",), f"the returner '{name}' takes results, but not events"
 
     def faults(self) -> Iterator[Fault]:

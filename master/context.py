@@ -41,7 +41,7 @@ class RunnerContext(Context):
     @functools.cached_property
     def functions(self) -> Registry:
         """Without a look at the config, which the caller may be unable to read. It disables no runner."""
-        return Registry(self.package, self.module_dirs, self)
+        return Registry(self.package, self.module_dirs, self, kind="runners")
 
     @functools.cached_property
     def options(self) -> dict[Any, Any]:

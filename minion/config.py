@@ -90,6 +90,13 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
 
         return function_refusal(name, self.disable_modules, self.whitelist_modules)
 
+    def function_ban(self, name: str) -> str | None:
+        if not self.disable_modules:
+            return None
+        from .disabling import function_refusal
+
+        return function_refusal(name, self.disable_modules, [])
+
     def returner_refusal(self, name: str) -> str | None:
         return "this minion's disable_returners has it" if name in self.disable_returners else None
 

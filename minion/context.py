@@ -56,6 +56,10 @@ class MinionContext(Context):
         return self.config.module_paths
 
     @property
+    def helper_dirs(self) -> list[Path]:
+        return [self.config.synced_path("utils")]
+
+    @property
     def state_dirs(self) -> list[Path]:
         return [*self.config.folders(self.config.states_dirs), self.config.synced_path("states")]
 

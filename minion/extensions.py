@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ..common.disk import locked_folder, make_private_folder, write_whole
 from ..common.errors import TronaError
-from ..common.functions.registry import modules_in
+from ..common.functions.registry import Registry
 from ..common.trees.tree import Tree
 from .context import MinionContext
 from .copying import copy_from
 
-KINDS = ("grains", "modules", "returners", "states")
+KINDS = ("grains", "modules", "returners", "states", "utils")
 _PATIENCE_SECONDS = 600
 
 
@@ -27,16 +27,20 @@ def sync(
     names = saltenv.split(",") if isinstance(saltenv, str) else saltenv or _default_environments(context)
     trees = [context.files.get(name.strip()) for name in names]
     synced: dict[str, list[str]] = {}
+    changed = set()
     for kind in kinds:
         folder = context.config.synced_path(kind)
         written, removed = _sync_folder(folder, trees, f"_{kind}")
         stems = (os.path.relpath(path, folder).removesuffix(".py") for path in written)
         synced[kind] = sorted(f"{kind}.{stem.replace('/', '.')}" for stem in stems)
         if written or removed:
-            context.reload(grains=kind == "grains" and refresh, pillar=False)
+            changed.add(kind)
             if kind == "modules":
+                modules = " ".join(Registry(None, [folder], context).user_files)
                 with contextlib.suppress(OSError):  # without a daemon there may be no state folder
-                    write_whole(context.config.synced_names_path, " ".join(modules_in(folder)).encode(errors="replace"))
+                    write_whole(context.config.synced_names_path, modules.encode(errors="replace"))
+    if changed:  # only now, since a grain module may import a helper that came after it
+        context.reload(grains=refresh and not changed.isdisjoint({"grains", "utils"}), pillar=False)
     return synced
 
 

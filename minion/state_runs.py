@@ -19,6 +19,7 @@ from ..common.states.catalog import Catalog
 from ..common.states.loading import Loaded
 from ..common.states.model import CatalogError, Origin
 from ..common.states.runner import Run
+from ..common.states.salt_style import StatesByName
 from .context import MinionContext
 from .disabling import function_under_state
 from .holds import HoldFiles, StateHolds
@@ -50,7 +51,9 @@ def state_functions(context: MinionContext) -> Registry:
         function = function_under_state(name) if name.partition(".")[0] in built_in else None
         return function and context.config.function_refusal(function)
 
-    return Registry(f"{__package__}.states", context.state_dirs, context, refusal)
+    states = Registry(f"{__package__}.states", context.state_dirs, context, refusal, kind="states")
+    states.share(__states__=StatesByName(context, states))
+    return states
 
 
 def state_holds(context: MinionContext) -> StateHolds:

@@ -112,6 +112,10 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
         """Why a module or a function is switched off here, if it is."""
         return None
 
+    def function_ban(self, name: str) -> str | None:
+        """As `function_refusal`, but only if the config names it, and not if a whitelist merely lacks it."""
+        return None
+
     def returner_refusal(self, name: str) -> str | None:
         return None
 

@@ -48,6 +48,11 @@ class Context:
         raise NotImplementedError
 
     @property
+    def helper_dirs(self) -> list[Path]:
+        """Folders that users' code may import from."""
+        return []
+
+    @property
     def config(self) -> "DaemonConfig":
         raise NotImplementedError
 
@@ -74,7 +79,8 @@ class Context:
     def functions(self) -> "Registry":
         from .registry import Registry
 
-        return Registry(self.package, self.module_dirs, self, self.config.function_refusal)
+        refusal, ban = self.config.function_refusal, self.config.function_ban
+        return Registry(self.package, self.module_dirs, self, refusal, kind="modules", ban=ban)
 
     @property
     def called_directly(self) -> bool:

@@ -5,6 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
+from types import ModuleType
 from typing import Any, TypeVar
 
 from ..errors import UsageError, closest, suggestion
@@ -21,6 +22,21 @@ _KEYWORD = re.compile(r"([^\W\d][\w.-]*)=(?!=)(.*)", re.DOTALL)
 def public_name(name: str) -> str:
     """A trailing underscore keeps a name from Python's own: `list_` is `list`."""
     return name.removesuffix("_")
+
+
+def public_members(module: ModuleType, homes: tuple[str, ...]) -> dict[str, Callable[..., Any]]:
+    """Those that were written in one of `homes`, or that a user's decorator made, and none that were imported."""
+    aliases = getattr(module, "__func_alias__", {})
+    return {
+        aliases.get(name) or public_name(name): value
+        for name, value in vars(module).items()
+        if not name.startswith("_")
+        and inspect.isfunction(inner := inspect.unwrap(value) if callable(value) else None)
+        and (
+            any(f"{value.__module__}.".startswith(f"{home}.") for home in homes)
+            or ("<locals>" in inner.__qualname__ and "__salt__" in inner.__globals__)
+        )
+    }
 
 
 def takes_fields_of(record: Callable[..., R]) -> Callable[[Callable[[C, R], T]], Callable[..., T]]:
@@ -117,10 +133,10 @@ class Function:
         given = {slot.name for slot in slots}
         named = {}
         for key, value in kwargs.items():
-            parameter = signature.named.get(key) or signature.more_named
+            parameter = signature.named.get(public_name(key)) or signature.more_named
             if parameter is None:
                 raise self._misuse(f"there is no argument '{key}'.{suggestion(key, signature.named)}")
-            if parameter.name in given:
+            if parameter.name in given or (parameter is not signature.more_named and parameter.name in named):
                 raise self._misuse(f"'{key}' is given twice.")
             named[key if parameter is signature.more_named else parameter.name] = self._fit(key, value, parameter)
         for parameter in (*signature.required, *signature.named.values()):

@@ -4,15 +4,25 @@ import contextlib
 import fnmatch
 import functools
 import importlib
-import inspect
-import os
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from ..errors import TronaError, UsageError, suggestion
 from .context import Context
-from .function import Function, public_name
+from .finding import Source, installed, modules_in, source_at
+from .function import Function, public_members
+
+if TYPE_CHECKING:
+    from .user_code import UserCode
+    from .user_modules import UserModule
+
+__all__ = ["Registry", "built_in", "modules_in"]
+
+log = logging.getLogger(__name__)
+
+Refusal = Callable[[str], str | None]
 
 
 class Registry:
@@ -21,21 +31,36 @@ class Registry:
         package: str | None,
         user_dirs: Sequence[Path],
         context: Context,
-        refusal: Callable[[str], str | None] = lambda name: None,
+        refusal: Refusal = lambda name: None,
+        *,
+        kind: str | None = None,
+        ban: Refusal = lambda name: None,
     ) -> None:
-        """`refusal` says why a module or a function is disabled. A disabled module is never loaded."""
+        """`refusal` says why a module or a function is disabled. A disabled module is never loaded.
+
+        `ban` is the part of it that holds for a user's module by whichever of its names it is called. With `kind`,
+        installed packages add modules through the entry point group `trona.<kind>`.
+        """
         self._refusal = refusal
+        self._ban = ban
         self._package = package
+        self._kind = kind
         self._user_dirs = user_dirs
         self._context = context
         self._modules: dict[str, dict[str, Function]] = {}
+        self._loaded: dict[Source, UserModule | TronaError] = {}
+        self._loading: set[Source] = set()
+        self._dunders: dict[str, Any] = {}
 
     def get(self, name: str) -> Function:
         module_name = name.partition(".")[0]
         self._check_enabled(name)
         if function := self.module(module_name).get(name):
             return function
-        raise UsageError(f"'{name}' is not available.{suggestion(name, self.module(module_name) or self.all())}")
+        outcomes = [outcome for source, outcome in self._loaded.items() if module_name in source.names]
+        reasons = "".join(f"\n{outcome}" for outcome in outcomes if isinstance(outcome, TronaError))
+        hint = suggestion(name, self.module(module_name) or self.all())
+        raise UsageError(f"'{name}' is not available.{hint}{reasons}")
 
     def has(self, name: str) -> bool:
         try:
@@ -43,15 +68,22 @@ class Registry:
         except TronaError:
             return False
 
+    def has_module(self, name: str) -> bool:
+        return name in _built_in_modules(self._package) or self.is_users(name)
+
+    def is_users(self, module: str) -> bool:
+        """Whether a call of the module may run a user's or a package's code. Nothing is loaded to tell."""
+        return bool(self._sources_for(module))
+
     def module_names(self) -> set[str]:
-        return {*_built_in_modules(self._package), *self.user_files}
+        return {*_built_in_modules(self._package), *self.user_files, *(source.own_name for source in self._installed)}
 
     def all(self) -> dict[str, Function]:
         """Every function of every module that loads."""
         functions: dict[str, Function] = {}
         for name in self.module_names():
             with contextlib.suppress(TronaError):
-                functions |= self.module(name)
+                functions |= {function.name: function for function in self.module(name).values()}
         return dict(sorted(functions.items()))
 
     def matching(self, patterns: Sequence[str]) -> dict[str, Function]:
@@ -69,54 +101,119 @@ class Registry:
         return chosen
 
     def module(self, name: str) -> dict[str, Function]:
-        if name not in self._modules:
-            self._check_enabled(name)
-            is_built_in = name in _built_in_modules(self._package)
-            functions = built_in(self._package, name) if is_built_in else {}
-            if path := self.user_files.get(name):
-                from .user_modules import load_user_module
+        if name in self._modules:
+            return self._modules[name]
+        self._check_enabled(name)
+        functions = built_in(self._package, name) if name in _built_in_modules(self._package) else {}
+        sources = self._sources_for(name)
+        if not (sources or functions or self._refusal(name)):  # a `__virtual__` may yet compute the name
+            sources = [source for source in self._files if source.virtual_names is not None]
+        if sources:
+            functions = functions | self._users_functions(name, sources, is_built_in=bool(functions))
+        functions = {key: function for key, function in functions.items() if not self._refusal(key)}
+        if self._loading.isdisjoint(sources):
+            self._modules[name] = functions
+        return functions
 
-                functions = functions | _public_functions(name, load_user_module(path, self._context))
-            self._modules[name] = {key: function for key, function in functions.items() if not self._refusal(key)}
-        return self._modules[name]
+    def of_file(self, own_name: str) -> dict[str, Function]:
+        """The functions of one file or entry point, whatever other modules share its name."""
+        sources = [source for source in (*self._files, *self._installed) if source.own_name == own_name]
+        return self._users_functions(own_name, sources[:1], is_built_in=False)
 
-    def _check_enabled(self, name: str) -> None:
-        if (reason := self._refusal(name)) and name.partition(".")[0] in self.module_names():
-            raise UsageError(f"'{name}' is disabled: {reason}.")
+    def share(self, **dunders: Any) -> None:
+        """Give users' modules more globals, such as `__states__`."""
+        self._dunders |= dunders
+        if "_code" in vars(self):
+            self._code.share(dunders)
 
     @functools.cached_property
     def user_files(self) -> dict[str, Path]:
-        """Users' modules by name. The first folder that has a name wins."""
-        return {name: path for folder in reversed(self._user_dirs) for name, path in modules_in(folder).items()}
+        """Users' files, by each name that they may take."""
+        return {name: Path(source.location) for source in reversed(self._files) for name in source.names}
+
+    def _users_functions(self, name: str, sources: list[Source], *, is_built_in: bool) -> dict[str, Function]:
+        """Of several modules with one name, the first that has a function wins."""
+        from .user_modules import DeclinedError
+
+        functions: dict[str, Function] = {}
+        faults: list[TronaError] = []
+        for source in sources:
+            if source in self._loading:  # it asks for its own name, and gets what it is about to replace
+                continue
+            outcome = self._outcome(source)
+            if not isinstance(outcome, TronaError):
+                if name == outcome.name or (name == source.own_name and not is_built_in):
+                    functions = self._allowed(name, source, outcome) | functions
+            elif name in source.names:
+                if is_built_in and not isinstance(outcome, DeclinedError | UsageError):
+                    if name == source.own_name:  # it is surely meant to stand in the built-in's place
+                        raise outcome
+                    log.warning("The built-in %s is used. %s", name, outcome)
+                faults.append(outcome)
+        if faults and not (functions or is_built_in):
+            raise faults[0]
+        return functions
+
+    def _outcome(self, source: Source) -> "UserModule | TronaError":
+        from .user_modules import load_user_module
+
+        if source not in self._loaded:
+            self._loading.add(source)
+            try:
+                if reason := next(filter(None, map(self._ban, source.names)), None):
+                    raise UsageError(f"'{source.own_name}' is disabled: {reason}.")
+                self._loaded[source] = load_user_module(source.own_name, source.location, self._code, self._context)
+            except TronaError as fault:
+                self._loaded[source] = fault
+            finally:
+                self._loading.remove(source)
+        return self._loaded[source]
+
+    def _allowed(self, name: str, source: Source, loaded: "UserModule") -> dict[str, Function]:
+        """The functions by `name`, which may be their file's. Each keeps the name that the module chose."""
+        return {
+            f"{name}.{key}": Function(f"{loaded.name}.{key}", implementation)
+            for key, implementation in loaded.functions.items()
+            if not any(self._ban(f"{module}.{key}") for module in (source.own_name, loaded.name))
+        }
+
+    def _check_enabled(self, name: str) -> None:
+        if (reason := self._refusal(name)) and self.has_module(name.partition(".")[0]):
+            raise UsageError(f"'{name}' is disabled: {reason}.")
+
+    def _sources_for(self, name: str) -> list[Source]:
+        """Packages are looked at last, so they replace nothing, and cost nothing while other names are asked for."""
+        if name in self.user_files:
+            return [source for source in self._files if name in source.names]
+        return [] if name in _built_in_modules(self._package) else [s for s in self._installed if s.own_name == name]
+
+    @functools.cached_property
+    def _files(self) -> list[Source]:
+        """The first folder that has a file's name wins."""
+        paths: dict[str, Path] = {}
+        for folder in self._user_dirs:
+            paths |= {name: path for name, path in sorted(modules_in(folder).items()) if name not in paths}
+        return [source_at(name, path) for name, path in paths.items()]
+
+    @functools.cached_property
+    def _installed(self) -> list[Source]:
+        return list(installed(self._kind)) if self._kind else []
+
+    @functools.cached_property
+    def _code(self) -> "UserCode":
+        from .user_code import UserCode
+
+        return UserCode(self._context, self._dunders)
 
 
 @functools.cache
 def built_in(package: str, name: str) -> dict[str, Function]:
-    return _public_functions(name, importlib.import_module(f"{package}.{name}"))
+    module = importlib.import_module(f"{package}.{name}")
+    module = getattr(module, "__functions_from__", module)  # where both daemons offer the same ones
+    members = public_members(module, (module.__name__,))
+    return {f"{name}.{key}": Function(f"{name}.{key}", implementation) for key, implementation in members.items()}
 
 
 @functools.cache
 def _built_in_modules(package: str | None) -> dict[str, Path]:
     return modules_in(Path(importlib.import_module(package).__path__[0])) if package else {}
-
-
-def modules_in(folder: Path) -> dict[str, Path]:
-    try:
-        names = [name for name in os.listdir(folder) if not name.startswith(("_", "."))]
-    except OSError:
-        return {}
-    packages = {name: path for name in names if "." not in name and (path := folder / name / "__init__.py").exists()}
-    return packages | {name[:-3]: folder / name for name in names if name.endswith(".py")}
-
-
-def _public_functions(module_name: str, module: ModuleType) -> dict[str, Function]:
-    module = getattr(module, "__functions_from__", module)  # where both daemons offer the same ones
-    aliases = getattr(module, "__func_alias__", {})
-    named = {
-        f"{module_name}.{aliases.get(name) or public_name(name)}": value
-        for name, value in vars(module).items()
-        if not name.startswith("_")
-        and inspect.isfunction(inspect.unwrap(value) if callable(value) else None)
-        and f"{value.__module__}.".startswith(f"{module.__name__}.")
-    }
-    return {name: Function(name, implementation) for name, implementation in named.items()}

@@ -1,79 +1,63 @@
-"""Loading a user's module, with the globals that one written for Salt expects."""
+"""Loading a user's module, and asking it under which name it wants to be known."""
 
-import functools
 import importlib.util
-import sys
+import inspect
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import TronaError
+from ..standins.table import NoStandInError
 from .context import Context
+from .function import public_members
+from .user_code import UserCode
 
 
-class FunctionsByName(Mapping[str, Callable[..., Any]]):
-    """`__salt__`: the registry as a map of plain callables."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
-    def __getitem__(self, name: str) -> Callable[..., Any]:
-        if not self._context.functions.has(name):
-            raise KeyError(name)
-        return functools.partial(self._context.call, name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._context.functions.all())
-
-    def __len__(self) -> int:
-        return len(self._context.functions.all())
+class DeclinedError(TronaError):
+    """The module is sound, but is not meant for this host."""
 
 
-class _LazyPillar(Mapping[Any, Any]):
-    """`__pillar__`: fetched when it is read, so that a module loads even if the pillar does not render."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._context.pillar[key]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._context.pillar)
-
-    def __len__(self) -> int:
-        return len(self._context.pillar)
+class UserModule(NamedTuple):
+    name: str
+    functions: dict[str, Callable[..., Any]]
 
 
-def load_user_module(path: Path, context: Context) -> ModuleType:
-    location = path.parent if path.name == "__init__.py" else path
-    spec = importlib.util.spec_from_file_location(
-        f"trona_user_{location.parent.name}_{location.stem}".replace(".", "_"), path
-    )
-    assert spec
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    vars(module).update(
-        __salt__=FunctionsByName(context),
-        __opts__=context.options,
-        __grains__=context.grains,
-        __pillar__=_LazyPillar(context),
-        __context__=context.cache,
-    )
+def load_user_module(own_name: str, source: Path | str, code: UserCode, context: Context) -> UserModule:
+    """`source` is a file, or the name of an installed module."""
+    home = str(source)
     try:
-        # Not through the bytecode cache, which misses an edit made within a second of the last.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        verdict = getattr(module, "__virtual__", lambda: True)()
+        source, package = (source, "") if isinstance(source, Path) else _installed(source)
+        module = code.load(source, package=package)
+        if inspect.isfunction(start := vars(module).get("__init__")):
+            start(context.options)
+        verdict = getattr(module, "__virtual__", lambda: own_name)()
+        functions = public_members(module, (module.__name__, home))
+    except NoStandInError as error:
+        raise TronaError(f"{error.place}: the module does not load: {error.problem}") from None
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a user's code
-        raise TronaError(f"{_place(error, path)}: the module does not load: {type(error).__name__}: {error}") from None
-    available, reason = verdict if isinstance(verdict, tuple) else (verdict, "its __virtual__ returned False")
-    if not available:
-        raise TronaError(f"{path}: the module is not available: {reason}")
-    return module
+        place = _place(error, str(source))
+        raise TronaError(f"{place}: the module does not load: {type(error).__name__}: {error}") from None
+    answer, *reasons = verdict if isinstance(verdict, tuple) and verdict else (verdict,)
+    if not answer:
+        reason = reasons[0] if reasons else f"its __virtual__ returned {answer}"
+        raise DeclinedError(f"{source}: the module is not available: {reason}")
+    name = answer if answer == own_name else getattr(module, "__virtualname__", answer)
+    return UserModule(name if isinstance(name, str) else own_name, functions)
 
 
-def _place(error: BaseException, path: Path) -> str:
-    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == str(path)]
-    line = lines[-1] if lines else getattr(error, "lineno", None)
-    return f"{path}:{line}" if line else str(path)
+def _installed(name: str) -> tuple[Path, str]:
+    """Its file, and the package that holds it unless it is one itself."""
+    spec = importlib.util.find_spec(name)
+    if not (spec and spec.origin):
+        raise ModuleNotFoundError("an entry point names it, but it is not installed")
+    return Path(spec.origin), "" if spec.submodule_search_locations else spec.parent or ""
+
+
+def _place(error: BaseException, source: str) -> str:
+    """The last line of the user's that ran, which may be in another file than the module's."""
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        return f"{error.filename}:{error.lineno}"
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [f"{frame.f_code.co_filename}:{line}" for frame, line in frames if "__salt__" in frame.f_globals]
+    return places[-1] if places else source

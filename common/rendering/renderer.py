@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["RenderError", "Renderer"]
 
 _FORMATS = ("yaml", "yamlex", "json")
-_STEPS = ("jinja", "py", "gpg", *_FORMATS)
+_STEPS = ("jinja", "py", "pyobjects", "gpg", *_FORMATS)
 _PIPELINE_LINE = re.compile(r"#!(?!/)(.*)")
 JINJA_SYNTAX = re.compile(r"\{[{%#]|#jinja2:")
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
@@ -95,6 +95,11 @@ class Renderer:
             return self._jinja(value, names, "jinja_sls_env" if names["sls"] else "jinja_env", printing.as_yaml)
         if step == "py":
             return self._python(value, names)
+        if step == "pyobjects":
+            from . import pyobjects
+
+            self._context.is_repeatable = False
+            return pyobjects.render(self._context, self._tree, value, names, places)
         if step == "json" and (line := _PIPELINE_LINE.match(value.text)):
             value.text = value.text[line.end() :]
         return (formats.load(step, value, places) if value.text.strip() else None) or {}
@@ -109,7 +114,7 @@ class Renderer:
         from . import python
 
         self._context.is_repeatable = False  # it can read anything
-        return python.run(source, names)
+        return python.run(self._context, source, names)
 
     @functools.cached_property
     def _library(self) -> "Library":

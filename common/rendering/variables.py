@@ -37,7 +37,7 @@ class Functions:
 
     def __getitem__(self, key: str) -> Any:
         name = f"{self._prefix}{key}"
-        if "." not in name and name in self._context.functions.module_names():
+        if "." not in name and self._context.functions.has_module(name):
             return Functions(self._context, name)
         try:
             self._context.functions.get(name)

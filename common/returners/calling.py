@@ -29,14 +29,18 @@ class Returners:
     def __init__(self, context: Context) -> None:
         config = context.config
         self._context = context
-        self._registry = Registry(BUILT_IN, config.returner_paths, context)
+        self._registry = Registry(BUILT_IN, config.returner_paths, context, kind="returners", ban=self._ban)
         self._seconds = config.returner_timeout
 
     def unknown(self, name: str) -> str | None:
         if refusal := self._context.config.returner_refusal(name):
             return f"The returner '{name}' is disabled: {refusal}."
-        names = self._registry.module_names()
-        return None if name in names else f"There is no returner '{name}'.{suggestion(name, names)}"
+        if self._registry.has_module(name):
+            return None
+        return f"There is no returner '{name}'.{suggestion(name, self._registry.module_names())}"
+
+    def _ban(self, name: str) -> str | None:
+        return self._context.config.returner_refusal(name.partition(".")[0])
 
     def call(self, name: str, function: str, value: Any) -> Failure | None:
         if unknown := self.unknown(name):

@@ -35,7 +35,7 @@ def settings_for(kind: type[S], prefix: str, context: Context, ret: Mapping[str,
         paths = [f"{alternative}.{prefix}.{key}"] * bool(alternative) + [f"{prefix}.{key}"]
         if overrides.get(key) is not None:
             values[name] = setting(overrides[key], annotation, f"return_kwargs: {key}", ReturnKwargsError)
-        elif found := [(path, value) for path in paths if (value := _option(context.options, path)) is not None]:
+        elif found := [(path, value) for path in paths if (value := option_at(context.options, path)) is not None]:
             values[name] = setting(found[0][1], annotation, found[0][0])
         elif name not in getattr(kind, "_field_defaults", ()):
             raise ConfigError(f"Set {prefix}.{key} in the config.")
@@ -69,7 +69,7 @@ def _built_in_keys(context: Context) -> set[str]:
     return {key for module in modules for key in _fields_by_key(module.Settings)}
 
 
-def _option(options: Mapping[Any, Any], path: str) -> Any:
+def option_at(options: Mapping[Any, Any], path: str) -> Any:
     """The path's first steps may be one dotted key, and the rest maps within it."""
     steps = path.split(".")
     for count in range(len(steps), 0, -1):

@@ -7,7 +7,7 @@ from typing import Any
 from ..config.model import Fault
 from ..errors import TronaError
 from ..functions.context import Context
-from ..functions.registry import Registry, modules_in
+from ..functions.registry import Registry
 from .entry import definitions_in, parse_entry
 
 
@@ -18,11 +18,12 @@ def schedule_faults(
     if not isinstance(schedule.get("enabled", True), bool):
         yield ("schedule", "enabled"), "expected true or false"
     built_in = Registry(package, [], Context())
-    users_modules = {name for folder in user_dirs for name in modules_in(folder)}.union(synced)
+    everything = Registry(package, user_dirs, Context(), kind=package.rpartition(".")[2])
     for name, definition in definitions_in(schedule).items():
         try:
             spec = parse_entry(name, definition, schedule).spec
-            if spec.function.partition(".")[0] not in users_modules:
+            module = spec.function.partition(".")[0]
+            if module not in synced and not everything.is_users(module):
                 built_in.get(spec.function).bind(spec.arg_list, spec.kwargs)
         except TronaError as fault:
             yield ("schedule", name), str(fault).partition("\n")[0]

@@ -79,7 +79,7 @@ def _function_of(state: State, states: Registry) -> Function:
     try:
         return states.get(state.function)
     except TronaError as fault:
-        is_users = state.module in states.user_files and not isinstance(fault, UsageError)
+        is_users = states.is_users(state.module) and not isinstance(fault, UsageError)
         if is_users or not closest(state.module, states.module_names()):
             raise NotYetError(str(fault)) from None
         raise

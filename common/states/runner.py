@@ -86,7 +86,10 @@ class Run:
             self._finish(state, self._enact(state))
 
     def _refused(self, state: State) -> Report | None:
-        reason = self._refusal(state.function)
+        functions, names = self._enactor.functions, [state.function]
+        if functions.is_users(state.module) and functions.has(state.function):
+            names.append(functions.get(state.function).name)  # the SLS may call a virtual module by its file's name
+        reason = next(filter(None, map(self._refusal, names)), None)
         return Report(False, reason) if reason else None
 
     def _is_parallel(self, state: State) -> bool:

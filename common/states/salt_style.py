@@ -1,7 +1,7 @@
 """States that were written for Salt. One acts at once, and looks at `__opts__['test']` by itself."""
 
 import functools
-import inspect
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -13,17 +13,19 @@ from .controls import listed
 from .model import State
 from .plan import Done, Plan
 
+_initialised: weakref.WeakSet[Function] = weakref.WeakSet()  # each `mod_init` that need not run again
+
 
 def plan_of(context: Context, states: Registry, state: State, function: Function, arguments: dict[str, Any]) -> Plan:
     has_changed = False
 
     def run(test: bool) -> Done:
         nonlocal has_changed
-        inspect.unwrap(function.implementation).__globals__.update(
-            __env__=context.saltenv, __low__=state.low(), __states__=_StatesByName(context, states)
-        )
+        states.share(__env__=context.saltenv, __low__=state.low(), __states__=StatesByName(context, states))
         was, context.options["test"] = context.options["test"], test
         try:
+            if start and start not in _initialised and start.call(context, [state.low()], {}):
+                _initialised.add(start)
             done = _done(function.implementation(*[context] * function.signature.takes_context, **arguments), function)
         finally:
             context.options["test"] = was
@@ -31,11 +33,13 @@ def plan_of(context: Context, states: Registry, state: State, function: Function
         return done
 
     def react(reaction: Function) -> Plan:
-        takes, given = reaction.signature, arguments | {"sfun": state.fun}
+        takes = reaction.signature
+        own = {key: value for key, value in state.args.items() if key in takes.named}  # some are for it alone
+        given = own | arguments | {"sfun": state.fun}
         fitting = {key: value for key, value in given.items() if takes.more_named or key in takes.named}
         return Plan("") if has_changed else plan_of(context, states, state, reaction, fitting)
 
-    reaction = states.module(state.module).get(f"{state.module}.mod_watch")
+    start, reaction = (states.module(state.module).get(f"{state.module}.mod_{hook}") for hook in ("init", "watch"))
     on_watch = functools.partial(react, reaction) if reaction else None
     return Plan("", action=lambda: run(False), rehearsal=lambda: run(True), on_watch=on_watch)
 
@@ -51,7 +55,7 @@ def _done(answer: Any, function: Function) -> Done:
     return Done("\n".join(map(str, listed(answer["comment"]))), answer["changes"], result)
 
 
-class _StatesByName(Mapping[str, Callable[..., Any]]):
+class StatesByName(Mapping[str, Callable[..., Any]]):
     """`__states__`: each state function, as a call that acts at once and gives Salt's map."""
 
     def __init__(self, context: Context, states: Registry) -> None:

@@ -10,7 +10,8 @@ from ...common import limits
 from ...common.codec import pack, pack_for_daemon, unpack
 from ...common.disk import nameless_file
 from ...common.functions.context import describe_fault
-from ...common.functions.registry import Registry, modules_in
+from ...common.functions.finding import installed, modules_in
+from ...common.functions.registry import Registry
 from ...common.jobs.processes import describe_exit
 from ..config import MinionConfig
 from ..context import MinionContext
@@ -22,9 +23,10 @@ _MOST_BYTES = limits.GRAINS_BYTES // 4  # of all the modules, which leaves room 
 
 
 def read_synced(config: MinionConfig, core: dict[str, Any]) -> dict[str, Any]:
-    """Modules run in name order, and a later one wins."""
+    """Packages' modules run first, and each group in name order. A later one wins."""
     grains: dict[str, Any] = {}
-    for name in sorted(modules_in(config.synced_path("grains"))):
+    synced = modules_in(config.synced_path("grains"))
+    for name in [*sorted({source.own_name for source in installed("grains")} - synced.keys()), *sorted(synced)]:
         with open(nameless_file(), "w+b") as handover:
             if not (pid := os.fork()):
                 _run_and_exit(config, name, core, grains, handover)
@@ -60,9 +62,15 @@ def _run_and_exit(
 
 def _run(config: MinionConfig, name: str, known: dict[str, Any]) -> dict[str, Any]:
     """Every public function that returns a map adds to the grains. One may ask for the `grains` so far."""
+    from ...common.functions.user_modules import DeclinedError
+
     context = MinionContext(config, None, lambda: known)
     grains: dict[str, Any] = {}
-    for function in Registry(None, [config.synced_path("grains")], context).module(name).values():
+    try:
+        functions = Registry(None, [config.synced_path("grains")], context, kind="grains").of_file(name)
+    except DeclinedError:
+        return {}
+    for function in functions.values():
         takes_grains = "grains" in inspect.signature(function.implementation).parameters
         value = function.call(context, [], {"grains": known | grains} if takes_grains else {})
         if isinstance(value, dict):

@@ -53,7 +53,7 @@ def refresh_pillar(context: MinionContext, wait: bool = True, timeout: float | N
 
 
 def sync_all(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> dict[str, list[str]]:
-    """Bring _modules, _grains, _returners and _states from the file roots. Gives what is new or changed.
+    """Bring _modules, _grains, _returners, _states and _utils from the file roots. Gives what is new or changed.
 
     trona '*' saltutil.sync_all saltenv=base,dev
     """
@@ -78,6 +78,11 @@ def sync_returners(context: MinionContext, saltenv: _Saltenv = None, refresh: bo
 def sync_states(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
     """Bring salt://_states. Gives what is new or changed."""
     return extensions.sync(context, ["states"], saltenv, refresh=refresh)["states"]
+
+
+def sync_utils(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
+    """Bring salt://_utils, which the other kinds may import from."""
+    return extensions.sync(context, ["utils"], saltenv, refresh=refresh)["utils"]
 
 
 def _describe(entry: Running) -> dict[str, Any]:

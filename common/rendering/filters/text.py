@@ -9,6 +9,8 @@ import shlex
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from ...programs import which
+
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*(b|[kmgtpezy](?:i?b)?)?")
 
 
@@ -80,12 +82,6 @@ def strftime(date: Any = None, format: str = "%Y-%m-%d") -> str:
 def path_join(first: str, *others: str, use_posixpath: bool = True) -> str:
     """Unlike in Python, a later part that starts with a slash does not discard the earlier ones."""
     return os.path.normpath(os.path.join(first, *(os.path.normpath(part).lstrip("/") for part in others)))
-
-
-def which(program: str) -> str | None:
-    import shutil
-
-    return shutil.which(program) or shutil.which(program, path="/sbin:/bin:/usr/sbin:/usr/bin:/usr/local/bin")
 
 
 def list_files(folder: str) -> list[str]:

@@ -13,6 +13,7 @@ def test_modules_follow_the_tree(served, tmp_path):
         "grains": [],
         "modules": ["modules.app.__init__", "modules.app.part"],
         "returners": ["returners.noting"],
+        "utils": [],
         "states": ["states.thing"],
     }
     assert served.client.cmd("web1", "app.n", ret="noting") == {"web1": 1}
