@@ -10,7 +10,6 @@ from ..common.errors import TronaError
 from ..common.functions.registry import Registry
 from ..common.trees.tree import Tree
 from .context import MinionContext
-from .copying import copy_from
 
 KINDS = ("grains", "modules", "returners", "states", "utils")
 _PATIENCE_SECONDS = 600
@@ -65,6 +64,8 @@ def _sync_folder(folder: Path, trees: list[Tree], source: str) -> tuple[list[str
     }
     if not (wanted or os.path.exists(folder)):
         return [], set()
+    from .copying import copy_from
+
     make_private_folder(folder.parent)
     with locked_folder(make_private_folder(folder), patience=_PATIENCE_SECONDS):
         removed = _remove_all_but(folder, set(wanted))

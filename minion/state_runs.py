@@ -18,12 +18,10 @@ from ..common.output.states import one_line
 from ..common.states.catalog import Catalog
 from ..common.states.loading import Loaded
 from ..common.states.model import CatalogError, Origin
-from ..common.states.runner import Run
 from ..common.states.salt_style import StatesByName
 from .context import MinionContext
 from .disabling import function_under_state
 from .holds import HoldFiles, StateHolds
-from .host.writing import new_files_synced_at_end
 
 _STATE_FAILED = 2  # Salt's retcode
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # nearly all that a run makes lasts to its end
@@ -104,6 +102,9 @@ def _minding(holds: StateHolds, load: Callable[[Loaded], None]) -> Callable[[Loa
 
 def run_states(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None], only_id: str = "") -> Any:
     """Each state's report by its tag or, as in Salt, a list of faults if nothing has run."""
+    from ..common.states.runner import Run  # these two are of no use to a job that only compiles
+    from .host.writing import new_files_synced_at_end
+
     is_whole_job = context.called_directly
     with applying(context, options), _turn(context, options), _Progress(context) as progress, new_files_synced_at_end():
         holds = state_holds(context)

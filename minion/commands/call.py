@@ -1,8 +1,14 @@
 """trona-call: run a function on this host. It needs no daemon."""
 
+# ruff: noqa: E402
+import gc
+
+gc.set_threshold(200_000)  # most of a short command is its imports, which leave nothing to collect
+
 import argparse
 import contextlib
 import os
+import sys
 from typing import Any, get_args
 
 import msgspec
@@ -81,6 +87,14 @@ def main() -> int:
     shown_id = config.id if printer.form == "jsonl" else "local"
     shown = to_plain(result) | ({"value": result.revealed} if result.revealed else {})
     printer.results([whole_result(to_plain(job.masked()), shown_id or "", shown)])
+    exit_code = _exit_code(result, options)
+    if not config.returners_for(job):  # then no user's code has run in this process, and none has files to close
+        sys.stdout.flush()
+        os._exit(exit_code)  # taking the interpreter apart is a twentieth of a short command
+    return exit_code
+
+
+def _exit_code(result: Result, options: argparse.Namespace) -> int:
     if result.outcome == "ok":
         return EXIT_OK
     return ((result.retcode or 0) % 256 or EXIT_FAILED) if options.retcode_passthrough else EXIT_FAILED

@@ -1,4 +1,4 @@
-"""Habits of public formulas. Each expected value is what Salt 3008.4 gives."""
+"""Habits of public formulas, on which Trona must agree with Salt 3008.4."""
 
 import json
 
