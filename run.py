@@ -4,6 +4,7 @@
 python3 run.py demo                 start a throw-away fleet and run jobs on it
 python3 run.py test [ARG...]        run the tests; arguments go to pytest
 python3 run.py lint                 run ruff, mypy and import-linter
+python3 run.py reference            write docs/reference.md from the docstrings
 python3 run.py bench [NAME]         run a benchmark from bench/
 python3 run.py bundle [PACKAGE...]  build an installer that brings its own Python; needs micromamba, and no .venv
 """
@@ -54,6 +55,7 @@ def main(task="", *arguments):
     commands = {
         "demo": ["trona-demo"],
         "test": ["pytest", "--numprocesses", "auto", "--dist", "loadgroup"],
+        "reference": ["python", "docs/make_reference.py"],
         "bench": ["python", "-m", "bench"],
     }
     if task == "bundle":

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -60,6 +61,11 @@ def test_a_sample_config_is_valid_with_its_settings_uncommented(role, tmp_path):
 def test_every_module_has_a_row():
     modules = {path.stem for path in (ROOT / "minion/modules").glob("[!_]*.py")}
     assert modules - named_in_first_cells("functions.md") == set()
+
+
+def test_the_reference_is_current():
+    is_current = runpy.run_path(ROOT / "docs/make_reference.py")["page"]() == (ROOT / "docs/reference.md").read_text("utf-8")
+    assert is_current, "docs/reference.md is out of date. Run: python3 run.py reference"
 
 
 def test_every_message_has_a_row():

@@ -164,4 +164,5 @@ def _spell(parameter: Parameter) -> str:
         return f"[{name.upper()}...]"
     if parameter.kind is parameter.VAR_KEYWORD:
         return "[KEY=VALUE...]"
-    return name.upper() if parameter.default is parameter.empty else f"[{name}={parameter.default}]"
+    default = "..." if type(parameter.default) is object else parameter.default  # a mark for "not given"
+    return name.upper() if default is parameter.empty else f"[{name}={default}]"
