@@ -138,7 +138,8 @@ def check(context: MinionContext, options: _Check) -> Any:
 
     with applying(context, options):
         tree = context.files.get(context.saltenv)
-        _sync(context, options)
+        # Told no environment, the sync would render the top file to find them.
+        _sync(context, dataclasses.replace(options, saltenv=tree.saltenv) if options.tree else options)
         read = TreeCheck(context, tree, [name.partition(".")[0] for name in options.mods or ()])
     if options.tree or (read.files and not options.mods and not _has_top_file(context)):
         if not read.files:
