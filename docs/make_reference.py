@@ -37,7 +37,9 @@ def paragraphs() -> Iterator[str]:
 
 
 def entry(function: Function) -> str:
-    usage = textwrap.fill(function.usage, 120, subsequent_indent=" " * 8, break_long_words=False, break_on_hyphens=False)
+    usage = textwrap.fill(
+        function.usage, 120, subsequent_indent=" " * 8, break_long_words=False, break_on_hyphens=False
+    )
     return f"{usage}\n{textwrap.indent(inspect.getdoc(function.implementation) or '', '    ')}".rstrip()
 
 

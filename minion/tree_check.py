@@ -11,8 +11,10 @@ from jinja2 import TemplateSyntaxError
 from ..common.errors import TronaError, UsageError, suggestion
 from ..common.functions.function import Function
 from ..common.rendering import uses
+from ..common.rendering.pyobjects import as_python
 from ..common.rendering.renderer import JINJA_SYNTAX, steps_of
 from ..common.rendering.source import RenderError, decode
+from ..common.standins.table import StandIn
 from ..common.states.binding import with_arguments
 from ..common.states.model import State
 from ..common.states.outline import states_in
@@ -37,6 +39,7 @@ class TreeCheck:
         self.files = 0
         self._context = context
         self._states = state_functions(context)
+        self._salt = StandIn("salt", context)
         self._texts = self._read(tree, list(within))
         self._imported = self._imported_names()
         self._templating = "\n".join(text for text in self._texts.values() if "template: jinja" in text)
@@ -96,7 +99,7 @@ class TreeCheck:
         if "jinja" in steps:
             self._check_jinja(name, text, "jinja_sls_env", is_certain=True)
         if steps[0].startswith("py"):
-            self._check_python(name, text)
+            self._check_python(name, as_python(text) if steps[0] == "pyobjects" else text)
         elif has_states:
             self._check_states(state for state in states_in(name, text) if state.fun)
 
@@ -140,10 +143,14 @@ class TreeCheck:
         except (SyntaxError, ValueError) as error:
             self.faults.append(f"{name}:{getattr(error, 'lineno', 1)}: this is not Python 3: {error.args[0]}.")
             return
+        tries = (node for node in ast.walk(code) if isinstance(node, ast.Try) and node.handlers)
+        tried = {step.lineno for node in tries for step in node.body if isinstance(step, ast.Import | ast.ImportFrom)}
+        for line, used in _names_from_salt(code):
+            if lacking := _first_lacking(self._salt, used):
+                findings = self.warnings if line in tried else self.faults
+                findings.append(f"{name}:{line}: Trona has no stand-in for {lacking}.")
         for node in ast.walk(code):
             match node:
-                case ast.Import() | ast.ImportFrom(level=0):
-                    self.faults += (f"{name}:{node.lineno}: {problem}" for problem in _import_faults(node))
                 case ast.Subscript(value=ast.Name(id="__salt__"), slice=ast.Constant(value=str(called))):
                     if not re.search(rf"""{re.escape(called)}["'] (not )?in __salt__""", text):
                         self._check_call(f"{name}:{node.lineno}", called)
@@ -173,11 +180,30 @@ def _top_folder(name: str) -> str:
     return name.partition("/")[0].removesuffix(".sls")
 
 
-def _import_faults(node: ast.Import | ast.ImportFrom) -> Iterator[str]:
-    prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-    for name in (prefix + alias.name for alias in node.names):
-        if name.partition(".")[0] == "salt":
-            yield f"the import {name} is not available."
+def _names_from_salt(code: ast.Module) -> Iterator[tuple[int, str]]:
+    """What the code imports from `salt`, and what it reaches with dots after `import salt...`."""
+    nodes = list(ast.walk(code))
+    plain = [(node.lineno, alias.name) for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    found = plain + [
+        (node.lineno, f"{node.module}.{alias.name}".removesuffix(".*"))
+        for node in nodes
+        if isinstance(node, ast.ImportFrom) and not node.level
+        for alias in node.names
+    ]
+    if any(name.partition(".")[0] == "salt" for _, name in plain):
+        dotted = ((node.lineno, ast.unparse(node)) for node in nodes if isinstance(node, ast.Attribute))
+        found += [(line, name) for line, name in dotted if re.fullmatch(r"[\w.]+", name)]
+    return ((line, name) for line, name in found if name.startswith("salt."))
+
+
+def _first_lacking(module: object, name: str) -> str | None:
+    for step in name.split(".")[1:]:
+        if not isinstance(module, StandIn):
+            break
+        if not hasattr(module, step):
+            return f"{module.__name__}.{step}"
+        module = getattr(module, step)
+    return None
 
 
 def _in_order(findings: list[str]) -> list[str]:

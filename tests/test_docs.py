@@ -64,7 +64,9 @@ def test_every_module_has_a_row():
 
 
 def test_the_reference_is_current():
-    is_current = runpy.run_path(ROOT / "docs/make_reference.py")["page"]() == (ROOT / "docs/reference.md").read_text("utf-8")
+    is_current = runpy.run_path(ROOT / "docs/make_reference.py")["page"]() == (ROOT / "docs/reference.md").read_text(
+        "utf-8"
+    )
     assert is_current, "docs/reference.md is out of date. Run: python3 run.py reference"
 
 

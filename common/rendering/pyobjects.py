@@ -101,7 +101,7 @@ class _Run:
 
     def execute(self, source: Text) -> dict[str, Any]:
         self.sources[source.name] = source
-        syntax = ast.parse(_IMPORT.sub(_as_call, source.text), source.name)
+        syntax = ast.parse(as_python(source.text), source.name)
         used = {node.id for node in ast.walk(syntax) if isinstance(node, ast.Name)} - vars(builtins).keys()
         namespace: dict[str, Any] = {name: _StateName(self, name) for name in used if _STATE_MODULE.fullmatch(name)}
         # `pillar` is a function here, so only a mention of `__pillar__` need fetch it.
@@ -158,6 +158,10 @@ class _Run:
             if words[0] not in namespace:
                 raise TronaError(f"salt://{name} has no '{words[0]}'.")
             into[words[-1]] = namespace[words[0]]
+
+
+def as_python(text: str) -> str:
+    return _IMPORT.sub(_as_call, text)
 
 
 def _as_call(statement: re.Match[str]) -> str:

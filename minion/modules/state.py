@@ -18,7 +18,7 @@ from ...common.states.controls import listed
 from ...common.states.loading import Loaded
 from ...common.states.model import CatalogError, Origin
 from ...common.states.top_files import top_assignments
-from ...common.trees.top import TOP_FILE, sls_matching
+from ...common.trees.top import sls_matching
 from .. import extensions
 from ..context import MinionContext
 from ..holds import SALTS_GRAIN, Hold, HoldFiles, blackouts_in, parse_end
@@ -252,7 +252,8 @@ def list_holds(context: MinionContext) -> list[dict[str, Any]]:
 
 
 def _has_top_file(context: MinionContext) -> bool:
-    return any(context.files.get(saltenv).has(TOP_FILE) for saltenv in context.files.environments())
+    files = context.files
+    return any(files.get(saltenv).has(files.top_rules().state_top) for saltenv in files.environments())
 
 
 def _hold_names(states: list[str]) -> list[str]:

@@ -47,7 +47,17 @@ TREE = {
     "broken.sls": "\n{% trans %}",
     "code.sls": "#!py\ndef run():\n    return __salt__['plumber.states']()",
     "pillar/users.sls": "users:\n  ada.lovelace:\n    - admin",
-    "_modules/mine_too.py": "import os\nimport salt.cloud\nfrom salt.utils.vmware import connect",
+    "_modules/mine_too.py": """
+        import salt.utils.path
+        import salt.cloud
+        from salt.utils.vmware import connect
+        salt.utils.path.which('a').upper(), salt.utils.path.levitate()
+        try:
+            import salt.utils.older_name
+        except ImportError:
+            pass
+        """,
+    "objects.sls": "#!pyobjects\nfrom salt://code.sls import run",
     "_modules/old.py": "print 'hello'",
     "_states/own.py": "def present(name): pass",
     "_modules/elsewhere.py": "def __virtual__(): return False\ndef ping(): pass",
@@ -56,6 +66,7 @@ TREE = {
 EXPECTED = [
     ("_modules/mine_too.py:2", "salt.cloud"),
     ("_modules/mine_too.py:3", "salt.utils.vmware"),
+    ("_modules/mine_too.py:4", "salt.utils.path.levitate"),
     ("_modules/old.py:1", "not Python 3"),
     ("broken.sls:1", "unknown tag 'trans'"),
     ("code.sls:3", "'plumber.states'"),
