@@ -11,6 +11,8 @@ GRAINS_BYTES = MIB
 EVENT_BYTES = MIB
 PILLAR_BYTES = 32 * MIB
 MINE_BYTES = 16 * MIB  # of one minion
+BEACON_BACKLOG = 1000  # one beacon's events that wait for the master
+BEACON_BACKLOG_BYTES = 4 * MIB
 
 NESTING = 100
 VALUE_ITEMS = 100_000  # members of lists, and keys and values of maps, in a job, an event or grains

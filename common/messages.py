@@ -14,6 +14,8 @@ READ_BYTES = 1024 * 1024
 READ_PARTS = 500
 OUTPUT_CHARACTERS = 64 * 1024
 MOST_TROUBLES = 20
+BEACON_NAME = r"^[\w.-]{1,100}\Z"
+BEACON_TAG_CHARACTERS = 600
 
 MINION_ID_RULE = "1 to 255 printable characters, with no space, slash, comma or *?[] and no leading dot or dash"
 
@@ -124,7 +126,18 @@ class SendEvent(Message):
     token: Name
 
 
+class BeaconEvent(Message):
+    """As `SendEvent`, under `salt/beacon/<the session's minion>/<name>/<tag>`."""
+
+    name: Annotated[str, Meta(pattern=BEACON_NAME)]
+    tag: str
+    data: bytes  # a packed map
+    token: Name
+    dropped: Annotated[int, Meta(ge=0, le=2**50)] = 0  # the beacon's events just before this one that were given up
+
+
 ScheduleTrouble = Literal["failed", "stuck", "invalid"]
+BeaconTrouble = Literal["failed", "stuck", "invalid", "flooded"]
 
 
 class Condition(Message):
@@ -133,6 +146,7 @@ class Condition(Message):
     disk_full: bool = False
     schedules: Annotated[dict[Name, ScheduleTrouble], Meta(max_length=MOST_TROUBLES)] = {}
     returners: Annotated[list[Name], Meta(max_length=MOST_TROUBLES)] = []  # those that are failing
+    beacons: Annotated[dict[Name, BeaconTrouble], Meta(max_length=MOST_TROUBLES)] = {}
 
 
 class ListEnvironments(Message):

@@ -26,6 +26,8 @@ def _data(tag: str, job: dict[str, Any] | None, minion: str | None, stored: Any)
     if job:
         published = {name: job.get(name) for name in ("jid", "fun", "tgt", "user", "sudo_user", "metadata")}
         return {**published, "tgt_type": job.get("tgt_type", "glob"), "arg": fun_args(job), **stored}
+    if minion and tag.startswith("salt/beacon/"):
+        return {**stored, "id": minion}
     if minion:
         return {"id": minion, "tag": tag, "cmd": "_minion_event", "data": stored}
     return dict(stored)

@@ -7,10 +7,10 @@ import re
 from ..common import limits
 from ..common.channel.endpoint import handler_table
 from ..common.clock import uptime
-from ..common.codec import check_nesting, unpack_bounded
+from ..common.codec import check_nesting, pack, unpack_bounded
 from ..common.database import Database, StorageError
 from ..common.errors import DeniedError, ProtocolError, UnavailableError, UsageError
-from ..common.messages import Answer, Condition, Deliver, Grains, Hello, Ping, Progress, SendEvent, Taken
+from ..common.messages import Answer, BeaconEvent, Condition, Deliver, Grains, Hello, Ping, Progress, SendEvent, Taken
 from .content import Content
 from .dispatch import RETRY_SECONDS, Dispatcher
 from .fleet import Fleet
@@ -44,6 +44,7 @@ class MinionCalls:
                 Deliver: self._deliver,
                 Progress: lambda peer, message: dispatcher.progress(peer.minion, message),
                 SendEvent: self._send_event,
+                BeaconEvent: self._beacon_event,
                 Condition: self._condition,
                 **content.for_minions,
             }
@@ -95,15 +96,27 @@ class MinionCalls:
         return self._dispatcher.store_result(peer.minion, message.result)
 
     def _send_event(self, peer: Peer, event: SendEvent) -> asyncio.Future[None]:
-        if not (event.tag.isprintable() and 0 < len(event.tag) <= _LONGEST_TAG and event.token.isprintable()):
-            raise UsageError(f"An event's tag is 1 to {_LONGEST_TAG} printable characters.")
         if _MASTERS_TAG.match(event.tag):
             raise DeniedError(f"The tag '{event.tag}' is one of the master's own. Choose another, such as myco/...")
+        self._checked_data(event.tag, event, peer.minion)
+        return self._store.write(events.append_from_minion, peer.minion, event.tag, event.data, event.token)
+
+    def _beacon_event(self, peer: Peer, event: BeaconEvent) -> asyncio.Future[None]:
+        """Beacons have a rate of their own, so a busy one cannot hold up the minion's results."""
+        tag = f"salt/beacon/{peer.minion}/{event.name}/{event.tag}"[:_LONGEST_TAG]
+        if not isinstance(data := self._checked_data(tag, event, f"{peer.minion}/beacons"), dict):
+            raise UsageError("A beacon's event must be a map.")
+        packed = pack(data | {"dropped": event.dropped}) if event.dropped else event.data
+        return self._store.write(events.append_from_minion, peer.minion, tag, packed, event.token)
+
+    def _checked_data(self, tag: str, event: SendEvent | BeaconEvent, counted_as: str) -> object:
+        if not (tag.isprintable() and 0 < len(tag) <= _LONGEST_TAG and event.token.isprintable()):
+            raise UsageError(f"An event's tag is 1 to {_LONGEST_TAG} printable characters.")
         if len(event.data) > limits.EVENT_BYTES:
             raise UsageError(f"An event's data is at most {limits.in_mib(limits.EVENT_BYTES)}.")
-        self._count_event(peer.minion)
-        check_nesting(unpack_bounded(event.data), "The event's data")
-        return self._store.write(events.append_from_minion, peer.minion, event.tag, event.data, event.token)
+        self._count_event(counted_as)
+        check_nesting(data := unpack_bounded(event.data), "The event's data")
+        return data
 
     def _condition(self, peer: Peer, condition: Condition) -> asyncio.Future[None]:
         self._count_event(peer.minion)

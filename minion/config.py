@@ -47,6 +47,8 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     states_dirs: Annotated[list[str], about("Folders of your own state modules.")] = []
     test: Annotated[bool, about("Make every state run a dry run, unless it says test=False.")] = False
     failhard: Annotated[bool, about("Stop a state run at its first failure.")] = False
+    beacons: Annotated[dict[str, Any], about("What to watch on this host and send events about, by name.")] = {}
+    beacons_dirs: Annotated[list[str], about("Folders of your own beacon modules.")] = []
     mine_functions: Annotated[dict[str, Any], about("Functions whose values are published in the mine.")] = {}
     mine_interval: Annotated[float, Meta(ge=0.002, le=10**6), about("Minutes between updates of the mine.")] = 60
     mine_enabled: Annotated[bool, about("Whether the mine is updated on a schedule.")] = True
@@ -105,9 +107,16 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
         return self.pki_path / "minion_master.pub"
 
     @property
-    def synced_names_path(self) -> Path:
-        """Lists the synced execution modules, so that a schedule which names one is valid after cachedir is cleared."""
-        return self.state_path / "synced_modules"
+    def beacon_paths(self) -> list[Path]:
+        return [*self.folders(self.beacons_dirs), self.synced_path("beacons")]
+
+    def synced_names_path(self, kind: str) -> Path:
+        """Lists the synced modules, so that a config which names one is valid after cachedir is cleared."""
+        return self.state_path / f"synced_{kind}"
+
+    def synced_names(self, kind: str) -> list[str]:
+        path = self.synced_names_path(kind)
+        return path.read_text("utf-8").split() if path.exists() else []
 
     @property
     def master_address(self) -> tuple[str, int]:
@@ -138,8 +147,12 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
         if self.schedule:
             from ..common.scheduling.checking import schedule_faults
 
-            synced = self.synced_names_path.read_text("utf-8").split() if self.synced_names_path.exists() else []
+            synced = self.synced_names("modules")
             yield from schedule_faults(self.schedule, f"{__package__}.modules", self.module_paths, synced)
+        if self.beacons:
+            from .beacons.settings import config_faults
+
+            yield from config_faults(self)
         if self.join_token and not join_token.parse(self.join_token):
             yield ("join_token",), "the join token is damaged. Copy all of what `trona-key --token` printed"
         if self.master is None:

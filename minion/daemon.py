@@ -16,7 +16,7 @@ from ..common.jobs.model import Jid, Result
 from ..common.jobs.supervisor import Supervisor
 from ..common.jobs.workers import Workers
 from ..common.local.server import Calls, LocalServer
-from ..common.messages import GetPillar, Grains, Hello
+from ..common.messages import Condition, GetPillar, Grains, Hello
 from ..common.records import Record, to_plain
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
@@ -26,6 +26,7 @@ from .config import MinionConfig
 from .grains.assembly import minion_id
 from .grains.live import LiveGrains
 from .intake import Intake
+from .lazy_beacons import LazyBeacons
 from .link.link import Link
 from .pillar import MINE_ENTRY, LivePillar
 from .relay import Ask, Relay
@@ -71,7 +72,8 @@ class Minion:
         self._supervisor = Supervisor(config, workers, _MastersHistory(self._link, self._pillar), self._job_setup)
         self._intake = Intake(self._supervisor, self._grains, self._pillar)
         self._scheduler = Scheduler(self._supervisor)
-        self._reports = ConditionReports(self._link, lambda: own_condition(self._supervisor, self._scheduler))
+        self._beacons = LazyBeacons(self._link, self._pillar, self._supervisor, workers, self._job_setup)
+        self._reports = ConditionReports(self._link, self._condition)
         calls: Calls = {
             "refresh_grains": (RefreshGrains, self._refresh_grains),
             "grains": (Record, self._packed_grains),
@@ -79,6 +81,7 @@ class Minion:
             "spooled": (Spooled, self._spooled),
             "ask_master": (Ask, Relay(self._link, self._pillar).ask),
             **ScheduleCalls(self._scheduler).table,
+            **self._beacons.calls,
         }
         self._local = LocalServer(config.role, config.config_dir, calls)
 
@@ -89,7 +92,8 @@ class Minion:
             await self._grains.refresh()
             await self._scheduler.open(self._pillar.whole_schedule())
             try:
-                yield self
+                async with self._beacons.opened():
+                    yield self
             finally:
                 await self._scheduler.stop()
                 await self._intake.stop()
@@ -125,6 +129,10 @@ class Minion:
                 await self._link.wait_until_ready()
             if job := startup_job(self._config):
                 await self._supervisor.start(job)
+
+    def _condition(self) -> Condition:
+        condition = own_condition(self._supervisor, self._scheduler)
+        return msgspec.structs.replace(condition, beacons=self._beacons.troubles())
 
     def _hello(self) -> Hello:
         self._reports.session_opens()
@@ -178,6 +186,7 @@ class Minion:
             if entry and had_mine and mine_functions != self._mine_functions:
                 await self._scheduler.run_now(entry)
         self._mine_functions = mine_functions
+        await self._beacons.reconfigure()
 
     def _job_setup(self) -> list[bytes]:
         return [self._packed_config, self._grains.packed, self._pillar.packed_secrets]

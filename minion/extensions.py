@@ -11,7 +11,7 @@ from ..common.functions.registry import Registry
 from ..common.trees.tree import Tree
 from .context import MinionContext
 
-KINDS = ("grains", "modules", "returners", "states", "utils")
+KINDS = ("beacons", "grains", "modules", "returners", "states", "utils")
 _PATIENCE_SECONDS = 600
 
 
@@ -34,12 +34,15 @@ def sync(
         synced[kind] = sorted(f"{kind}.{stem.replace('/', '.')}" for stem in stems)
         if written or removed:
             changed.add(kind)
-            if kind == "modules":
+            if kind in ("beacons", "modules"):
                 modules = " ".join(Registry(None, [folder], context).user_files)
                 with contextlib.suppress(OSError):  # without a daemon there may be no state folder
-                    write_whole(context.config.synced_names_path, modules.encode(errors="replace"))
+                    write_whole(context.config.synced_names_path(kind), modules.encode(errors="replace"))
     if changed:  # only now, since a grain module may import a helper that came after it
         context.reload(grains=refresh and not changed.isdisjoint({"grains", "utils"}), pillar=False)
+    if not changed.isdisjoint({"beacons", "utils"}):
+        with contextlib.suppress(TronaError):  # a daemon that is not running reads them at its start
+            context.daemon.call("beacons_synced")
     return synced
 
 

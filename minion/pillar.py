@@ -1,6 +1,6 @@
-"""The daemon's copy of the last pillar: for matching, masking, and the schedule and mine that it may set.
+"""The daemon's copy of the last pillar: for matching, masking, and the schedule, beacons and mine that it may set.
 
-It is in memory only. The schedule and the blackout alone are kept on disk, for a restart with no master.
+It is in memory only. The schedule, the beacons and the blackout alone are kept on disk, for a restart with no master.
 """
 
 import asyncio
@@ -47,6 +47,10 @@ class LivePillar:
         self._mine_functions: Any = None
         with contextlib.suppress(OSError, TronaError):
             self._schedule = unpack(self._schedule_path.read_bytes())
+        self._beacons_path = config.state_path / "pillar_beacons"
+        self._beacons: dict[str, Any] = {}
+        with contextlib.suppress(OSError, TronaError):
+            self._beacons = unpack(self._beacons_path.read_bytes())
 
     @property
     def values(self) -> dict[Any, Any]:
@@ -64,6 +68,18 @@ class LivePillar:
             schedule[MINE_ENTRY] = {"function": "mine.update", "return_job": self.config.mine_return_job, **timing}
         return schedule
 
+    def whole_beacons(self) -> dict[str, Any]:
+        """A beacon in the pillar replaces the config's of that name."""
+        return self.config.beacons | self._beacons
+
+    def masked(self, packed: bytes) -> bytes:
+        secrets = Secrets(unpack(self.packed_secrets))
+        has_any = any(text.encode(errors="surrogateescape") in packed for text in secrets.texts)
+        return pack(secrets.mask(unpack(packed))) if has_any else packed
+
+    def masked_text(self, text: str) -> str:
+        return str(unpack(self.masked(pack(text))))
+
     async def fetch(self) -> Any:
         return await self._fetches.get()
 
@@ -74,9 +90,7 @@ class LivePillar:
         if self.packed is None:
             with contextlib.suppress(TronaError):
                 await self.fetch()
-        secrets, value = Secrets(unpack(self.packed_secrets)), result.value
-        if any(text.encode(errors="surrogateescape") in value for text in secrets.texts):
-            value = pack(secrets.mask(unpack(value)))
+        secrets, value = Secrets(unpack(self.packed_secrets)), self.masked(result.value)
         return msgspec.structs.replace(result, job=result.job.without(secrets), value=value)
 
     def session_opens(self) -> None:
@@ -122,8 +136,22 @@ class LivePillar:
         except (OSError, TronaError) as error:
             log.error("The pillar's blackout is not saved, so trona-call and a restart do not see it: %s", error)
 
+    def _take_beacons(self, beacons: Any) -> bool:
+        """Whether they have changed."""
+        if not isinstance(beacons, dict):
+            log.error("The pillar's `beacons` is not a map of beacons, and is left out.")
+            beacons = {}
+        before, self._beacons = self._beacons, {str(name): config for name, config in beacons.items()}
+        if self._beacons != before:
+            try:
+                write_whole(self._beacons_path, pack(self._beacons))
+            except OSError as error:
+                log.error("The pillar's beacons are not saved: %s", error)
+        return self._beacons != before
+
     async def _take_settings(self, pillar: dict[Any, Any]) -> None:
         self._take_blackout(pillar)
+        has_new_beacons = self._take_beacons(pillar.get("beacons") or {})
         schedule = pillar.get("schedule") or {}
         if not isinstance(schedule, dict):
             log.error("The pillar's `schedule` is not a map of entries, and is left out.")
@@ -134,7 +162,7 @@ class LivePillar:
             log.error("The pillar's schedule entry '%s' is not a map, and is left out.", name)
             del schedule[name]
         schedule = {str(name): entry for name, entry in schedule.items()}
-        if (schedule, pillar.get("mine_functions")) == (self._schedule, self._mine_functions):
+        if not has_new_beacons and (schedule, pillar.get("mine_functions")) == (self._schedule, self._mine_functions):
             return
         if schedule != self._schedule:
             try:

@@ -22,6 +22,7 @@ from ..common.states.salt_style import StatesByName
 from .context import MinionContext
 from .disabling import function_under_state
 from .holds import HoldFiles, StateHolds
+from .run_marks import marked
 
 _STATE_FAILED = 2  # Salt's retcode
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # nearly all that a run makes lasts to its end
@@ -124,7 +125,8 @@ def run_states(context: MinionContext, options: RunOptions, load: Callable[[Load
             refusal=holds.function_refusal,
         )
         try:
-            returned: Any = run.run()
+            with contextlib.nullcontext() if context.options["test"] else marked(context.config.state_path):
+                returned: Any = run.run()
         except CatalogError as error:
             returned = error.faults
     context.profile = {"stages": catalog.seconds_by_stage, "files": catalog.loaded.seconds_by_file}

@@ -9,7 +9,7 @@ from ..common.functions.execution import execute
 from ..common.functions.registry import built_in
 from ..common.jobs.model import Job
 from ..common.jobs.running import JobTasks
-from ..common.records import decode, encode
+from ..common.records import decode, encode, to_plain
 from .config import MinionConfig
 from .context import MinionContext
 
@@ -38,6 +38,12 @@ def resolve_names(packed_config: bytes) -> Iterator[dict[str, Any]]:
     from .grains import assembly
 
     yield assembly.resolve_names(decode(packed_config, MinionConfig))
+
+
+def run_beacon(assignment: bytes, setup: list[bytes]) -> Iterator[Any]:
+    from .beacons import report, worker
+
+    yield from map(to_plain, worker.run(decode(assignment, report.Assignment), _context(None, setup)))
 
 
 def _context(job: Job | None, setup: list[bytes]) -> MinionContext:

@@ -44,7 +44,12 @@ MIGRATIONS = [
         last_skip_reason TEXT
     ) WITHOUT ROWID;
     CREATE TABLE schedule_changes (name TEXT PRIMARY KEY, change BLOB NOT NULL) WITHOUT ROWID
+    """,
     """
+    CREATE TABLE beacon_changes (name TEXT PRIMARY KEY, change BLOB NOT NULL);
+    CREATE TABLE beacon_memory (name TEXT PRIMARY KEY, module TEXT NOT NULL, memory BLOB NOT NULL);
+    CREATE TABLE beacon_events (number INTEGER PRIMARY KEY, token TEXT NOT NULL UNIQUE, event BLOB NOT NULL)
+    """,
 ]
 
 Verdict = Literal["new", "open", "closed", "late"]

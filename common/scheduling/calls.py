@@ -7,7 +7,6 @@ from ..errors import UsageError
 from ..local.server import Calls
 from ..records import Record
 from . import state
-from .definitions import Definitions
 from .entry import parse_entry
 from .scheduler import Scheduler
 
@@ -55,7 +54,9 @@ class ScheduleCalls:
         """Whether the entry now has no run left."""
         scheduler = self._scheduler
         async with scheduler.turn:
-            edited = _edited(scheduler.definitions, request)
+            edited = scheduler.definitions.edited(request.action, request.name, request.settings)
+            if request.action in ("add", "modify"):
+                parse_entry(request.name, request.settings, edited.configured)
             if not request.test:
                 await scheduler.database.write(state.save_changes, edited.changes)
                 await scheduler.load(edited)
@@ -70,20 +71,6 @@ class ScheduleCalls:
             if not entry or not (entry.spec.enabled or request.force):
                 raise UsageError(f"The schedule entry '{request.name}' is disabled. Pass force=True to run it.")
             return await scheduler.run_now(entry)
-
-
-def _edited(definitions: Definitions, edit: Edit) -> Definitions:
-    if edit.action == "add":
-        if edit.name in definitions.all():
-            raise UsageError(f"The schedule entry '{edit.name}' exists already. Change it with schedule.modify.")
-    elif edit.name != state.EVERY_ENTRY or edit.action in ("modify", "delete"):
-        definitions.get(edit.name)
-    if edit.action in ("enable", "disable"):
-        return definitions.with_enabled(edit.name, edit.action == "enable")
-    if edit.action == "delete":
-        return definitions.with_definition(edit.name, None)
-    parse_entry(edit.name, edit.settings, definitions.configured)
-    return definitions.with_definition(edit.name, edit.settings)
 
 
 def _shown(timestamp: float | None, zone: tzinfo) -> str | None:

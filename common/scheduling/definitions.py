@@ -12,10 +12,16 @@ from .state import EVERY_ENTRY, Change
 
 
 class Definitions:
+    noun, module = "schedule entry", "schedule"
+
     def __init__(self, configured: Mapping[str, Any], changes: Mapping[str, Change]) -> None:
         self.configured = configured
-        self._entries = definitions_in(configured)
+        self._entries = self.entries_in(configured)
         self.changes = {name: live for name, change in changes.items() if (live := self._still_valid(name, change))}
+
+    @staticmethod
+    def entries_in(configured: Mapping[str, Any]) -> dict[str, Any]:
+        return definitions_in(configured)
 
     @property
     def is_enabled(self) -> bool:
@@ -33,19 +39,29 @@ class Definitions:
 
     def get(self, name: str) -> dict[str, Any]:
         if name not in (entries := self.all()):
-            raise UsageError(f"There is no schedule entry '{name}'.{suggestion(name, entries)}")
+            raise UsageError(f"There is no {self.noun} '{name}'.{suggestion(name, entries)}")
         return entries[name]
+
+    def edited(self, action: str, name: str, definition: dict[str, Any]) -> "Definitions":
+        if action == "add":
+            if name in self.all():
+                raise UsageError(f"The {self.noun} '{name}' exists already. Change it with {self.module}.modify.")
+        elif name != EVERY_ENTRY or action in ("modify", "delete"):
+            self.get(name)
+        if action in ("enable", "disable"):
+            return self.with_enabled(name, action == "enable")
+        return self.with_definition(name, None if action == "delete" else definition)
 
     def with_definition(self, name: str, definition: dict[str, Any] | None) -> "Definitions":
         """With the entry added or replaced, or deleted if there is no definition."""
         was_switched_off = self.changes.get(name, Change()).enabled is False
         enabled = False if was_switched_off and definition and definition.get("enabled") is False else None
         change = Change(enabled=enabled, definition=definition, deleted=definition is None, replaces=self._packed(name))
-        return Definitions(self.configured, self.changes | {name: change})
+        return type(self)(self.configured, self.changes | {name: change})
 
     def with_enabled(self, name: str, enabled: bool) -> "Definitions":
         change = self.changes.get(name, Change(replaces=self._packed(name)))
-        return Definitions(self.configured, self.changes | {name: msgspec.structs.replace(change, enabled=enabled)})
+        return type(self)(self.configured, self.changes | {name: msgspec.structs.replace(change, enabled=enabled)})
 
     def _still_valid(self, name: str, change: Change) -> Change | None:
         if name == EVERY_ENTRY:

@@ -38,13 +38,13 @@ def tallies(db: Connection) -> dict[str, Tally]:
     return {name: Tally(*rest) for name, *rest in db.execute(f"SELECT name, {', '.join(Tally._fields)} FROM schedule")}
 
 
-def changes(db: Connection) -> dict[str, Change]:
-    return {name: decode(change, Change) for name, change in db.execute("SELECT name, change FROM schedule_changes")}
+def changes(db: Connection, table: str = "schedule_changes") -> dict[str, Change]:
+    return {name: decode(change, Change) for name, change in db.execute(f"SELECT name, change FROM {table}")}
 
 
-def save_changes(db: Connection, all_changes: Mapping[str, Change]) -> None:
-    db.execute("DELETE FROM schedule_changes")
-    db.executemany("INSERT INTO schedule_changes VALUES (?, ?)", [(n, encode(c)) for n, c in all_changes.items()])
+def save_changes(db: Connection, all_changes: Mapping[str, Change], table: str = "schedule_changes") -> None:
+    db.execute(f"DELETE FROM {table}")
+    db.executemany(f"INSERT INTO {table} VALUES (?, ?)", [(n, encode(c)) for n, c in all_changes.items()])
 
 
 def save_cursors(db: Connection, all_cursors: Mapping[str, Cursor]) -> None:

@@ -30,6 +30,12 @@ _SCHEDULE_TROUBLES = {
     ),
     "invalid": ("is invalid, and never runs", "Correct the entry. The daemon's log says what is wrong with it."),
 }
+_BEACON_TROUBLES = {
+    "failed": "is failing",
+    "stuck": "hangs",
+    "invalid": "has a bad config",
+    "flooded": "makes more events than can be delivered",
+}
 
 
 def disk(facts: Facts) -> Iterator[Finding]:
@@ -113,6 +119,15 @@ def returners(facts: Facts) -> Iterator[Finding]:
         )
 
 
+def beacons(facts: Facts) -> Iterator[Finding]:
+    for (name, trouble), minions in _shared(facts, lambda condition: condition.beacons.items()):
+        yield Finding(
+            problem=f"On {_place(minions)}, the beacon '{name}' {_BEACON_TROUBLES[trouble]}.",
+            next_step="Run beacons.status there. The minion's log has the fault too.",
+            minions=minions,
+        )
+
+
 def event_return(facts: Facts) -> Iterator[Finding]:
     config = facts.config
     for name, is_failing, lag in facts.shipping:
@@ -127,7 +142,7 @@ def event_return(facts: Facts) -> Iterator[Finding]:
 
 
 # The most urgent first. A function's name is its check's name, in the report and in the metrics.
-CHECKS = (disk, offline, clones, keys, grains, versions, schedules, returners, event_return)
+CHECKS = (disk, offline, clones, keys, grains, versions, schedules, returners, beacons, event_return)
 
 
 def findings(facts: Facts) -> list[Finding]:

@@ -53,7 +53,7 @@ def refresh_pillar(context: MinionContext, wait: bool = True, timeout: float | N
 
 
 def sync_all(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> dict[str, list[str]]:
-    """Bring _modules, _grains, _returners, _states and _utils from the file roots. Gives what is new or changed.
+    """Bring _modules, _beacons, _grains, _returners, _states and _utils from the roots. Gives what is new or changed.
 
     trona '*' saltutil.sync_all saltenv=base,dev
     """
@@ -63,6 +63,11 @@ def sync_all(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = T
 def sync_modules(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
     """Bring salt://_modules. Gives what is new or changed."""
     return extensions.sync(context, ["modules"], saltenv, refresh=refresh)["modules"]
+
+
+def sync_beacons(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
+    """Bring salt://_beacons, and restart the beacons that are yours. Gives what is new or changed."""
+    return extensions.sync(context, ["beacons"], saltenv, refresh=refresh)["beacons"]
 
 
 def sync_grains(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
