@@ -13,7 +13,7 @@ from .functions.registry import Registry
 
 Source = Callable[[argparse.Namespace, str], Iterable[str]]  # from the options so far, and the word being typed
 
-_COMMANDS = "trona trona-call trona-cp trona-demo trona-key trona-master trona-minion trona-run"
+_COMMANDS = "trona trona-call trona-cp trona-demo trona-key trona-master trona-minion trona-proxy trona-run"
 _WANTS_FILES = 3  # an exit code
 _PATIENCE_SECONDS = 3
 

@@ -56,8 +56,8 @@ def run_daemon(
     if options.check_config:
         from .config.report import report
 
-        return report(kind, options.config_dir)
-    config, notes = load(kind, options.config_dir, for_daemon=True)
+        return report(kind, options.config_dir, options.instance)
+    config, notes = load(kind, options.config_dir, for_daemon=True, instance=options.instance)
     become_configured_user(config)
     logs.start_logging(
         options.log_level or config.log_level, config.rooted(config.log_file) if config.log_file else None
@@ -94,6 +94,9 @@ def _parse_options(role: str, description: str, *, can_diagnose: bool) -> argpar
     parser.add_argument("--config-schema", action="store_true", help="print the config's JSON Schema and exit")
     if can_diagnose:
         parser.add_argument("--diagnose", action="store_true", help="say why it is not connected, and exit")
+    parser.set_defaults(instance="")
+    if role == "proxy":
+        parser.add_argument("--proxyid", dest="instance", default="", metavar="ID", help="the proxy's id")
     return parser.parse()
 
 
@@ -135,7 +138,9 @@ class _Life(Generic[C]):
                 log.info("Reloaded the config.")
 
     def _read_config(self) -> C:
-        config, notes = load(type(self._config), self._config.config_dir, for_daemon=True)
+        config, notes = load(
+            type(self._config), self._config.config_dir, for_daemon=True, instance=self._config.instance
+        )
         fixed = {name: getattr(self._config, name) for name in config.fixed_at_start}
         notes += [f"A new '{name}' needs a restart." for name in fixed if getattr(config, name) != fixed[name]]
         for note in notes:

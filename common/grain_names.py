@@ -1,6 +1,7 @@
 """Which grains a minion reads from its host. The master takes any other for a custom one, whatever it is told."""
 
 NAME_GRAINS = frozenset({"host", "fqdn", "domain", "nodename"})
+PROXY_TYPE = "proxytype"  # only a proxy has it, and it is None until the device's grains have been read
 _FROM_HOST = """
     biosreleasedate biosvendor biosversion boardname cpu_flags cpu_model cpuarch disks dns efi efi-secure-boot
     fibre_channel_host fqdn_ip4 fqdn_ip6 fqdns gid gpus groupname hwaddr_interfaces init ip4_gw ip4_interfaces ip6_gw

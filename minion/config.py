@@ -103,6 +103,11 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
         return "this minion's disable_returners has it" if name in self.disable_returners else None
 
     @property
+    def grains_dir(self) -> Path:
+        """Holds `grains` and `grains.d`."""
+        return Path(self.config_dir)
+
+    @property
     def master_key_path(self) -> Path:
         return self.pki_path / "minion_master.pub"
 

@@ -8,7 +8,7 @@ import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ..common.codec import pack
 from ..common.disk import TEMPORARY_PREFIX, make_private_folder
@@ -65,6 +65,16 @@ def make_folder(path: str) -> None:
         os.makedirs(path, exist_ok=True)
     except OSError as error:
         raise TronaError(f"Cannot make the folder {path}: {error.strerror}.") from None
+
+
+def entries_to_receive(files: dict[str, list[Any]], folders: list[str], dest: str) -> dict[str, Entry]:
+    """publisher_acl may hold a caller of trona-cp to `dest`, and the rest is the caller's own word."""
+    if any(os.path.isabs(name) or ".." in name.split("/") for name in (*files, *folders)):
+        raise TronaError(f"A name to copy leads out of {dest}.")
+    entries = {name: Entry(*fields) for name, (_, *fields) in files.items()}
+    if any(entry.mode & ~0o777 for entry in entries.values()):
+        raise TronaError("A copied file's mode has only the bits for reading, writing and running.")
+    return entries
 
 
 def holds(dest: str, entry: Entry) -> bool:

@@ -59,12 +59,12 @@ class _MastersHistory:
 
 
 class Minion:
-    def __init__(self, config: MinionConfig, workers: Workers) -> None:
+    def __init__(self, config: MinionConfig, workers: Workers, grains: LiveGrains) -> None:
         self._config = config
         self._packed_config = config.for_workers()
         self._ledger_id = ""
         self._mine_functions: list[Any] = []  # as they were last published
-        self._grains = LiveGrains(config, workers)
+        self._grains = grains
         self._grains_changed = asyncio.Event()
         self._grains.on_change = self._grains_changed.set
         self._link = Link(config, self._hello, lambda session, run: self._intake.on_run(session, run))
@@ -82,8 +82,12 @@ class Minion:
             "ask_master": (Ask, Relay(self._link, self._pillar).ask),
             **ScheduleCalls(self._scheduler).table,
             **self._beacons.calls,
+            **self._more_calls(),
         }
-        self._local = LocalServer(config.role, config.config_dir, calls)
+        self._local = LocalServer(config.role, config.config_dir, calls, instance=config.instance)
+
+    def _more_calls(self) -> Calls:
+        return {}
 
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator["Minion"]:
@@ -202,5 +206,5 @@ class Minion:
 async def open_minion(config: MinionConfig) -> AsyncIterator[Minion]:
     config = msgspec.structs.replace(config, id=minion_id(config))
     with contextlib.closing(Workers(f"{__package__}.worker_tasks")) as workers:
-        async with Minion(config, workers).opened() as minion:
+        async with Minion(config, workers, LiveGrains(config, workers)).opened() as minion:
             yield minion

@@ -39,7 +39,7 @@ def sync(
                 with contextlib.suppress(OSError):  # without a daemon there may be no state folder
                     write_whole(context.config.synced_names_path(kind), modules.encode(errors="replace"))
     if changed:  # only now, since a grain module may import a helper that came after it
-        context.reload(grains=refresh and not changed.isdisjoint({"grains", "utils"}), pillar=False)
+        context.reload(grains=refresh and not changed.isdisjoint({"grains", "proxy", "utils"}), pillar=False)
     if not changed.isdisjoint({"beacons", "utils"}):
         with contextlib.suppress(TronaError):  # a daemon that is not running reads them at its start
             context.daemon.call("beacons_synced")

@@ -165,6 +165,7 @@ class Intake:
     def _context_if_in_daemon(self, job: Job) -> MinionContext | None:
         if (
             job.fun not in _IN_DAEMON
+            or (job.fun == "test.ping" and self._grains.config.role == "proxy")  # that asks the device
             or job.maxrunning
             or self._grains.config.returners_for(job)
             or self._lacks_pillar_for(job)

@@ -50,7 +50,7 @@ def state_functions(context: MinionContext) -> Registry:
         function = function_under_state(name) if name.partition(".")[0] in built_in else None
         return function and context.config.function_refusal(function)
 
-    states = Registry(f"{__package__}.states", context.state_dirs, context, refusal, kind="states")
+    states = context.registry_type(f"{__package__}.states", context.state_dirs, context, refusal, kind="states")
     states.share(__states__=StatesByName(context, states))
     return states
 
@@ -76,6 +76,7 @@ def applying(context: MinionContext, options: RunOptions) -> Iterator[None]:
 
 
 def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None]) -> Catalog:
+    context.before_rendering_states()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
     def load_and_exclude(loaded: Loaded) -> None:

@@ -50,11 +50,11 @@ def test_every_setting_has_a_row(role):
     assert settings.keys() - named_in_first_cells("configuration.md") == set()
 
 
-@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize("role", [*ROLES, "proxy"])
 def test_a_sample_config_is_valid_with_its_settings_uncommented(role, tmp_path):
     sample = (ROOT / "conf" / role).read_text().replace("#master_finger: ''", "")
     (tmp_path / role).write_text(re.sub(r"(?m)^#(?=\w|  )", "", sample) + "root_dir: .\n")
-    checked = daemon(role, "-c", tmp_path, "--check-config")
+    checked = daemon(role, "-c", tmp_path, "--check-config", *["--proxyid=p"] * (role == "proxy"))
     assert checked.returncode == 0, checked.stderr
 
 

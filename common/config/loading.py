@@ -42,14 +42,15 @@ class Review(NamedTuple, Generic[C]):
     faults: list[str]
 
 
-def load(kind: type[C], config_dir: str, *, for_daemon: bool = False) -> Loaded[C]:
-    config, _, notes, faults = review(kind, config_dir, for_daemon=for_daemon)
+def load(kind: type[C], config_dir: str, *, for_daemon: bool = False, instance: str = "") -> Loaded[C]:
+    config, _, notes, faults = review(kind, config_dir, for_daemon=for_daemon, instance=instance)
     if faults:
         raise ConfigError("\n".join(faults))
     return Loaded(config, notes)
 
 
-def review(kind: type[C], config_dir: str, *, for_daemon: bool) -> Review[C]:
+def review(kind: type[C], config_dir: str, *, for_daemon: bool, instance: str = "") -> Review[C]:
+    """`instance` is the id of one of several daemons that share the files."""
     main = Path(config_dir, kind.role)
     if for_daemon and not os.path.isdir(config_dir):
         raise ConfigError(f"There is no config folder {config_dir}. Make it, or name another with -c.")
@@ -65,6 +66,7 @@ def review(kind: type[C], config_dir: str, *, for_daemon: bool) -> Review[C]:
                 values[field.name] = _convert(files.settings[key], field.type, (key,), files.places)
             except _BadValueError as bad:
                 faults += bad.args
+    values |= {"id": instance} if instance else {}
     config = kind(**values, config_dir=config_dir, extra=extra)
     if salts := paths_of_salt(config):
         config = msgspec.structs.replace(config, **dict.fromkeys(salts))
@@ -141,7 +143,7 @@ def _judge_unknown(
         return [], []
     from .salt_keys import SaltKeys  # most configs have no use for the table
 
-    salt_keys = SaltKeys(role)
+    salt_keys = SaltKeys("minion" if role == "proxy" else role)
     faults: list[Fault] = []
     notes = []
     for key, value in extra.items():

@@ -100,6 +100,11 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
         raise NotImplementedError
 
     @property
+    def instance(self) -> str:
+        """Tells apart the daemons of one role that share a config folder."""
+        return ""
+
+    @property
     def nodegroup_expressions(self) -> dict[str, str]:
         from ..targeting.target import nodegroup_expression
 

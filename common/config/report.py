@@ -17,8 +17,8 @@ _SALTS_PORTS = (4505, 4506)
 _ACTING_ALONE = ("schedule", "startup_states", "reactor", "beacons")
 
 
-def report(kind: type[DaemonConfig], config_dir: str) -> int:
-    found = review(kind, config_dir, for_daemon=True)
+def report(kind: type[DaemonConfig], config_dir: str, instance: str = "") -> int:
+    found = review(kind, config_dir, for_daemon=True, instance=instance)
     in_force = [f"{place}: {key}" for key, place in found.in_force.items()]
     if kind.role == "minion":
         read = [

@@ -28,6 +28,7 @@ class Context:
     package: str  # holds the built-in modules
     daemon: "Caller"
     saltenv = "base"  # the environment of a salt:// that names none
+    acts_here = True  # what it manages is the host that it runs on, and not a proxy's device
 
     def __init__(self, job: "Job | None" = None) -> None:
         self.job = job
@@ -75,12 +76,17 @@ class Context:
         """What `salt://` names."""
         raise TronaError("There are no file_roots here.")
 
-    @functools.cached_property
-    def functions(self) -> "Registry":
+    @property
+    def registry_type(self) -> "type[Registry]":
+        """For functions, states and grains."""
         from .registry import Registry
 
+        return Registry
+
+    @functools.cached_property
+    def functions(self) -> "Registry":
         refusal, ban = self.config.function_refusal, self.config.function_ban
-        return Registry(self.package, self.module_dirs, self, refusal, kind="modules", ban=ban)
+        return self.registry_type(self.package, self.module_dirs, self, refusal, kind="modules", ban=ban)
 
     @property
     def called_directly(self) -> bool:

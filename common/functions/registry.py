@@ -104,7 +104,7 @@ class Registry:
         if name in self._modules:
             return self._modules[name]
         self._check_enabled(name)
-        functions = built_in(self._package, name) if name in _built_in_modules(self._package) else {}
+        functions = self._built_in(name)
         sources = self._sources_for(name)
         if not (sources or functions or self._refusal(name)):  # a `__virtual__` may yet compute the name
             sources = [source for source in self._files if source.virtual_names is not None]
@@ -130,6 +130,9 @@ class Registry:
     def user_files(self) -> dict[str, Path]:
         """Users' files, by each name that they may take."""
         return {name: Path(source.location) for source in reversed(self._files) for name in source.names}
+
+    def _built_in(self, name: str) -> dict[str, Function]:
+        return built_in(self._package, name) if name in _built_in_modules(self._package) else {}
 
     def _users_functions(self, name: str, sources: list[Source], *, is_built_in: bool) -> dict[str, Function]:
         """Of several modules with one name, the first that has a function wins."""

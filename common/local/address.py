@@ -17,8 +17,8 @@ def config_dir_from(given: str | os.PathLike[str] | None) -> str:
     return os.path.realpath(given or os.environ.get("TRONA_CONFIG_DIR") or DEFAULT_CONFIG_DIR)
 
 
-def socket_address(role: str, config_dir: str) -> bytes:
-    path = os.fsencode(config_dir)
+def socket_address(role: str, config_dir: str, instance: str = "") -> bytes:
+    path = os.fsencode(f"{config_dir}//{instance}" if instance else config_dir)
     return b"\0trona-%s-%08x-%s" % (role.encode(), zlib.crc32(path), path[-80:])
 
 

@@ -23,8 +23,9 @@ class NotRunningError(DaemonAwayError):
 
 
 class Caller:
-    def __init__(self, role: str, config_dir: str) -> None:
+    def __init__(self, role: str, config_dir: str, instance: str = "") -> None:
         self.role = role
+        self.instance = instance
         self.config_dir = config_dir
 
     def call(self, name: str, body: object = None, *, patience: float = 0) -> Any:
@@ -67,11 +68,12 @@ class Caller:
     def _connect(self) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)
         try:
-            connection.connect(socket_address(self.role, self.config_dir))
+            connection.connect(socket_address(self.role, self.config_dir, self.instance))
         except OSError:
             connection.close()
+            daemon = f"{self.role} {self.instance}".strip()
             raise NotRunningError(
-                f"No {self.role} is running with the config folder {self.config_dir}. "
+                f"No {daemon} is running with the config folder {self.config_dir}. "
                 f"Start trona-{self.role}, or name its folder with -c."
             ) from None
         uid = peer_uid(connection)

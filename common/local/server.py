@@ -53,7 +53,7 @@ class Gate:
 
 
 class LocalServer:
-    def __init__(self, role: str, config_dir: str, calls: Calls, gate: Gate | None = None) -> None:
+    def __init__(self, role: str, config_dir: str, calls: Calls, gate: Gate | None = None, instance: str = "") -> None:
         self._gate = gate or Gate(role)
         self._role = role
         self._calls = calls
@@ -61,7 +61,7 @@ class LocalServer:
         self._tasks = Tasks()
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
         try:
-            self._listener.bind(socket_address(role, config_dir))
+            self._listener.bind(socket_address(role, config_dir, instance))
         except OSError as error:
             self._listener.close()
             if error.errno != errno.EADDRINUSE:

@@ -41,6 +41,8 @@ class Library:
         self.compiled = CompiledTemplates(context.config.cache_path / "templates")
         self.filters = JINJA_FILTERS | filters.FILTERS
         self.filters |= {name: _unrepeatable(context, self.filters[name]) for name in filters.UNREPEATABLE}
+        if not context.acts_here:
+            self.filters |= {name: functools.partial(_refuse_on_proxy, name) for name in filters.READ_THE_HOST}
         self._sources: dict[str, str] = {}
         self._parsed: dict[tuple[str, str], bytes] = {}
 
@@ -69,6 +71,10 @@ class Library:
             # This version of the format has no references, so a YAML alias becomes a copy too.
             self._parsed[key] = marshal.dumps(formats.load(form, source), 2)
         return marshal.loads(self._parsed[key])
+
+
+def _refuse_on_proxy(name: str, *args: Any, **kwargs: Any) -> None:
+    raise TronaError(f"The filter '{name}' is refused, since it would read the proxy's own host.")
 
 
 def _unrepeatable(context: Context, function: Callable[..., Any]) -> Callable[..., Any]:

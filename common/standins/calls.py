@@ -29,7 +29,7 @@ run, run_all, run_stdout, retcode = map(_command, ("cmd.run", "cmd.run_all", "cm
 
 
 def is_proxy(context: Context) -> bool:
-    return bool(context.options.get("proxy"))
+    return not context.acts_here
 
 
 def _config_of(role: str) -> Any:

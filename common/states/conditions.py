@@ -31,6 +31,8 @@ def passes_check_cmd(bound: Bound, context: Context) -> bool:
 def _exists(path: str, context: Context) -> bool:
     if ("path", path) in context.foreseen:
         return context.foreseen["path", path] is not None
+    if not context.acts_here:
+        return bool(context.call("cmd.retcode", ["test", "-e", path]) == 0)
     return os.path.exists(path)
 
 
@@ -43,6 +45,12 @@ def _holds(condition: Condition, bound: Bound, context: Context) -> bool:
     # Another module's `shell`, `env` or `timeout` is about something else, such as a user's login shell.
     names = _COMMAND_OPTIONS if bound.state.module == "cmd" else ("cwd", "runas")
     options: dict[str, Any] = {key: given[key] for key in names if given.get(key) is not None and key not in excluded}
+    if context.acts_here:
+        _require_folder_and_user(options)
+    return bool(context.call("cmd.retcode", condition, python_shell=True, **options) == 0)
+
+
+def _require_folder_and_user(options: dict[str, Any]) -> None:
     if not os.path.isdir(cwd := str(options.get("cwd", "/"))):
         raise NotYetError(f"The folder {cwd}, where its condition runs, does not exist.", ("path", cwd))
     if user := options.get("runas"):
@@ -52,7 +60,6 @@ def _holds(condition: Condition, bound: Bound, context: Context) -> bool:
             raise NotYetError(
                 f"The user '{user}', as whom its condition runs, does not exist.", ("user", user)
             ) from None
-    return bool(context.call("cmd.retcode", condition, python_shell=True, **options) == 0)
 
 
 def _function_holds(call: dict[str, Any], context: Context) -> bool:

@@ -2,6 +2,9 @@
 
 Only the id is authenticated. Custom grains are pinned as a set at the first connection, name grains once
 DNS has answered, and any other grain when a pillar top file or an `allow_tgt` first looks at it.
+
+A proxy needs its pillar before it can read its device. Until it has, only the custom grains of its first connection
+count. The device's are then pinned, once, as a minion's are.
 """
 
 import asyncio
@@ -17,7 +20,7 @@ import msgspec
 from ...common.codec import pack, unpack
 from ...common.database import Database
 from ...common.errors import DeniedError
-from ...common.grain_names import NAME_GRAINS, is_core_grain
+from ...common.grain_names import NAME_GRAINS, PROXY_TYPE, is_core_grain
 from ...common.jobs.workers import WorkerError, Workers
 from ...common.nested import MISSING
 from ...common.pillar.context import EVERY_GRAIN
@@ -63,6 +66,9 @@ class Pinning:
     def grains_arrived(self, minion: str, *, names_resolved: bool) -> None:
         if minion not in self._pins or self.config.auto_accept:
             self._repin(minion)
+        elif _awaits_device(pins := self._pins[minion]) and (live := self._live(minion)).get(PROXY_TYPE):
+            shown = {name: _packed(value) for name, value in live.items() if not is_core_grain(name)}
+            self._save(minion, values=shown | pins.values | {PROXY_TYPE: shown[PROXY_TYPE]}, refused=[])
         if names_resolved:
             self.pin(minion, NAME_GRAINS | self._pinned_for_all, self._live(minion))
 
@@ -76,6 +82,8 @@ class Pinning:
     def pin(self, minion: str, names: Iterable[str], grains: dict[str, Any]) -> None:
         """Pin those of these core grains that are not pinned yet, at their value in `grains`."""
         pins = self._pins.get(minion)
+        if pins and PROXY_TYPE in pins.values and (_awaits_device(pins) or grains.get(PROXY_TYPE) is None):
+            return
         if pins and (new := [name for name in names if is_core_grain(name) and name not in pins.values]):
             self._save(minion, values=pins.values | {name: _packed(grains.get(name, MISSING)) for name in new})
 
@@ -150,6 +158,8 @@ class Pinning:
         live, pins = self._live(minion), self._pins.get(minion)
         if pins is None:
             return Trusted(live | {"id": minion}, set())
+        if _awaits_device(pins):
+            live = {name: value for name, value in live.items() if not is_core_grain(name)}
         held = {name for name in live if not is_core_grain(name)} | pins.values.keys()
         changed = {name for name in held - {"id"} if _packed(live.get(name, MISSING)) != pins.values.get(name, b"")}
         grains = {name: value for name, value in live.items() if name not in changed}
@@ -170,6 +180,10 @@ class Pinning:
         if (pins := msgspec.structs.replace(self._pins[minion], **fields)) != self._pins[minion]:
             self._pins[minion] = pins
             self._store.write_unhurried(pin_store.save, minion, pins)
+
+
+def _awaits_device(pins: Pins) -> bool:
+    return pins.values.get(PROXY_TYPE) == pack(None)
 
 
 def _packed(value: Any) -> bytes:

@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import os
 import sys
+from collections.abc import Callable
 from typing import Any, get_args
 
 import msgspec
@@ -24,7 +25,7 @@ from ...common.jobs.model import Job, Result
 from ...common.jobs.outcomes import whole_result
 from ...common.jobs.processes import user_name
 from ...common.jobs.spool import Spool
-from ...common.local.caller import DaemonAwayError
+from ...common.local.caller import Caller, DaemonAwayError
 from ...common.logs import start_logging
 from ...common.output.printer import Printer, add_output_options
 from ...common.output.states import add_state_options
@@ -51,6 +52,7 @@ def _parser() -> Parser:
         help="debug, info, warning or error",
     )
     parser.add_argument("--id", help="with --local, the minion's id")
+    parser.add_argument("--proxyid", metavar="ID", help="run it as this proxy, whose daemon must be running")
     parser.add_argument("--file-root", metavar="DIR", help="with --local, the base environment's files")
     parser.add_argument("--pillar-root", metavar="DIR", help="with --local, the base environment's pillar")
     add_returner_options(parser)
@@ -67,14 +69,15 @@ def main() -> int:
         parser.error("name a function, such as: trona-call --local test.ping")
     if options.id and not options.local:
         parser.error("--id needs --local")
+    if options.proxyid is not None and options.local:
+        parser.error("--proxyid cannot go with --local")
     start_logging(options.log_level)
-    config = load(MinionConfig, options.config_dir).config
-    config = _with_options(config, options)
+    config, make_context = _minion_or_proxy(options)
     spool = None if config.master is None and config.file_client == "local" else _open_spool(config)
     module_dirs = [*map(os.path.abspath, options.module_dirs), *config.module_dirs]
     config = msgspec.structs.replace(config, id=options.id or assembly.minion_id(config), module_dirs=module_dirs)
     job = msgspec.structs.replace(_job(config, options.words), **returner_choice(options))
-    context = MinionContext(config, job, lambda: _read_grains(config))
+    context = make_context(config, job)
     printer = Printer(options)
     context.on_progress = lambda lines: printer.progress("local", lines)
     result = run_in_foreground(job, context, config.proc_path)
@@ -92,6 +95,18 @@ def main() -> int:
         sys.stdout.flush()
         os._exit(exit_code)  # taking the interpreter apart is a twentieth of a short command
     return exit_code
+
+
+def _minion_or_proxy(options: argparse.Namespace) -> tuple[MinionConfig, Callable[[MinionConfig, Job], MinionContext]]:
+    if options.proxyid is None:
+        config = _with_options(load(MinionConfig, options.config_dir).config, options)
+        return config, lambda config, job: MinionContext(config, job, lambda: _read_grains(config))
+    from ..proxy.config import ProxyConfig
+    from ..proxy.context import ProxyContext
+
+    config = load(ProxyConfig, options.config_dir, instance=options.proxyid).config
+    Caller(config.role, config.config_dir, config.instance).call("grains")  # a mistyped id gets no state folder
+    return config, ProxyContext
 
 
 def _exit_code(result: Result, options: argparse.Namespace) -> int:

@@ -18,9 +18,9 @@ _LEFTOVERS = ("~", ".bak", ".orig", ".swp", ".dpkg-old", ".dpkg-new", ".dpkg-dis
 
 
 def grain_files(config: MinionConfig) -> list[str]:
-    folder = Path(config.config_dir, "grains.d")
+    folder = config.grains_dir / "grains.d"
     drop_ins = [f"{folder}/{name}" for name in finished_files(folder) if not name.endswith(_LEFTOVERS)]
-    return [path for path in (f"{config.config_dir}/grains", *drop_ins) if os.path.isfile(path)]
+    return [path for path in (f"{config.grains_dir}/grains", *drop_ins) if os.path.isfile(path)]
 
 
 def read_custom(config: MinionConfig) -> dict[str, Any]:
@@ -42,9 +42,10 @@ def grain_file_faults(config: MinionConfig) -> Iterator[Fault]:
 @contextlib.contextmanager
 def editing(config: MinionConfig) -> Iterator[dict[str, Any]]:
     """The grains of the `grains` file, to change in place. Other jobs wait their turn."""
-    path = Path(config.config_dir, "grains").resolve()
+    path = (config.grains_dir / "grains").resolve()
     try:
-        with locked_folder(Path(config.config_dir), patience=60):
+        config.grains_dir.mkdir(parents=True, exist_ok=True)
+        with locked_folder(config.grains_dir, patience=60):
             before = _read(path) if path.exists() else {}
             after = dict(before)
             yield after
@@ -64,7 +65,7 @@ def source_elsewhere(config: MinionConfig, name: str) -> tuple[str, Any] | None:
     """The place and value of the setting that wins over the `grains` file for this grain."""
     if name in config.grains:
         return "the minion's config", config.grains[name]
-    drop_ins = [path for path in grain_files(config) if path != f"{config.config_dir}/grains"]
+    drop_ins = [path for path in grain_files(config) if path != f"{config.grains_dir}/grains"]
     return next(((path, grains[name]) for path in reversed(drop_ins) if name in (grains := _read(Path(path)))), None)
 
 

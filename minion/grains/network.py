@@ -6,7 +6,7 @@ import socket
 from ipaddress import ip_address, ip_network
 from typing import Any
 
-from ..host.interfaces import cidrs, read_interfaces, sorted_ips
+from ..host.interfaces import Interface, cidrs, read_interfaces, sorted_ips
 from ..host.netstat import read_routes
 from ..host.root import Root
 
@@ -16,14 +16,17 @@ def network_grains(root: Root) -> dict[str, Any]:
     hostname = socket.gethostname()
     return {
         "localhost": hostname,
-        **_name_parts(hostname),
+        **name_parts(hostname),
         "fqdn_ip4": [],
         "fqdn_ip6": [],
         "fqdns": [],
-        **_addresses(),
-        **_gateways(root),
-        **_resolver(root),
+        **address_grains(read_interfaces()),
+        **routing_grains(root),
     }
+
+
+def routing_grains(root: Root) -> dict[str, Any]:
+    return _gateways(root) | _resolver(root)
 
 
 def resolve_names(*, fqdns: bool = False) -> dict[str, Any]:
@@ -33,7 +36,7 @@ def resolve_names(*, fqdns: bool = False) -> dict[str, Any]:
     """
     interfaces = read_interfaces()
     fqdn = _canonical_name(socket.gethostname())
-    grains: dict[str, Any] = _name_parts(fqdn)
+    grains: dict[str, Any] = name_parts(fqdn)
     for version, family in ((4, socket.AF_INET), (6, socket.AF_INET6)):
         grains[f"fqdn_ip{version}"] = _forward(fqdn, family) if cidrs(interfaces, version) else []
     if fqdns:
@@ -42,7 +45,7 @@ def resolve_names(*, fqdns: bool = False) -> dict[str, Any]:
     return grains
 
 
-def _name_parts(fqdn: str) -> dict[str, str]:
+def name_parts(fqdn: str) -> dict[str, str]:
     host, _, domain = fqdn.partition(".")
     return {"fqdn": fqdn, "host": host, "domain": domain}
 
@@ -68,8 +71,7 @@ def _reverse(ip: str) -> str | None:
         return None
 
 
-def _addresses() -> dict[str, Any]:
-    interfaces = read_interfaces()
+def address_grains(interfaces: list[Interface]) -> dict[str, Any]:
     grains: dict[str, Any] = {
         "ip_interfaces": {each.name: [str(address.cidr.ip) for address in each.addresses] for each in interfaces},
         "hwaddr_interfaces": {each.name: each.hwaddr for each in interfaces if each.hwaddr},

@@ -11,7 +11,6 @@ from ...common.codec import pack, pack_for_daemon, unpack
 from ...common.disk import nameless_file
 from ...common.functions.context import describe_fault
 from ...common.functions.finding import installed, modules_in
-from ...common.functions.registry import Registry
 from ...common.jobs.processes import describe_exit
 from ..config import MinionConfig
 from ..context import MinionContext
@@ -22,14 +21,14 @@ _MODULE_SECONDS = 10
 _MOST_BYTES = limits.GRAINS_BYTES // 4  # of all the modules, which leaves room for the other grains
 
 
-def read_synced(config: MinionConfig, core: dict[str, Any]) -> dict[str, Any]:
+def read_synced(config: MinionConfig, core: dict[str, Any], context: MinionContext | None = None) -> dict[str, Any]:
     """Packages' modules run first, and each group in name order. A later one wins."""
     grains: dict[str, Any] = {}
     synced = modules_in(config.synced_path("grains"))
     for name in [*sorted({source.own_name for source in installed("grains")} - synced.keys()), *sorted(synced)]:
         with open(nameless_file(), "w+b") as handover:
             if not (pid := os.fork()):
-                _run_and_exit(config, name, core, grains, handover)
+                _run_and_exit(context or MinionContext(config, None, dict), name, core, grains, handover)
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
             handover.seek(0)
             report = handover.read()
@@ -44,14 +43,14 @@ def read_synced(config: MinionConfig, core: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run_and_exit(
-    config: MinionConfig, name: str, core: dict[str, Any], earlier: dict[str, Any], handover: BinaryIO
+    context: MinionContext, name: str, core: dict[str, Any], earlier: dict[str, Any], handover: BinaryIO
 ) -> NoReturn:
     """Hands over the grains so far with this module's added, or the text of its fault."""
     try:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_MODULE_SECONDS)
         try:
-            report = pack_for_daemon(earlier | _run(config, name, core | earlier), _MOST_BYTES, "The modules' grains")
+            report = pack_for_daemon(earlier | _run(context, name, core | earlier), _MOST_BYTES, "The modules' grains")
         except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a user's code
             report = pack(describe_fault(error, name))
         handover.write(report)
@@ -60,19 +59,22 @@ def _run_and_exit(
         os._exit(0)
 
 
-def _run(config: MinionConfig, name: str, known: dict[str, Any]) -> dict[str, Any]:
-    """Every public function that returns a map adds to the grains. One may ask for the `grains` so far."""
+def _run(context: MinionContext, name: str, known: dict[str, Any]) -> dict[str, Any]:
+    """Every public function that returns a map adds to the grains. One may take `grains` so far, or `proxy`."""
     from ...common.functions.user_modules import DeclinedError
 
-    context = MinionContext(config, None, lambda: known)
+    context.grains.update(known)
     grains: dict[str, Any] = {}
     try:
-        functions = Registry(None, [config.synced_path("grains")], context, kind="grains").of_file(name)
+        functions = context.registry_type(None, [context.config.synced_path("grains")], context, kind="grains").of_file(
+            name
+        )
     except DeclinedError:
         return {}
     for function in functions.values():
-        takes_grains = "grains" in inspect.signature(function.implementation).parameters
-        value = function.call(context, [], {"grains": known | grains} if takes_grains else {})
+        offered = {"grains": known | grains, "proxy": getattr(context, "proxy", None)}
+        taken = inspect.signature(function.implementation).parameters
+        value = function.call(context, [], {key: offered[key] for key in offered if key in taken})
         if isinstance(value, dict):
             grains |= {str(key): member for key, member in value.items()}
     return grains

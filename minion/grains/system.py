@@ -37,7 +37,7 @@ def system_grains(root: Root) -> dict[str, Any]:
     }
     if machine_id := root.read("/etc/machine-id") or root.read("/var/lib/dbus/machine-id"):
         grains["machine_id"] = machine_id
-    return grains | _systemd(root) | _selinux(root) | _versions() | _environment() | _account()
+    return grains | _systemd(root) | _selinux(root) | own_versions() | _python() | _environment() | _account()
 
 
 def _kernel_parameters(command_line: str) -> list[list[str | None]]:
@@ -71,11 +71,16 @@ def _selinux(root: Root) -> dict[str, Any]:
     return {"selinux": {"enabled": mode != "Disabled", "enforced": mode}}
 
 
-def _versions() -> dict[str, Any]:
+def own_versions() -> dict[str, Any]:
     return {
         "tronaversion": VERSION,
         "saltversion": ".".join(map(str, SALT_VERSION)),
         "saltversioninfo": list(SALT_VERSION),
+    }
+
+
+def _python() -> dict[str, Any]:
+    return {
         "pythonversion": list(sys.version_info),
         "pythonexecutable": sys.executable,
         "pythonpath": list(sys.path),

@@ -99,6 +99,7 @@ def run(
     merge_stderr: bool = False,
     timeout: float | None = None,
     on_output: OnOutput = None,
+    keep_stdin_open: bool = False,
 ) -> Finished:
     """Wait for the program, and for all that holds its output open. A time limit ends its whole tree."""
     mark = os.urandom(8).hex()
@@ -114,8 +115,10 @@ def run(
     )
     stdout, stderr, cut_short = bytearray(), bytearray(), None
     tree = ProcessTree(process.pid, f"{_COMMAND_VARIABLE}={mark}")
-    with process:
+    with process, contextlib.ExitStack() as at_end:
         try:
+            if keep_stdin_open and process.stdin:
+                at_end.callback(os.close, os.dup(process.stdin.fileno()))
             _exchange(process, (stdin or "").encode(errors="surrogateescape"), stdout, stderr, timeout, on_output)
         except BaseException as interruption:
             tree.send(signal.SIGTERM)

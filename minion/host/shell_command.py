@@ -45,31 +45,37 @@ class ShellCommand:
 
     def run(self, on_output: commands.OnOutput = None) -> dict[str, Any]:
         """`pid`, `retcode`, `stdout` and `stderr`; after a timeout, `timed_out` too."""
-        if self.timeout is not None and self.timeout < 0:
-            raise UsageError(f"timeout must be a number of seconds, not {self.timeout:g}.")
+        self.check_timeout()
         account = Account.named(self.runas, self.group) if self.runas or self.group else None
-        argv, env, cwd, umask = self._argv(), self._environment(account), self._folder(account), self._umask()
+        argv = self.argv(os.environ.get("SHELL") or "/bin/sh")
+        env, cwd, umask = self._environment(account), self._folder(account), self.umask_bits()
         if self.bg:
             quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
             pid = commands.start(argv, env=env, cwd=cwd, account=account, umask=umask, **quiet).pid
             return {"pid": pid, "retcode": None, "stdout": "", "stderr": ""}
-        stdin = self.stdin if self.stdin_raw_newlines else self.stdin and self.stdin.replace("\\n", "\n")
         merge = bool(self.redirect_stderr)
-        return self._report(
+        return self.report(
             commands.run(
                 argv,
                 env=env,
                 cwd=cwd,
                 account=account,
                 umask=umask,
-                stdin=stdin,
+                stdin=self.input_text(),
                 merge_stderr=merge,
                 timeout=self.timeout,
                 on_output=None if self.hide_output else on_output,
             )
         )
 
-    def _report(self, finished: commands.Finished) -> dict[str, Any]:
+    def check_timeout(self) -> None:
+        if self.timeout is not None and self.timeout < 0:
+            raise UsageError(f"timeout must be a number of seconds, not {self.timeout:g}.")
+
+    def input_text(self) -> str | None:
+        return self.stdin if self.stdin_raw_newlines else self.stdin and self.stdin.replace("\\n", "\n")
+
+    def report(self, finished: commands.Finished) -> dict[str, Any]:
         stdout, stderr = ("", "") if self.hide_output else (finished.stdout, finished.stderr)
         if self.rstrip:
             stdout, stderr = stdout.rstrip(), stderr.rstrip()
@@ -86,9 +92,9 @@ class ShellCommand:
             or any(text in finished.stderr for text in self.success_stderr or ())
         )
 
-    def _argv(self) -> list[str]:
+    def argv(self, default_shell: str) -> list[str]:
         if isinstance(self.cmd, str) and self.python_shell:
-            return [self.shell or os.environ.get("SHELL") or "/bin/sh", "-c", self.cmd]
+            return [self.shell or default_shell, "-c", self.cmd]
         try:
             argv = shlex.split(self.cmd) if isinstance(self.cmd, str) else self.cmd
         except ValueError as error:
@@ -97,12 +103,15 @@ class ShellCommand:
             raise UsageError("The command is empty.")
         return argv
 
-    def _environment(self, account: Account | None) -> dict[str, str]:
-        env = {} if self.clean_env else account.login_environment() if account and self.runas else dict(os.environ)
-        if self.reset_system_locale and not self.clean_env:
-            env |= dict.fromkeys(_LOCALE_VARIABLES, "C")
+    def added_variables(self) -> dict[str, str]:
+        env = dict.fromkeys(_LOCALE_VARIABLES, "C") if self.reset_system_locale and not self.clean_env else {}
         for given in self.env if isinstance(self.env, list) else [self.env or {}]:
             env |= given
+        return env
+
+    def _environment(self, account: Account | None) -> dict[str, str]:
+        env = {} if self.clean_env else account.login_environment() if account and self.runas else dict(os.environ)
+        env |= self.added_variables()
         if self.prepend_path:
             env["PATH"] = f"{self.prepend_path}:{env.get('PATH', os.defpath)}"
         return env
@@ -116,7 +125,7 @@ class ShellCommand:
             raise TronaError(f"cwd must be the absolute path of a folder that exists, and '{self.cwd}' is not.{hint}")
         return self.cwd
 
-    def _umask(self) -> int:
+    def umask_bits(self) -> int:
         try:
             return int(self.umask, 8) & 0o777 if self.umask else -1
         except ValueError:

@@ -79,7 +79,7 @@ def _run(context: MinionContext, command: ShellCommand, **defaults: Any) -> dict
         command, **{name: v for name, v in defaults.items() if getattr(command, name) is None}
     )
     with followable(context) as on_output:  # what other code does with a command's output may be secret
-        report = command.run(on_output if context.called_directly else None)
+        report = context.run_command(command, on_output if context.called_directly else None)
     if "timed_out" in report or (report["retcode"] and not command.ignore_retcode):
         context.fail(report["retcode"])
     return report

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from ...common.disk import make_private_folder
 from ...common.errors import TronaError, UsageError
 from ...common.functions.context import Context
-from ...common.trees.tree import SCHEME, Entry, Tree, digest_of
+from ...common.trees.tree import SCHEME, Tree, digest_of
 from .. import copying, pushing
 from ..context import MinionContext
 
@@ -237,14 +237,9 @@ def recv(
     """The minion's side of trona-cp. Each file has the master's name for its content, a digest, a size and a mode."""
     from ..served_files import BlobCache
 
-    # publisher_acl may hold a caller to `dest`, and the rest is the caller's own word.
-    if any(os.path.isabs(name) or ".." in name.split("/") for name in (*files, *folders)):
-        raise TronaError(f"A name to copy leads out of {dest}.")
+    entries = copying.entries_to_receive(files, folders, dest)
     is_single = len(files) == 1 and not folders and "/" not in next(iter(files))
     places = {name: _inside_if_folder(dest, name) if is_single else os.path.join(dest, name) for name in files}
-    entries = {name: Entry(*fields) for name, (_, *fields) in files.items()}
-    if any(entry.mode & ~0o777 for entry in entries.values()):
-        raise TronaError("A copied file's mode has only the bits for reading, writing and running.")
     stale = [name for name in files if not copying.holds(places[name], entries[name])]
     makedirs = chunked or not is_single or dest.endswith("/")
     # Not the shared cache, where an operator's private file would outlive the job.

@@ -75,6 +75,11 @@ def sync_grains(context: MinionContext, saltenv: _Saltenv = None, refresh: bool 
     return extensions.sync(context, ["grains"], saltenv, refresh=refresh)["grains"]
 
 
+def sync_proxymodules(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
+    """Bring salt://_proxy, whose modules drive proxies' devices. Gives what is new or changed."""
+    return extensions.sync(context, ["proxy"], saltenv, refresh=refresh)["proxy"]
+
+
 def sync_returners(context: MinionContext, saltenv: _Saltenv = None, refresh: bool = True) -> list[str]:
     """Bring salt://_returners. Gives what is new or changed."""
     return extensions.sync(context, ["returners"], saltenv, refresh=refresh)["returners"]

@@ -1,6 +1,7 @@
 """Run commands. Give one `unless`, `creates` or `onchanges`, or it runs every time."""
 
 import dataclasses
+import functools
 import json
 import os
 import shlex
@@ -46,7 +47,7 @@ def run(context: MinionContext, command: _Command) -> Plan:
     is like `changed=yes comment='what happened'`.
     """
     command.cmd, command.python_shell = command.name, command.python_shell is not False
-    return _plan(context, command, command.run)
+    return _plan(context, command, functools.partial(context.run_command, command))
 
 
 @state(lacks=_LACKS)
@@ -123,9 +124,9 @@ def _script_content(context: MinionContext, command: _Script, source: str) -> by
 
 
 def _plan(context: MinionContext, command: _Command, execute: Callable[[OnOutput], dict[str, Any]]) -> Plan:
-    if command.runas:
+    if command.runas and context.acts_here:
         foresight.uid_of(context, command.runas)
-    if command.cwd and not foresight.follow(context, command.cwd)[1]:
+    if command.cwd and context.acts_here and not foresight.follow(context, command.cwd)[1]:
         raise NotYetError(f"The folder {command.cwd} does not exist.")
 
     def act() -> Done:

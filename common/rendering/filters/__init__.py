@@ -13,9 +13,10 @@ FILTERS: dict[str, Callable[..., Any]] = {
     **text.FILTERS,
 }
 
+READ_THE_HOST = ("file_hashsum", "get_uid", "is_empty", "list_files", "which")
 # These read the clock, the host or chance, so a pillar that uses one is not cached.
 UNREPEATABLE = (
-    *("date_format", "strftime", "file_hashsum", "get_uid", "is_empty", "list_files", "which"),
+    *("date_format", "strftime", *READ_THE_HOST),
     *("gen_mac", "rand_str", "random", "random_hash", "random_sample", "random_shuffle", "random_str"),
 )
 

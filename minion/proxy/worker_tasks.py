@@ -1,0 +1,52 @@
+"""What a proxy's workers can be asked to do. None of a minion's tasks is here, since they read the host."""
+
+from collections.abc import Iterator
+
+from ...common import limits, logs
+from ...common.codec import pack_for_daemon, unpack
+from ...common.functions.context import describe_fault
+from ...common.grain_names import PROXY_TYPE
+from ...common.jobs.model import Job
+from ...common.jobs.running import JobTasks
+from ...common.records import decode
+from .. import extensions
+from .config import ProxyConfig
+from .context import ProxyContext
+from .ssh import commands as _warm  # noqa: F401 - so that no job pays for the import
+
+
+def warm_up() -> None:
+    logs.start_logging("info")
+
+
+def read_device_grains(packed_config: bytes, is_first: bool) -> Iterator[bytes | str]:
+    """The packed grains, or why there are none."""
+    from ..grains.core import server_id
+    from ..grains.synced import read_synced
+    from ..grains.system import own_versions
+
+    context = ProxyContext(config := decode(packed_config, ProxyConfig), None, dict)
+    logs.mask_with(context.secrets.mask)
+    outcome: bytes | str
+    try:
+        if is_first and not context.settings_fault:
+            extensions.sync(context, [*extensions.KINDS, "proxy"], None, refresh=False)
+        context.grains.update(own_versions(), id=config.id, server_id=server_id(config.own_id))
+        grains = context.grains | context.device.grains()
+        grains |= read_synced(config, grains, context) | {PROXY_TYPE: context.proxy_type}
+        outcome = pack_for_daemon(grains, limits.GRAINS_BYTES // 2, "The device's grains")
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a user's code, and of a device's answers
+        outcome = context.secrets.mask(describe_fault(error, "Reading the grains"))
+    context.close_device()
+    yield outcome
+
+
+def _context(job: Job | None, setup: list[bytes]) -> ProxyContext:
+    packed_config, packed_grains, packed_secrets = setup
+    context = ProxyContext(decode(packed_config, ProxyConfig), job, lambda: unpack(packed_grains))
+    context.secrets.add(*unpack(packed_secrets))
+    return context
+
+
+_jobs = JobTasks(_context)
+run_job, return_result, retry_returners = _jobs.run_job, _jobs.return_result, _jobs.retry_returners
