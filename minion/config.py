@@ -99,6 +99,9 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
 
         return function_refusal(name, self.disable_modules, [])
 
+    def built_in_beacon_refusal(self, name: str) -> str | None:
+        return None
+
     def returner_refusal(self, name: str) -> str | None:
         return "this minion's disable_returners has it" if name in self.disable_returners else None
 

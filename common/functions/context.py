@@ -78,7 +78,7 @@ class Context:
 
     @property
     def registry_type(self) -> "type[Registry]":
-        """For functions, states and grains."""
+        """For functions, states, grains and beacons."""
         from .registry import Registry
 
         return Registry

@@ -106,6 +106,8 @@ def parse(name: str, given: Any, config: MinionConfig) -> Beacon:
     shared = _convert({key: own.pop(key) for key in Shared.__struct_fields__ if key in own}, Shared)
     module = shared.beacon_module or name
     is_built_in = module in BUILT_IN and module not in users_modules(config)
+    if is_built_in and (refusal := config.built_in_beacon_refusal(module)):
+        raise UsageError(refusal)
     return Beacon(name, module, shared, BUILT_IN[module](own) if is_built_in else None)
 
 

@@ -13,7 +13,7 @@ _NOT_PASSED_ON = ("enabled", "interval", "disable_during_state_run", "beacon_tim
 
 
 def users_beacons(context: MinionContext) -> Registry:
-    return Registry(None, context.config.beacon_paths, context, kind="beacons")
+    return context.registry_type(None, context.config.beacon_paths, context, kind="beacons")
 
 
 class UsersBeacon:

@@ -1,6 +1,7 @@
 """All that a proxy may call. Whatever is not named here would act on the proxy's own host, and is refused.
 
-Jobs, templates, schedules, the mine, states and their conditions all find their functions through `ProxyRegistry`.
+Jobs, templates, schedules, the mine, beacons, states and their conditions all find their functions through
+`ProxyRegistry`.
 """
 
 import ast
@@ -22,17 +23,22 @@ _ANY = "*"
 # Built-ins, by kind and proxy type. Those of `cmd` go through `ProxyContext.run_command`.
 _ALLOWED = {
     ("modules", _ANY): """
-        config.* defaults.* event.* grains.* key.* log.* match.* mine.* pillar.* saltutil.* schedule.* state.* sys.*
-        test.* cp.list_* hashutil.digest hashutil.*_digest hashutil.base64_b64* hashutil.base64_*string
-        hashutil.hmac_* hashutil.github_signature slsutil.banner slsutil.boolstr slsutil.*serialize slsutil.*_exists
-        slsutil.findup slsutil.merge slsutil.merge_all slsutil.update
+        beacons.* config.* defaults.* event.* grains.* key.* log.* match.* mine.* pillar.* saltutil.* schedule.*
+        state.* sys.* test.* cp.list_* hashutil.digest hashutil.*_digest hashutil.base64_b64*
+        hashutil.base64_*string hashutil.hmac_* hashutil.github_signature slsutil.banner slsutil.boolstr
+        slsutil.*serialize slsutil.*_exists slsutil.findup slsutil.merge slsutil.merge_all slsutil.update
     """,
     ("modules", "ssh"): "cmd.run cmd.run_all cmd.run_stdout cmd.run_stderr cmd.retcode cmd.shell",
-    ("states", _ANY): "grains.* module.* schedule.* test.*",
+    ("states", _ANY): "beacon.* grains.* module.* schedule.* test.*",
     ("states", "ssh"): "cmd.run cmd.wait cmd.watch",
 }
 # The execution modules that are written for proxies, by proxy type: their package, and their names.
 _OWN = {_ANY: ("modules", ("saltutil", "test")), "ssh": ("ssh.modules", ("cmd", "cp"))}
+
+
+def beacon_refusal(name: str) -> str:
+    """No built-in beacon is allowed."""
+    return f"the built-in beacon '{name}' is refused, since it would watch the proxy's own host"
 
 
 class ProxyRegistry(Registry):

@@ -33,6 +33,11 @@ class ProxyConfig(MinionConfig, kw_only=True, frozen=True):
     def grains_dir(self) -> Path:
         return Path(self.config_dir, "proxy.d", self.own_id)
 
+    def built_in_beacon_refusal(self, name: str) -> str | None:
+        from .allowed import beacon_refusal
+
+        return beacon_refusal(name)
+
     def options(self) -> dict[Any, Any]:
         return super().options() | {"__role": "minion"}
 

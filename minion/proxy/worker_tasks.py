@@ -1,4 +1,4 @@
-"""What a proxy's workers can be asked to do. None of a minion's tasks is here, since they read the host."""
+"""What a proxy's workers can be asked to do. Each task has a proxy's context, and none reads the host's grains."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from ...common.functions.context import describe_fault
 from ...common.grain_names import PROXY_TYPE
 from ...common.jobs.model import Job
 from ...common.jobs.running import JobTasks
-from ...common.records import decode
+from ...common.records import decode, to_plain
 from .. import extensions
 from .config import ProxyConfig
 from .context import ProxyContext
@@ -39,6 +39,14 @@ def read_device_grains(packed_config: bytes, is_first: bool) -> Iterator[bytes |
         outcome = context.secrets.mask(describe_fault(error, "Reading the grains"))
     context.close_device()
     yield outcome
+
+
+def run_beacon(assignment: bytes, setup: list[bytes]) -> Iterator[object]:
+    from ..beacons import report, worker
+
+    context = _context(None, setup)
+    yield from map(to_plain, worker.run(decode(assignment, report.Assignment), context))
+    context.close_device()
 
 
 def _context(job: Job | None, setup: list[bytes]) -> ProxyContext:

@@ -2,6 +2,7 @@
 
 import pytest
 from trona.common.errors import UsageError
+from trona.minion.beacons import settings
 from trona.minion.config import MinionConfig
 from trona.minion.context import MinionContext
 from trona.minion.proxy.config import ProxyConfig
@@ -9,7 +10,7 @@ from trona.minion.proxy.context import ProxyContext
 from trona.minion.state_runs import state_functions
 
 # Add to these only what neither reads nor changes the host that it runs on.
-WHOLE_MODULES = "config defaults event grains key log match mine pillar saltutil schedule state sys test"
+WHOLE_MODULES = "beacons config defaults event grains key log match mine pillar saltutil schedule state sys test"
 FUNCTIONS = """
     cp.list_master cp.list_master_dirs cp.list_states hashutil.digest hashutil.md5_digest hashutil.sha256_digest
     hashutil.sha512_digest hashutil.base64_b64encode hashutil.base64_b64decode hashutil.base64_encodestring
@@ -21,7 +22,7 @@ SSH_FUNCTIONS = """
     cmd.run cmd.run_all cmd.run_stdout cmd.run_stderr cmd.retcode cmd.shell cmd.which cmd.has_exec cp.get_file cp.push
     cp.recv
 """
-STATES = "grains module schedule test"
+STATES = "beacon grains module schedule test"
 SSH_STATES = "cmd.run cmd.wait cmd.watch"
 
 
@@ -56,3 +57,9 @@ def test_each_built_in_is_listed_or_refused(registry_of, proxy_type, allowed, tm
             assert name not in offered
             with pytest.raises(UsageError, match="is refused, since it would act on the proxy's own host"):
                 registry.get(name)
+
+
+@pytest.mark.parametrize("name", settings.BUILT_IN)
+def test_each_built_in_beacon_is_refused(name, tmp_path):
+    with pytest.raises(UsageError, match="is refused, since it would watch the proxy's own host"):
+        settings.parse("other_name", [{"beacon_module": name}], ProxyConfig(id="p", root_dir=str(tmp_path)))

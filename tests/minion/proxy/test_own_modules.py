@@ -42,6 +42,12 @@ TREE = {
             return __opts__["proxy"]["proxytype"]
     """,
     "_modules/for_hosts.py": "def act():\n    return 'acted'",
+    "_beacons/glow.py": """
+        __proxyenabled__ = ["lamp"]
+
+        def beacon(config):
+            return [{"lit": __proxy__["lamp.ping"]()}]
+    """,
     "_grains/for_hosts.py": "def main():\n    return {'of_the_host': True}",
     "_grains/bulbs.py": "__proxyenabled__ = ['*']\ndef main(proxy):\n    return {'lit': proxy['lamp.ping']()}",
 }
@@ -105,6 +111,24 @@ def test_what_is_not_written_for_it_is_refused(one):
     assert "The proxy type 'lamp' does not provide it" in one.fails("cmd.run", "true")
     assert "is refused" in one.fails("state.single", "test.nop", "a", onlyif="true")
     assert "is refused" in one.fails("state.single", "test.nop", "a", creates="/")
+
+
+def test_only_its_own_beacons_run(one, fleet):
+    one.set_pillar(lamp(fleet, "one"), beacons={"memusage": [{"percent": "1%"}], "glow": [{"run_once": True}]})
+    one.ok("saltutil.refresh_pillar")
+    assert "is refused" in one.ok("beacons.status")["memusage"]["fault"]
+    wait_until(lambda: "'lit': True" in str(list(fleet.client.events("*glow*", 0, follow=False))))
+    one.set_pillar(lamp(fleet, "one"))
+
+
+def test_a_schedule_drives_the_device_while_the_master_is_away(one, fleet):
+    one.ok("schedule.add", "on", function="light.on", seconds=1)
+    fleet.master.stop()
+    (wire := fleet.folder / "one.wire").write_text("")
+    wait_until(lambda: wire.read_text().split().count("on") >= 2)
+    fleet.master.start()
+    fleet.wait_online("one")
+    one.ok("schedule.delete", "on")
 
 
 def test_a_changed_module_is_synced(one, fleet):
