@@ -47,6 +47,16 @@ def test_systemd_finds_no_fault_in_the_units(host):
     assert checked.stdout + checked.stderr == ""
 
 
+def test_proxies_start_from_their_unit_beside_the_minion(host):
+    units = "trona-proxy@nas-1 trona-proxy@nas-2"
+    host.run("install -m 644 /root/clone/systemd/trona-proxy@.service /etc/systemd/system/")
+    host.write("/etc/trona/proxy", "master: master.example.com\n")
+    checked = host.run(f"systemd-analyze verify trona-proxy@nas-1.service; systemctl start {units}")
+    assert checked.stdout + checked.stderr == ""
+    wait_until(lambda: {"nas-1", "nas-2"} <= set(host.run("trona-key -l pre").stdout.split()))
+    host.run(f"systemctl reload {units}; systemctl stop {units}; trona-key -y -d 'nas-*'")
+
+
 def test_the_master_serves_as_soon_as_systemctl_returns(host):
     host.run("systemctl restart trona-master; trona-run manage.status")
 
