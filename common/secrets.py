@@ -22,12 +22,18 @@ def secrets_in(data: Any, *, inside: bool = False) -> Iterator[str]:
     """The values at any depth under keys that are named like passwords, tokens or private keys."""
     if isinstance(data, dict):
         for key, value in data.items():
-            yield from secrets_in(value, inside=inside or is_secret_key(key))
+            yield from secrets_in(value, inside=inside or (is_secret_key(key) and not _is_watched_path(key, value)))
     elif isinstance(data, list):
         for member in data:
             yield from secrets_in(member, inside=inside)
     elif inside and isinstance(data, str | int):
         yield str(data)
+
+
+def _is_watched_path(key: object, value: object) -> bool:
+    """`/etc/passwd` in an inotify beacon's config, whose `modify` is nobody's password."""
+    keys = {"mask", "recurse", "auto_add", "exclude"}
+    return isinstance(value, dict) and str(key).startswith("/") and value.keys() <= keys
 
 
 def mask_all(value: Any) -> Any:

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 
 def _is_any_stored(db: Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM beacon_changes UNION ALL SELECT 1 FROM beacon_events LIMIT 1").fetchone())
+    tables = ("beacon_changes", "beacon_memory", "beacon_events")
+    return any(db.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone() for table in tables)
 
 
 class LazyBeacons:

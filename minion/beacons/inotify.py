@@ -151,7 +151,7 @@ class Watcher:
         yield from target.events(folder, path, change, *others, is_folder=is_folder)
         if is_folder and change == flags.MOVED_FROM:
             self._release(self._forget(target, below=path))
-        elif is_folder and change & _ARRIVES and target.options.auto_add:
+        elif is_folder and change & (_ARRIVES if target.options.auto_add else flags.MOVED_TO * target.options.recurse):
             for parent, entry in self._watch_tree(target, path):  # these came before the watch did
                 changes = _APPEARED[:1] if (is_inner := entry.is_dir(follow_symlinks=False)) else _APPEARED
                 yield from target.events(parent, entry.path, *changes, is_folder=is_inner)

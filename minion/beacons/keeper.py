@@ -82,7 +82,9 @@ class Keeper:
         except ConnectionError:
             raise TronaError(f"Its process {await worker.how_it_ended()}.") from None
         finally:
-            await _end(worker)
+            with contextlib.closing(worker):
+                if not report.is_last or self.beacon.options is None:  # a built-in leaves nothing behind
+                    await in_background_thread(lambda: _end(worker))
         return report.pause
 
     async def _take(self, report: Report) -> None:
@@ -97,11 +99,7 @@ class Keeper:
             self.has_tried.set()
 
 
-async def _end(worker: Worker) -> None:
-    def end_tree() -> None:
-        tree = worker.process.tree()
-        tree.send(signal.SIGTERM)
-        tree.end(_CLOSE_SECONDS)
-
-    with contextlib.closing(worker):
-        await in_background_thread(end_tree)
+def _end(worker: Worker) -> None:
+    tree = worker.process.tree()
+    tree.send(signal.SIGTERM)
+    tree.end(_CLOSE_SECONDS)

@@ -11,7 +11,7 @@ from ...common import limits
 from ...common.database import Database
 from ...common.errors import TronaError, UnavailableError
 from ...common.messages import BeaconEvent
-from ...common.tasks import Tasks
+from ...common.tasks import Tasks, wait_for_event
 from ..link.link import Link
 from ..pillar import LivePillar
 from . import stored
@@ -52,8 +52,8 @@ class Outbox:
         told = 0
         while self.waiting:
             await self._link.wait_until_ready()
-            if self._pillar.packed is None:  # its secrets are yet to be known
-                await self._pillar.caught_up.wait()
+            if self._pillar.packed is None and not await wait_for_event(self._pillar.caught_up, _RETRY_SECONDS):
+                continue  # its secrets are yet to be known
             event, dropped = self.waiting[0], self.dropped
             try:
                 tag, data = self._pillar.masked_text(event.tag), self._pillar.masked(event.data)

@@ -78,9 +78,10 @@ class Beacons:
         edited = self._definitions.edited(edit.action, edit.name, edit.settings)
         if not edit.test:
             await self._database.write(state.save_changes, edited.changes, stored.CHANGES_TABLE)
+            before = set(self._keepers.values())
             self._load(edited)
-            starts = [wait_for_event(keeper.has_tried, _START_SECONDS) for keeper, _ in self._keepers.values()]
-            await asyncio.gather(*starts)
+            started = set(self._keepers.values()) - before
+            await asyncio.gather(*(wait_for_event(keeper.has_tried, _START_SECONDS) for keeper, _ in started))
 
     def _status(self, name: str) -> dict[str, Any]:
         status: dict[str, Any] = {"state": "disabled"}

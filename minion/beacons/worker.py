@@ -2,9 +2,10 @@
 
 import contextlib
 import ctypes
+import os
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 from ...common import limits
@@ -35,16 +36,19 @@ def run(assignment: Assignment, context: MinionContext) -> Iterator[Report]:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if not assignment.daemon.is_alive():
         return
-    context.secrets.add(*secrets_in(assignment.config))
     try:
         beacon = parse(assignment.name, assignment.config, context.config)
         loop = _users if beacon.options is None else _inotify if beacon.module == "inotify" else _threshold
-        yield from loop(beacon, assignment, context)
+        with contextlib.closing(loop(beacon, assignment, context)) as reports:
+            for report in reports:
+                yield report
+                if report.is_last:
+                    return
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a beacon
         yield Report(fault=context.secrets.mask(describe_fault(error, "It")), memory=assignment.memory)
 
 
-def _inotify(beacon: Beacon, assignment: Assignment, context: MinionContext) -> Iterator[Report]:
+def _inotify(beacon: Beacon, assignment: Assignment, context: MinionContext) -> Generator[Report, None, None]:
     from .inotify import Watcher
     from .runs import StateRuns
 
@@ -58,7 +62,7 @@ def _inotify(beacon: Beacon, assignment: Assignment, context: MinionContext) -> 
         events = watcher.read(_IDLE_SECONDS, gather)
 
 
-def _threshold(beacon: Beacon, assignment: Assignment, context: MinionContext) -> Iterator[Report]:
+def _threshold(beacon: Beacon, assignment: Assignment, context: MinionContext) -> Generator[Report, None, None]:
     """No reading is taken during a state run. A condition that outlasts the run is still news."""
     from .thresholds import READERS
 
@@ -73,13 +77,21 @@ def _threshold(beacon: Beacon, assignment: Assignment, context: MinionContext) -
         time.sleep(interval)
 
 
-def _users(beacon: Beacon, assignment: Assignment, context: MinionContext) -> Iterator[Report]:
+def _users(beacon: Beacon, assignment: Assignment, context: MinionContext) -> Generator[Report, None, None]:
     from .users import UsersBeacon
 
+    context.secrets.add(*secrets_in(assignment.config))
     own, interval = UsersBeacon(context, beacon, assignment.config), beacon.shared.interval or _DEFAULT_INTERVAL
     turns = _turns_between_runs if beacon.shared.disable_during_state_run else _turns
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `close` is called
-    with contextlib.suppress(KeyboardInterrupt), contextlib.closing(own):
+
+    def stop(*_: object) -> None:
+        try:
+            own.close()
+        finally:
+            os._exit(0)
+
+    signal.signal(signal.SIGTERM, stop)
+    with contextlib.closing(own):
         for is_heard in turns(interval, context):
             events = own.read()
             is_last = beacon.shared.run_once and is_heard
