@@ -104,3 +104,11 @@ def invalid_kwargs(invalid_kwargs: Any, raise_exc: bool = True) -> str:
 def split_input(val: Any, mapper: Callable[[Any], Any] | None = None) -> list[Any]:
     members = val if isinstance(val, list) else [part.strip() for part in str(val).split(",")]
     return list(map(mapper, members)) if mapper else members
+
+
+def list_to_dict(config: list[dict[Any, Any]]) -> dict[Any, Any]:
+    return {key: value for item in config for key, value in item.items()}
+
+
+def remove_hidden_options(config: list[dict[Any, Any]], whitelist: list[str]) -> list[dict[Any, Any]]:
+    return [item for item in config if not any(str(key).startswith("_") and key not in whitelist for key in item)]

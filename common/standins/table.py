@@ -53,6 +53,7 @@ _MEMBERS: dict[str, dict[str, str]] = {
     },
     "salt.utils.args": {".data": "clean_kwargs invalid_kwargs split_input", "shlex": "shlex_split=split"},
     "salt.utils.atomicfile": {".host": "atomic_open"},
+    "salt.utils.beacons": {".data": "list_to_dict remove_hidden_options"},
     "salt.utils.data": {
         ".data": "is_true decode encode traverse_dict_and_list traverse_dict=traverse_dict_and_list repack_dictlist",
         f"{_FILTERS}.structures": "compare_dicts compare_lists exactly_n=exactly_n_true exactly_one=exactly_n_true",

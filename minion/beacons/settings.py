@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 import msgspec
 from msgspec import Meta
 
-from ...common.config.loading import explain_type_fault
 from ...common.config.model import Fault
 from ...common.errors import UsageError, suggestion
 from ...common.functions.finding import modules_in
@@ -148,6 +147,8 @@ def _convert(given: Any, kind: type[T], place: str = "") -> T:
     try:
         return msgspec.convert({} if given is None else given, kind, strict=False)
     except msgspec.ValidationError as error:
+        from ...common.config.loading import explain_type_fault  # it brings YAML, which no worker needs
+
         raise UsageError(place + explain_type_fault(error).replace("Object missing required field", "needs")) from None
 
 
@@ -198,7 +199,7 @@ def _diskusage(own: dict[Any, Any]) -> dict[re.Pattern[str], float]:
     for key in own:
         if not re.search(r"[/^.*]", str(key)):
             raise UsageError(f"'{key}' is not a mount point.{suggestion(str(key), Shared.__struct_fields__)}")
-    return {_pattern(str(mount).rstrip("/") or "/"): _percent(limit, mount) for mount, limit in own.items()}
+    return {_pattern(re.sub(r"(?<=\w)/$", "", str(mount))): _percent(limit, mount) for mount, limit in own.items()}
 
 
 BUILT_IN = {

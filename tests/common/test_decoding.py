@@ -21,6 +21,7 @@ SAMPLES = [
     messages.Hello(grains=pack({}), version="1", ledger="a"),
     messages.Standing(state="pending", reason="why"),
     messages.SendEvent(tag="a/b", data=b"\xc0", token="t"),
+    messages.BeaconEvent(name="a", tag="b", data=b"\x80", token="t"),
     messages.Claim(id="web1"),
 ]
 texts = st.text() | st.binary().map(lambda data: data.decode(errors="surrogateescape"))

@@ -10,6 +10,7 @@ def test_modules_follow_the_tree(served, tmp_path):
     write_tree(served.dev, {"_returners/noting.py": f"def returner(ret): open('{tmp_path}/noted', 'w').close()"})
     write_tree(served.dev, {"_states/thing.py": ""})
     assert served.ok("saltutil.sync_all", "dev") == {
+        "beacons": [],
         "grains": [],
         "modules": ["modules.app.__init__", "modules.app.part"],
         "returners": ["returners.noting"],

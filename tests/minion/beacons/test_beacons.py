@@ -3,9 +3,14 @@
 import contextlib
 import os
 import signal
+import subprocess
 
+import psutil
 import pytest
-from fleet import Fleet, wait_until
+from fleet import Fleet, run, wait_until, write_tree
+from peers import FakeMinion
+from trona.common.codec import pack
+from trona.common.errors import UsageError
 
 pytestmark = pytest.mark.xdist_group("beacons")
 
@@ -68,6 +73,16 @@ def test_a_state_runs_changes_are_dropped_and_the_next_edit_is_seen_however_late
     path.write_text("by hand")
     os.kill(pid, signal.SIGCONT)
     assert [data["change"] for data in site.wait_for("runs", 2)] == ["IN_DELETE", "IN_MODIFY"]
+
+
+def test_the_master_takes_the_id_from_the_session(site):
+    with FakeMinion(site.fleet.port, "other").join() as other:
+        for _ in range(2):
+            other.call("BeaconEvent", name="said", tag="x", data=pack({"id": "m"}), token="same", dropped=3)
+        with pytest.raises(UsageError, match="must be a map"):
+            other.call("BeaconEvent", name="said", tag="x", data=pack(["m"]), token="list")
+    [event] = site.fleet.client.events("salt/beacon/*/said/*", after=0, follow=False)
+    assert (event["tag"], event["data"]["id"], event["data"]["dropped"]) == ("salt/beacon/other/said/x", "other", 3)
 
 
 def test_a_dry_run_disables_nothing(site, tmp_path):
