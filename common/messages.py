@@ -124,6 +124,7 @@ class SendEvent(Message):
     tag: str
     data: bytes  # packed
     token: Name
+    depth: Annotated[int, Meta(ge=0, le=10**6)] = 0  # of the reaction whose job sends it
 
 
 class BeaconEvent(Message):

@@ -51,6 +51,15 @@ async def wait_for_event(event: asyncio.Event, seconds: float | None) -> bool:
     return event.is_set()
 
 
+async def first_of(signals: list[asyncio.Event], seconds: float | None) -> None:
+    waits = [asyncio.create_task(signal.wait()) for signal in signals]
+    try:
+        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
 async def in_background_thread(blocking: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, for a call that may hang, such as a DNS look-up: it never delays exit."""
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()

@@ -25,6 +25,7 @@ class Client:
 
     def __init__(self, config_dir: str | os.PathLike[str] | None = None) -> None:
         self.master = Caller("master", config_dir_from(config_dir))
+        self.cause: dict[str, Any] | None = None  # in a reaction's runner, which its jobs inherit
 
     def cmd(
         self,
@@ -100,6 +101,7 @@ class Client:
             "ret_config": ret_config,
             "ret_kwargs": dict(ret_kwargs or {}),
             "sudo_user": os.environ.get("SUDO_USER"),
+            "cause": self.cause,
             "follow": follow,
             "output": output,
             "batches": None if batch is None else batches,

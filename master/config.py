@@ -52,6 +52,17 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     event_return_blacklist: Annotated[list[str], about("Ship no tag that matches one of these globs.")] = []
     event_return_queue: Annotated[int, Meta(ge=0), about("Events to gather for one batch. 0 waits for none.")] = 0
     event_return_queue_max_seconds: Annotated[float, Meta(ge=0), about("The longest wait for a full batch.")] = 5
+    reactor: Annotated[list[dict[str, str | list[str]]], about("Globs on events' tags, each with its SLS files.")] = []
+    reactor_render_timeout: Annotated[float, Meta(gt=0, le=3600), about("Seconds that one render may take.")] = 5
+    reactor_max_depth: Annotated[int, Meta(ge=1, le=1000), about("The longest chain of reactions to reactions.")] = 5
+    reactor_max_rate: Annotated[
+        float, Meta(ge=0), about("Actions a second, of one file for one minion, after a burst. 0 is no limit.")
+    ] = 20
+    reactor_loop_seconds: Annotated[
+        float, Meta(ge=0), about("How long one event may keep coming back before it counts as a loop. 0 is for ever.")
+    ] = 30
+    reactor_worker_threads: Annotated[int, Meta(ge=1), about("The most reactions' runners at once.")] = 10
+    reactor_worker_hwm: Annotated[int, Meta(ge=1), about("The most reactions' runners that may wait.")] = 10_000
     fileserver_backend: Annotated[
         list[Literal["roots", "gitfs", "git"]], about("Where files come from. The first that has a name wins.")
     ] = field(default_factory=lambda: ["roots", "gitfs"])
@@ -74,6 +85,12 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     def git_remotes(self) -> list[Remote]:
         defaults = {key: getattr(self, f"gitfs_{key}") for key in ("base", "root", "mountpoint", "update_interval")}
         return [parse_remote(entry, defaults) for entry in self.gitfs_remotes]
+
+    @property
+    def reactions(self) -> list[tuple[str, list[str]]]:
+        """Each glob on tags, with its files."""
+        pairs = (pair for entry in self.reactor for pair in entry.items())
+        return [(pattern, [files] if isinstance(files, str) else files) for pattern, files in pairs]
 
     @property
     def own_id(self) -> str:
@@ -104,6 +121,9 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
             _ = self.git_remotes
         except ConfigError as fault:
             yield ("gitfs_remotes",), str(fault)
+        for file in (file for _, files in self.reactions for file in files):
+            if not file.startswith(("/", "salt://")) or not file.isprintable():
+                yield ("reactor",), f"{file!r} is neither an absolute path nor a salt:// name"
         expressions = self.nodegroup_expressions
         yield from policy.faults(self.publisher_acl, self.publisher_acl_blacklist, expressions)
         for name in expressions:

@@ -26,6 +26,10 @@ class RunnerContext(Context):
         super().__init__(job)
         self.client = Client(config_dir)
         self.daemon = self.client.master
+        if job and job.cause:
+            from ..common.records import to_plain
+
+            self.client.cause = to_plain(job.cause)
         self.prints_data = False  # the output is for a program, and not for a person
         self._config = config
 

@@ -27,6 +27,7 @@ from .health.survey import Survey
 from .keyring import Keyring
 from .minion_calls import MinionCalls
 from .operator_calls import OperatorCalls
+from .reactor.service import Reactor
 from .store import retention, schema
 
 _RETENTION_SECONDS = 5
@@ -62,6 +63,7 @@ class Master:
             config, workers, _OwnHistory(self._dispatcher), lambda: self._config.for_workers()
         )
         self._scheduler = Scheduler(self._supervisor)
+        self._reactor = Reactor(config, self._dispatcher, self._supervisor, workers)
         self._shipping = EventShipping(store, workers)
         condition = partial(own_condition, self._supervisor, self._scheduler)
         self._survey = Survey(store, content.pinning, self._shipping, lambda: self._config, condition)
@@ -102,6 +104,7 @@ class Master:
             self._supervisor.outbox.run(),
             self._supervisor.tend_spools(),
             self._scheduler.run(),
+            self._reactor.run(self._store),
             self._drop_old_history(),
             self._content.files.git.fetch_regularly(),
             self._content.files.sweep_regularly(),
@@ -110,6 +113,7 @@ class Master:
     async def reload(self, config: MasterConfig) -> None:
         self._config = self._dispatcher.config = self._enrolment.config = self._supervisor.config = config
         self._content.configure(config)
+        self._reactor.configure(config)
         await self._access.configure(config)
         await self._scheduler.reconfigure(config.schedule)
         await self._shipping.configure(config)

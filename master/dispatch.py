@@ -7,7 +7,7 @@ import random
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -15,7 +15,7 @@ from ..common import limits
 from ..common.channel.endpoint import pack_notice
 from ..common.clock import uptime
 from ..common.codec import pack_for_daemon
-from ..common.database import Database, StorageError
+from ..common.database import Connection, Database, StorageError
 from ..common.errors import NoMatchError, ProtocolError, TronaError, UsageError
 from ..common.jobs.jid import tick_of
 from ..common.jobs.model import ArgumentRule, Job, Result, Work, for_history
@@ -24,7 +24,7 @@ from ..common.records import decode, encode, to_plain
 from ..common.targeting.target import Target
 from ..common.tasks import wait_for_event
 from .batching import Rollout
-from .config import MasterConfig
+from .config import MASTER_ID, MasterConfig
 from .content import Content
 from .fleet import Fleet
 from .harmless import is_harmless
@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1.0
 _LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
-_UNSET_JID = "0" * 20
+UNSET_JID = "0" * 20
 
 Permit = Callable[[Target], list[list[ArgumentRule]]]  # raises DeniedError
 
@@ -51,6 +51,25 @@ class UnconfirmedError(Exception):
 
     def __init__(self, hosts: int) -> None:
         self.hosts = hosts
+
+
+class Draft(NamedTuple):
+    request: Publish
+    target: Target
+    job: Job
+
+
+class Prepared(NamedTuple):
+    """A job with its targets chosen. Its write must be queued before the next `await`, or a minion that connects
+    meanwhile would not be sent it."""
+
+    job: Job
+    token: str
+    plan: Plan
+    sealed: bytes | None
+
+    def store(self, db: Connection) -> Published | None:
+        return jobs.publish(db, self.job.masked(), self.token, self.plan, self.sealed)
 
 
 class Dispatcher:
@@ -69,24 +88,53 @@ class Dispatcher:
         self._due_sooner = asyncio.Event()
 
     async def publish(self, request: Publish, user: str, permit: Permit | None = None) -> Published:
+        prepared = self.prepare(await self.draft(request, user), permit)
+        stored = self._store.write(lambda db: [prepared.store(db)])
+        self.send_once_stored([prepared], stored)  # even if the client has left by then
+        [published] = await asyncio.shield(stored)
+        if not published:
+            raise no_match(request)
+        return published
+
+    async def draft(self, request: Publish, user: str) -> Draft:
         target = Target(request.tgt, request.tgt_type, self.config.nodegroup_expressions, request.delimiter)
         work = {name: getattr(request, name) for name in Work.__struct_fields__}
-        draft = Job(**work, jid=_UNSET_JID, user=user, nodegroups=target.used_nodegroups)
+        draft = Job(**work, jid=UNSET_JID, user=user, nodegroups=target.used_nodegroups)
         try:
             pack_for_daemon(to_plain(draft), limits.JOB_BYTES, "The job")
         except TronaError as fault:
             raise UsageError(str(fault)) from None
         await self._content.prepare_for(target)
+        return Draft(request, target, draft)
+
+    def prepare(self, draft: Draft, permit: Permit | None = None) -> Prepared:
+        request, target, job = draft
         if permit:  # no wait may come between this and the plan, or they could see different minions
-            draft.argument_rules = permit(target)
-        plan, masked = self._plan(target, request), draft.masked()
+            job.argument_rules = permit(target)
+        plan = self._plan(target, request)
         self._check_is_confirmed(request, plan)
-        sealed = None if masked is draft else self._sealer.close(encode(draft))
-        stored = self._store.write(jobs.publish, masked, request.token, plan, sealed)
-        stored.add_done_callback(partial(self._send_published, draft, plan))  # even if the client has left by then
-        if not (published := await asyncio.shield(stored)):
-            raise NoMatchError(f"No accepted minion matches the {request.tgt_type} target '{request.tgt}'.")
-        return published
+        return Prepared(job, request.token, plan, self.seal(job))
+
+    def send_once_stored(self, prepared: list[Prepared], stored: asyncio.Future[list[Published | None]]) -> None:
+        """`stored` gives what each job's `store` gave. If it fails, the rows say whether there is anything to send."""
+
+        def send(_: object) -> None:
+            if not stored.exception():
+                for each, published in zip(prepared, stored.result(), strict=False):
+                    self._send_published(each.job, each.plan, published)
+
+        stored.add_done_callback(send)
+        self._repair_if_lost(stored, (minion for each in prepared for minion in each.plan.send))
+
+    def seal(self, job: Job) -> bytes | None:
+        """The whole job, encrypted, if it has secret arguments."""
+        return None if job.masked() is job else self._sealer.close(encode(job))
+
+    def unseal(self, stored: Job, sealed: bytes | None) -> Job | None:
+        """None if the job's secret arguments are lost."""
+        if unsealed := sealed and self._sealer.open(sealed):
+            return msgspec.structs.replace(decode(unsealed, Job), jid=stored.jid)
+        return stored if stored.masked() is stored else None
 
     async def cancel(self, job: int, user: str) -> None:
         self._send_again(job, await self._store.write(jobs.cancel, job, user))
@@ -114,12 +162,10 @@ class Dispatcher:
             if not page:
                 return
             for entry in page:
-                unsealed = entry.sealed and self._sealer.open(entry.sealed)
-                clear = decode(unsealed, Job) if unsealed else entry.job
+                job = self.unseal(entry.job, entry.sealed)
                 # Without its secret arguments a job must not start, but the minion may still owe its result.
-                may_start = (unsealed or clear.masked() is clear) and not entry.cancelled
-                job = msgspec.structs.replace(clear, jid=entry.job.jid)
-                _send(job, entry.deadline if may_start else 0, [peer], entry.followed, entry.cancelled or "")
+                deadline = entry.deadline if job and not entry.cancelled else 0
+                _send(job or entry.job, deadline, [peer], entry.followed, entry.cancelled or "")
             after = page[-1].id
             await peer.drained()
 
@@ -144,6 +190,8 @@ class Dispatcher:
             if job.jid != result.jid or not tick % 2:
                 raise ProtocolError("a minion's own job has a jid of the master's")
             job = for_history(msgspec.structs.replace(job, tgt=minion, tgt_type="glob", nodegroups={}, local=True))
+            if minion != MASTER_ID:
+                job.cause = None  # only the master reacts
             oldest = time.time() - (self.config.keep_jobs_seconds or time.time())
             return self._store.write(jobs.record_local, minion, job, result, oldest)
         stored = self._store.write(targets.finished, tick, minion, result)
@@ -226,8 +274,8 @@ class Dispatcher:
             if at_once > max(request.confirmed, self.config.confirm_over) and not is_harmless(request):
                 raise UnconfirmedError(at_once)
 
-    def _send_published(self, draft: Job, plan: Plan, stored: asyncio.Future[Published | None]) -> None:
-        if not stored.exception() and (published := stored.result()) and published.is_new:
+    def _send_published(self, draft: Job, plan: Plan, published: Published | None) -> None:
+        if published and published.is_new:
             job, online = msgspec.structs.replace(draft, jid=published.job.jid), self._fleet.online
             _send(job, plan.deadline, [online[minion] for minion in plan.send if minion in online], plan.followed)
             self._expect(plan.deadline + targets.ACKNOWLEDGEMENT_SECONDS)
@@ -255,6 +303,10 @@ class Dispatcher:
     def _wake_if_stored(self, job: int, stored: asyncio.Future[None]) -> None:
         if not stored.exception():
             self.changed([job])
+
+
+def no_match(request: Publish) -> NoMatchError:
+    return NoMatchError(f"No accepted minion matches the {request.tgt_type} target '{request.tgt}'.")
 
 
 def _send(job: Job, deadline: float, peers: list[Peer], followed: bool, cancelled: str = "") -> None:

@@ -10,7 +10,7 @@ from ..common.database import Database, StorageError
 from ..common.errors import TronaError
 from ..common.jobs.workers import Workers
 from ..common.returners.names import in_order
-from ..common.tasks import Tasks, wait_for_event
+from ..common.tasks import Tasks, first_of, wait_for_event
 from .config import MasterConfig
 from .store import counters, events
 
@@ -114,7 +114,7 @@ class _Shipper:
             if batch.has_more:
                 return 0
         if not at_once:
-            await _first_of([committed, self._stopping], min(left, 3600))
+            await first_of([committed, self._stopping], min(left, 3600))
         return _PAUSE_SECONDS
 
     def _move_past(self, batch: events.Page) -> None:
@@ -130,12 +130,3 @@ class _Shipper:
 
 def _counter(name: str) -> str:
     return f"shipped to {name}"
-
-
-async def _first_of(signals: list[asyncio.Event], seconds: float) -> None:
-    waits = [asyncio.create_task(signal.wait()) for signal in signals]
-    try:
-        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for wait in waits:
-            wait.cancel()

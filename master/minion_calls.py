@@ -99,7 +99,9 @@ class MinionCalls:
         if _MASTERS_TAG.match(event.tag):
             raise DeniedError(f"The tag '{event.tag}' is one of the master's own. Choose another, such as myco/...")
         self._checked_data(event.tag, event, peer.minion)
-        return self._store.write(events.append_from_minion, peer.minion, event.tag, event.data, event.token)
+        return self._store.write(
+            events.append_from_minion, peer.minion, event.tag, event.data, event.token, event.depth
+        )
 
     def _beacon_event(self, peer: Peer, event: BeaconEvent) -> asyncio.Future[None]:
         """Beacons have a rate of their own, so a busy one cannot hold up the minion's results."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..common.database import Database
 from ..common.errors import UsageError
+from ..common.jobs.model import REACTOR_USER
 from ..common.jobs.processes import user_name
 from ..common.local.server import Calls, is_owner
 from ..common.records import Record, to_plain
@@ -47,6 +48,7 @@ class OperatorCalls:
             "minions": (ListMinions, self._list_minions),
             "jobs": (ListJobs, self._list_jobs),
             "runner_dirs": (Record, self._runner_dirs),
+            "reactor": (Record, self._reactor_map),
             "keys": (Record, self._list_keys),
             "change_keys": (ChangeKeys, self._change_keys),
             **TrustCalls(store, enrolment.keyring, enrolment.announce_key).table,
@@ -56,7 +58,8 @@ class OperatorCalls:
     async def _publish(self, request: Publish, uid: int) -> AsyncIterator[Any]:
         """The job and its targets, and then pages of results for as long as the caller listens."""
         try:
-            published = await self._dispatcher.publish(request, user_name(uid), await self._access.permit(request, uid))
+            permit = await self._access.permit(request, uid)
+            published = await self._dispatcher.publish(request, _acting_user(request, uid), permit)
         except UnconfirmedError as question:
             yield {"confirm": question.hosts}
             return
@@ -122,6 +125,9 @@ class OperatorCalls:
         config = self._dispatcher.config
         return [str(folder) for folder in config.folders(config.runner_dirs)]
 
+    async def _reactor_map(self, request: Record, uid: int) -> list[dict[str, list[str]]]:
+        return [{pattern: files} for pattern, files in self._dispatcher.config.reactions]
+
     async def _list_keys(self, request: Record, uid: int) -> dict[str, Any]:
         await self._enrolment.take_seeds()
         return {
@@ -131,4 +137,11 @@ class OperatorCalls:
         }
 
     async def _change_keys(self, request: ChangeKeys, uid: int) -> list[str]:
-        return await self._enrolment.change_keys(request.action, request.keys, user_name(uid))
+        return await self._enrolment.change_keys(request.action, request.keys, _acting_user(request, uid))
+
+
+def _acting_user(request: Publish | ChangeKeys, uid: int) -> str:
+    """A reaction's runner acts for the reactor. Only the master's own user may claim to be one."""
+    if not is_owner(uid):
+        request.cause = None
+    return REACTOR_USER if request.cause else user_name(uid)

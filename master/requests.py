@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from ..common.jobs.model import Work
+from ..common.jobs.model import Cause, Work
 from ..common.jobs.outcomes import Outcome
 from ..common.messages import BlobName, MineGet, Offset
 from ..common.records import Record
@@ -72,6 +72,7 @@ class ListJobs(Record):
 class ChangeKeys(Record):
     action: Literal["accept", "reject", "delete"]
     keys: list[tuple[str, bytes]]  # with the key itself, so that only what the operator saw is changed
+    cause: Cause | None = None
 
 
 class MakeToken(Record):

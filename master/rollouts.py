@@ -32,8 +32,13 @@ class Rollouts:
         for job in self._due.keys() & (self._due if jobs is None else jobs):
             self.add(job)
 
+    async def load(self) -> None:
+        """Take up every open one in the store."""
+        for job in await self._store.read(rollouts.open_ids):
+            self.add(job)
+
     async def run(self) -> None:
-        self._due |= dict.fromkeys(await self._store.read(rollouts.open_ids), 0)
+        await self.load()
         while True:
             self._changed.clear()
             await asyncio.gather(*(self._advance(job) for job, due in self._due.items() if due <= time.time()))

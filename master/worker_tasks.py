@@ -21,6 +21,8 @@ from .event_shapes import events_in
 from .pillar.rendering import render
 from .sealing import Sealer
 
+REPEATED = ("render_reactions",)
+
 
 def warm_up() -> None:
     logs.start_logging("info")
@@ -42,6 +44,12 @@ def find_grains_states(packed_config: bytes, packed_request: bytes) -> Iterator[
         yield pack(grains_states(decode(packed_config, MasterConfig), *unpack(packed_request)))
     except TronaError:
         yield pack([])
+
+
+def render_reactions(packed_config: bytes, *request: Any) -> Iterator[Any]:
+    from .reactor.rendering import render_page
+
+    return render_page(packed_config, *request)
 
 
 def ship_events(packed_config: bytes, returner: str, page: list[Any]) -> Iterator[str | None]:

@@ -1,7 +1,8 @@
 """The warm process that jobs are forked from. It is started by exec, so it holds no key and no socket of the daemon's.
 
 The daemon sends one end of a socket pair for each worker that it wants. The worker says who it is, reads
-one task, and sends each value that the task yields. The server reports every exit, and ends with the daemon.
+one task, and sends each value that the task yields. After one of the `REPEATED` tasks, it reads another.
+The server reports every exit, and ends with the daemon.
 
 It also ends once an upgrade has replaced its files, or a worker would import new modules among old ones. The daemon
 then starts another.
@@ -16,7 +17,6 @@ import signal
 import socket
 import sys
 import traceback
-from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from ..codec import pack, unpack
@@ -65,7 +65,7 @@ def _report_exits(control: socket.socket) -> None:
             control.send(pack([ended[0], os.waitstatus_to_exitcode(ended[1])]))
 
 
-def _become_worker(descriptor: int, inherited: list[int], tasks: dict[str, Callable[..., Iterator[Any]]]) -> NoReturn:
+def _become_worker(descriptor: int, inherited: list[int], tasks: dict[str, Any]) -> NoReturn:
     status = 1
     try:
         signal.set_wakeup_fd(-1)
@@ -83,22 +83,27 @@ def _become_worker(descriptor: int, inherited: list[int], tasks: dict[str, Calla
         os._exit(status)
 
 
-def _work(daemon: socket.socket, tasks: dict[str, Callable[..., Iterator[Any]]]) -> None:
+def _work(daemon: socket.socket, tasks: dict[str, Any]) -> None:
     os.register_at_fork(after_in_child=daemon.close)  # the daemon takes the socket's end for the worker's
     identity = ProcessId.of(os.getpid())
     os.environ[JOB_VARIABLE] = identity.mark
-    try:
+    with contextlib.suppress(ConnectionError):
         daemon.sendall(framed(encode(identity)))
-        with daemon.makefile("rb") as requests:
-            size = int.from_bytes(requests.read(LENGTH_BYTES))
-            request = requests.read(size)
-    except ConnectionError:
-        return
-    if size and len(request) == size:
+    while request := _next_request(daemon):
         name, *args = unpack(request)
         for value in tasks[name](*args):
             with contextlib.suppress(ConnectionError):  # a job outlives the daemon
                 daemon.sendall(framed(pack(value)))
+        if name not in tasks.get("REPEATED", ()):
+            return
+
+
+def _next_request(daemon: socket.socket) -> bytes | None:
+    with contextlib.suppress(ConnectionError), daemon.makefile("rb") as requests:
+        size = int.from_bytes(requests.read(LENGTH_BYTES))
+        if len(request := requests.read(size)) == size:
+            return request
+    return None
 
 
 if __name__ == "__main__":

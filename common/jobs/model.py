@@ -14,9 +14,20 @@ from .jid import JID_PATTERN
 from .outcomes import Outcome
 
 RULED_PREFIX = "upgrade-this-minion:"
+REACTOR_USER = "Reactor"
 
 Jid = Annotated[str, Meta(pattern=JID_PATTERN)]
 Name = Annotated[str, Meta(max_length=255)]
+
+
+class Cause(Record):
+    """The event that a job is a reaction to."""
+
+    event: int  # its number
+    tag: str
+    file: str
+    action: str  # its id in that file
+    depth: int  # 1, or one more than that of the reaction which led to the event
 
 
 class Work(Record):
@@ -35,6 +46,7 @@ class Work(Record):
     ret: Annotated[list[Name], Meta(max_length=32)] = []  # returners
     ret_config: Name = ""
     ret_kwargs: dict[str, Any] = {}
+    cause: Cause | None = None
 
 
 class ArgumentRule(Record):

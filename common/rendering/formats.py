@@ -2,6 +2,7 @@
 
 import collections
 import json
+from collections.abc import Callable
 from typing import Any
 
 import yaml
@@ -50,12 +51,14 @@ def _aggregated(value: Any) -> AggregateMap | AggregateList:
     return AggregateList(value if isinstance(value, list) else [] if value is None else [value])
 
 
-def load(form: str, source: Text, places: dict[KeyPath, Place] | None = None) -> Any:
+def load(
+    form: str, source: Text, places: dict[KeyPath, Place] | None = None, read_plain: Callable[[str], Any] | None = None
+) -> Any:
     """`form` is yaml, yamlex or json."""
     try:
         if form == "json":
             return json.loads(source.text)
-        return (_Yaml if form == "yaml" else _Yamlex)(source.text, source.place, places).document()
+        return (_Yaml if form == "yaml" else _Yamlex)(source.text, source.place, places, read_plain).document()
     except json.JSONDecodeError as error:
         place = source.place(error.lineno)
         raise RenderError(place.file, f"{place}: this is not JSON: {error.msg}.") from None

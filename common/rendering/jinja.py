@@ -8,7 +8,7 @@ import posixpath
 import re
 import traceback
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import jinja2
 from jinja2 import runtime, sandbox
@@ -24,6 +24,9 @@ from . import filters, formats, syntax, variables
 from .compiled import CompiledTemplates
 from .source import Origin, RenderError, Text, decode, describe
 
+if TYPE_CHECKING:
+    from .placeholders import Placeholders
+
 _HEADER = re.compile(r"(?P<pipeline>#!(?!/).*\n)?#jinja2:\s*(?P<options>\{.*\})[ \t]*(\n|$)")
 _OPTIONS = {
     *(f"{kind}_{side}_string" for kind in ("block", "variable", "comment") for side in ("start", "end")),
@@ -36,13 +39,16 @@ _PYTHON_2_METHODS = {"iteritems": "items", "iterkeys": "keys", "itervalues": "va
 class Library:
     """What the renders of one job share: the tree, compiled code and parsed imports."""
 
-    def __init__(self, context: Context, tree: Tree) -> None:
+    def __init__(self, context: Context, tree: Tree, placeholders: "Placeholders | None" = None) -> None:
         self.tree = tree
+        self.placeholders = placeholders
         self.compiled = CompiledTemplates(context.config.cache_path / "templates")
         self.filters = JINJA_FILTERS | filters.FILTERS
         self.filters |= {name: _unrepeatable(context, self.filters[name]) for name in filters.UNREPEATABLE}
         if not context.acts_here:
             self.filters |= {name: functools.partial(_refuse_on_proxy, name) for name in filters.READ_THE_HOST}
+        if placeholders:
+            self.filters |= placeholders.filters(self.filters)
         self._sources: dict[str, str] = {}
         self._parsed: dict[tuple[str, str], bytes] = {}
 
@@ -66,6 +72,8 @@ class Library:
 
     def parse(self, form: str, source: Text) -> Any:
         """Each caller gets a copy of its own, since templates change what they import."""
+        if self.placeholders:
+            return self.placeholders.restore(self.placeholders.parse(form, source))
         key = (form, source.text)
         if key not in self._parsed:
             # This version of the format has no references, so a YAML alias becomes a copy too.
@@ -110,6 +118,10 @@ class _Context(runtime.Context):
 
 class _Module(TemplateModule):
     _output: Text
+    _join: Callable[[list[str]], str]
+
+    def __str__(self) -> str:
+        return self._join([self._output.text])
 
 
 class _Template(jinja2.Template):
@@ -123,6 +135,7 @@ class _Template(jinja2.Template):
         texts = [text for text, _ in pieces]
         module = _Module(self, context, texts)
         module._output = Text(str(self.name), "".join(texts), pieces)
+        module._join = self.environment.concat
         return module
 
 
@@ -147,6 +160,8 @@ class _Environment(sandbox.SandboxedEnvironment):
         self.globals.update(GLOBALS)
         self.filters.update(library.filters, load_yaml=self._load_yaml, load_json=self._load_json, load_text=str)
         self.tests.update(filters.TESTS)
+        if library.placeholders:
+            self.concat = library.placeholders.capture  # type: ignore[method-assign]
         self.origin: Origin = ("", 1, False)
         self._library = library
         self._names = names
@@ -205,7 +220,8 @@ class _Environment(sandbox.SandboxedEnvironment):
         if isinstance(value, _Module):
             return self._library.parse(form, value._output)
         try:
-            return self._library.parse(form, Text(f"the text for load_{form}", str(value)))
+            text = getattr(value, "marked", None) if isinstance(value, str) else None  # of a captured block
+            return self._library.parse(form, Text(f"the text for load_{form}", text or str(value)))
         except RenderError as error:
             raise TronaError(f"in {error}") from None
 

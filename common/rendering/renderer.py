@@ -16,6 +16,7 @@ from .variables import Lazy, of_file, of_job, of_sls
 
 if TYPE_CHECKING:
     from .jinja import Library
+    from .placeholders import Placeholders
 
 __all__ = ["RenderError", "Renderer"]
 
@@ -29,7 +30,9 @@ _NOTHING: Mapping[str, Any] = MappingProxyType({})
 class Renderer:
     """For one job and one environment. Every fault is a RenderError, whose `__cause__` is what a template raised."""
 
-    def __init__(self, context: Context, tree: Tree) -> None:
+    def __init__(self, context: Context, tree: Tree, placeholders: "Placeholders | None" = None) -> None:
+        """With `placeholders`, `data` gives their marks where a template printed something."""
+        self._placeholders = placeholders
         self._context = context
         self._tree = tree
 
@@ -92,7 +95,8 @@ class Renderer:
         if not isinstance(value, Text):
             raise RenderError(name, f"{name}:1: {step} needs text, but the step before it gives data.")
         if step == "jinja":
-            return self._jinja(value, names, "jinja_sls_env" if names["sls"] else "jinja_env", printing.as_yaml)
+            finalize = self._placeholders.mark if self._placeholders else printing.as_yaml
+            return self._jinja(value, names, "jinja_sls_env" if names["sls"] else "jinja_env", finalize)
         if step == "py":
             return self._python(value, names)
         if step == "pyobjects":
@@ -102,6 +106,8 @@ class Renderer:
             return pyobjects.render(self._context, self._tree, value, names, places)
         if step == "json" and (line := _PIPELINE_LINE.match(value.text)):
             value.text = value.text[line.end() :]
+        if self._placeholders:
+            return self._placeholders.parse(step, value) or {}
         return (formats.load(step, value, places) if value.text.strip() else None) or {}
 
     def _jinja(self, source: Text, names: dict[str, Any], setting: str, finalize: Callable[[Any], Any]) -> Text:
@@ -120,7 +126,7 @@ class Renderer:
     def _library(self) -> "Library":
         from .jinja import Library
 
-        return Library(self._context, self._tree)
+        return Library(self._context, self._tree, self._placeholders)
 
     def _decrypt(self, name: str, value: Any) -> Any:
         from .gpg import decrypt_all

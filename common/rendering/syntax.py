@@ -61,6 +61,15 @@ class Generator(compiler.CodeGenerator):
         self._note_origin(node, frame)
         super().visit_CallBlock(node, frame)
 
+    def start_write(self, frame: compiler.Frame, node: nodes.Node | None = None) -> None:
+        """The value of a filter block, a call block or a recursive loop is printed as that of a `{{ }}` is."""
+        super().start_write(frame, node)
+        self.write("environment.finalize(" if node else "(")
+
+    def end_write(self, frame: compiler.Frame) -> None:
+        self.write(")")
+        super().end_write(frame)
+
     def _note_origin(self, node: nodes.Node, frame: compiler.Frame) -> None:
         if frame.buffer is None:
             self.writeline(f"environment.origin = {(self.name, node.lineno, isinstance(node, nodes.TemplateData))!r}")

@@ -41,6 +41,7 @@ _GRANTED_BY = {
     "mine": (RUNNER, "mine.get", "cache.mine"),
     "schedule": (RUNNER, *(f"schedule.{name}" for name in _READ_THE_SCHEDULE)),
     "run_scheduled": (RUNNER, "schedule.run_job"),
+    "reactor": (RUNNER, "reactor.list"),
     "health": (RUNNER, "manage.health"),
     "keys": (WHEEL, "key.list_all", "key.list", "key.finger", *_KEY_CHANGES),
     "make_token": (WHEEL, "key.token"),

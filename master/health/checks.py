@@ -36,6 +36,15 @@ _BEACON_TROUBLES = {
     "invalid": "has a bad config",
     "flooded": "makes more events than can be delivered",
 }
+_REACTOR_STEPS = {
+    "render": "Try the file with trona-run reactor.test event=NUMBER, and correct it. An edit takes effect at once.",
+    "hang": "Find what the template waits for, and move slow work into a job or a runner.",
+    "action": "Try the file with trona-run reactor.test event=NUMBER, and check the action's target and function.",
+    "loop": "Narrow the tag's glob, or add an {% if %}, so that the reaction does not set itself off.",
+    "storm": "Find what sends the events. If they are all wanted, raise the setting.",
+    "runner": "See what it did with trona-run jobs.list_jobs user=Reactor, and run it by hand if it is still needed.",
+    "gap": "Raise keep_jobs_bytes. Apply by hand what the lost events would have caused.",
+}
 
 
 def disk(facts: Facts) -> Iterator[Finding]:
@@ -141,8 +150,19 @@ def event_return(facts: Facts) -> Iterator[Finding]:
             )
 
 
+def reactor(facts: Facts) -> Iterator[Finding]:
+    for trouble in facts.reactor_troubles:
+        when = f"{counted(trouble.times, 'time')}, the last at {format_time(trouble.seen)}"
+        yield Finding(problem=f"{trouble.message} ({when})", next_step=_REACTOR_STEPS[trouble.kind])
+    if (lag := facts.reactor_lag).seconds > _LAG_SECONDS:
+        yield Finding(
+            problem=f"The reactor is {lag.seconds:,.0f} s behind the event log.",
+            next_step="Look for a reactor file that is slow to render, or a glob that matches too many events.",
+        )
+
+
 # The most urgent first. A function's name is its check's name, in the report and in the metrics.
-CHECKS = (disk, offline, clones, keys, grains, versions, schedules, returners, beacons, event_return)
+CHECKS = (disk, offline, clones, keys, grains, versions, schedules, returners, beacons, event_return, reactor)
 
 
 def findings(facts: Facts) -> list[Finding]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ...common.messages import Condition
 from ..config import MasterConfig
 from ..store.health import Lag, Member
+from ..store.reactions import Trouble
 
 
 class Disk(NamedTuple):
@@ -33,3 +34,5 @@ class Facts(NamedTuple):
     conditions: dict[str, Condition]  # by minion
     shipping: list[Shipping]
     disks: list[Disk]
+    reactor_lag: Lag
+    reactor_troubles: list[Trouble]

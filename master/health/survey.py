@@ -13,7 +13,7 @@ from ...common.records import Record, to_plain
 from ..config import MasterConfig
 from ..event_shipping import EventShipping
 from ..pillar.pinning import Pinning
-from ..store import health
+from ..store import health, reactions
 from .checks import CHECKS, findings
 from .facts import Disk, Facts, Shipping
 
@@ -56,6 +56,8 @@ def _gather(
         conditions=health.conditions(db),
         shipping=[Shipping(name, failing, health.lag_after(db, place)) for name, (place, failing) in shipped.items()],
         disks=[_disk("state", config.state_path), _disk("cache", config.cache_path)],
+        reactor_lag=reactions.lag(db),
+        reactor_troubles=reactions.troubles(db),
     )
 
 

@@ -140,4 +140,5 @@ def _describe(job: dict[str, Any]) -> dict[str, Any]:
         "StartTime": datetime.strptime(job["jid"], "%Y%m%d%H%M%S%f").strftime(_START_TIME),
     }
     optional = {"Sudo-user": job.get("sudo_user"), "Metadata": job.get("metadata"), "Schedule": job.get("schedule")}
+    optional["Cause"] = job.get("cause")
     return described | {name: value for name, value in optional.items() if value is not None}

@@ -38,11 +38,11 @@ def append_result(db: Connection, job: int, jid: str, minion: str, packed_result
     )
 
 
-def append_from_minion(db: Connection, minion: str, tag: str, packed_data: bytes, token: str) -> None:
+def append_from_minion(db: Connection, minion: str, tag: str, packed_data: bytes, token: str, depth: int = 0) -> None:
     """A second event with the same token is the first one sent again."""
     db.execute(
-        "INSERT INTO events (time, tag, minion, token, data) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        (time.time(), tag, minion, f"{minion}/{token}", packed_data),
+        "INSERT INTO events (time, tag, minion, token, data, depth) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        (time.time(), tag, minion, f"{minion}/{token}", packed_data, depth or None),
     )
 
 

@@ -6,7 +6,7 @@ from ...common.clock import format_time
 from ...common.codec import pack
 from ...common.database import Connection
 from ...common.jobs.jid import jid_of, next_tick
-from . import counters, targets
+from . import counters, reactions, targets
 
 RESTORE_TAG = "salt/event/restore"
 
@@ -21,6 +21,7 @@ def resume_from_backup(db: Connection, taken: float, last_tick: int) -> list[str
         "INSERT INTO events (number, time, tag, data) VALUES (?, ?, ?, ?)",
         (tick, time.time(), RESTORE_TAG, pack({"taken": format_time(taken)})),
     )
+    reactions.skip_to(db, tick - 1)
     for table in ("join_tokens", "join_token_uses"):  # they may have been used up, or revoked
         db.execute(f"DELETE FROM {table}")
     return _close_open_jobs(db, taken)

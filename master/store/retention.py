@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...common import limits
 from ...common.database import Connection
-from . import counters, events
+from . import counters, events, reactions
 
 _STEP_ROWS = 500
 _STEP_BYTES = 16 * limits.MIB
@@ -28,7 +28,7 @@ class _Old(NamedTuple):
 def drop_some(db: Connection, keep_seconds: float, keep_bytes: int) -> bool:
     """One step. Whether there is more to do."""
     now = time.time()
-    expired = now - keep_seconds if keep_seconds else 0
+    expired = min(now - keep_seconds, reactions.unread_since(db) or now) if keep_seconds else 0
     size = _bytes_in_use(db)
     excess = size - keep_bytes if keep_bytes else 0
     dropped = 0

@@ -114,6 +114,24 @@ MIGRATIONS = [
     ALTER TABLE jobs ADD followed INTEGER NOT NULL DEFAULT 0;  -- somebody wants its commands' output as it comes
     ALTER TABLE targets ADD take_by REAL;  -- in a rollout, this target's deadline, once it has had its turn
     ALTER TABLE targets ADD away_until REAL;  -- it has said that it may be silent until then
+    ALTER TABLE events ADD depth INTEGER;  -- of the reaction whose job sent it
+    CREATE TABLE reactor_runners (  -- from the commit of a reaction until its result is stored
+        event INTEGER NOT NULL,
+        position INTEGER NOT NULL,
+        jid TEXT,  -- once it has had its turn, which comes only once
+        spec BLOB NOT NULL,
+        sealed BLOB,
+        PRIMARY KEY (event, position)
+    );
+    CREATE TABLE reactor_faults (  -- the latest of each kind
+        file TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        message TEXT NOT NULL,
+        seen REAL NOT NULL,
+        announced REAL NOT NULL,
+        times INTEGER NOT NULL,
+        PRIMARY KEY (file, kind)
+    );
     CREATE TABLE rollouts (job INTEGER PRIMARY KEY, spec BLOB NOT NULL)
     """,
 ]

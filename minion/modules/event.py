@@ -39,7 +39,9 @@ def send(
     packed = pack_for_daemon(
         context.secrets.mask(data | more if more else data), limits.EVENT_BYTES, "The event's data"
     )
-    context.ask_master("SendEvent", {"tag": context.secrets.mask(tag), "data": packed, "token": os.urandom(12).hex()})
+    event = {"tag": context.secrets.mask(tag), "data": packed, "token": os.urandom(12).hex()}
+    cause = context.job and context.job.cause
+    context.ask_master("SendEvent", event | {"depth": cause.depth if cause else 0})
     return True
 
 
