@@ -74,13 +74,15 @@ class Client:
         subset: int | None = None,
         output: bool = False,
         confirm: Callable[[int], bool] | None = None,
+        secrets: Sequence[str] = (),
+        conceal: bool = False,
         words: bool = False,
         follow: bool = True,
     ) -> "PublishedJob":
         """Start a job. `timeout` is the time that a target has to take it, and `queue` holds it that long
         for offline ones. With `words`, `arg` is parsed like a command line. `batch` makes it a rollout. With `output`,
         commands' lines go to the job's `on_output`. `confirm` is asked about a count of hosts past `confirm_over`.
-        Raises NoMatchError."""
+        The history masks the texts in `secrets` and, with `conceal`, the whole of each return. Raises NoMatchError."""
         if batch is None and (batch_wait or max_fail is not None):
             raise UsageError("A wait between batches, or a limit on failures, needs a batch size (-b).")
         batches = {"sizes": str(batch), "wait": batch_wait, "max_fail": None if max_fail is None else str(max_fail)}
@@ -100,6 +102,8 @@ class Client:
             "ret": in_order(ret),
             "ret_config": ret_config,
             "ret_kwargs": dict(ret_kwargs or {}),
+            "secrets": list(secrets),
+            "conceal": conceal,
             "sudo_user": os.environ.get("SUDO_USER"),
             "cause": self.cause,
             "follow": follow,

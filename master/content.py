@@ -60,6 +60,7 @@ class Content:
                 GetManifest,
                 lambda request, uid: self.files.changes(request.saltenv, request.known, request.links),
             ),
+            "read_files": (ReadBlobs, lambda request, uid: self.files.read(request.parts)),
             "update_files": (Record, lambda request, uid: self.files.git.update()),
             "upload": (Upload, lambda up, uid: asyncio.to_thread(blobs.upload, up.name, up.offset, up.data, up.held)),
             "drop_uploads": (DropUploads, lambda request, uid: asyncio.to_thread(blobs.drop, request.names)),

@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..common.errors import EXIT_FAILED
 from ..common.functions.context import Context
 from ..common.functions.registry import Registry
 from ..common.local.caller import NotRunningError
@@ -31,6 +33,9 @@ class RunnerContext(Context):
 
             self.client.cause = to_plain(job.cause)
         self.prints_data = False  # the output is for a program, and not for a person
+        self.on_progress: Callable[[str, list[tuple[bool, str]]], None] | None = None  # as a PublishedJob's
+        self.is_step = False  # an orchestration has called the runner
+        self.exit_code = EXIT_FAILED  # of trona-run, if the runner fails
         self._config = config
 
     @property
@@ -50,8 +55,11 @@ class RunnerContext(Context):
     @functools.cached_property
     def options(self) -> dict[Any, Any]:
         """Empty for a user of publisher_acl who cannot read the config, so that users' runners still load."""
-        is_hidden = not self._config and not os.access(Path(self.daemon.config_dir, "master"), os.R_OK)
-        return {} if is_hidden else self.config.options()
+        return {} if self.is_config_hidden else self.config.options()
+
+    @property
+    def is_config_hidden(self) -> bool:
+        return not self._config and not os.access(Path(self.daemon.config_dir, "master"), os.R_OK)
 
     def shown(self, pillar: Any) -> Any:
         """Pillar values to return: masked for a scheduled runner, whose value goes into the history."""

@@ -18,8 +18,8 @@ from .content import Content
 from .dispatch import Dispatcher, UnconfirmedError
 from .enrolment import Enrolment
 from .fleet import Fleet
-from .requests import Cancel, ChangeKeys, FollowEvents, ListJobs, ListMinions, Publish, Selection, Watch
-from .store import events, history, keys, search
+from .requests import Cancel, ChangeKeys, FollowEvents, ListJobs, ListMinions, NoteOrchestration, Publish, Selection, Watch
+from .store import events, history, keys, orchestrations, search
 from .trust_calls import TrustCalls
 
 
@@ -43,6 +43,7 @@ class OperatorCalls:
             "publish": (Publish, self._publish),
             "watch": (Watch, self._watch),
             "cancel": (Cancel, self._cancel),
+            "orchestration": (NoteOrchestration, self._note_orchestration),
             "events": (FollowEvents, self._follow_events),
             "preview": (Selection, self._preview),
             "minions": (ListMinions, self._list_minions),
@@ -90,6 +91,9 @@ class OperatorCalls:
             await self._dispatcher.cancel(job, user_name(uid))
             outcomes |= await self._dispatcher.watchers.final_outcomes(job, give_up - time.monotonic())
         return outcomes
+
+    async def _note_orchestration(self, request: NoteOrchestration, uid: int) -> int:
+        return await self._store.write(orchestrations.note, request, user_name(uid))
 
     async def _follow_events(self, request: FollowEvents, uid: int) -> AsyncIterator[Any]:
         dropped, latest = await self._store.read(events.extent)

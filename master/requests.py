@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from ..common.jobs.model import Cause, Work
+from ..common.jobs.model import Cause, Jid, Result, Work
 from ..common.jobs.outcomes import Outcome
 from ..common.messages import BlobName, MineGet, Offset
 from ..common.records import Record
@@ -26,6 +26,17 @@ class Publish(Work, kw_only=True):
     subset: Annotated[int, Meta(ge=1)] | None = None
     # From a terminal: how many hosts the operator has agreed to change at once, beyond `confirm_over`.
     confirmed: int | None = None
+
+
+class NoteOrchestration(Record):
+    """Its start or, with a result, its end."""
+
+    jid: Jid
+    arg: list[Any]
+    kwarg: dict[str, Any]
+    is_own_job: bool  # or it is part of a runner's job, which the history has anyway
+    result: Result | None = None
+    jobs: list[Jid] = []
 
 
 class Cancel(Record):

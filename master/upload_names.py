@@ -8,5 +8,9 @@ def upload_prefix(uid: int) -> str:
     return f"{uid:016x}"
 
 
+def is_upload(name: str) -> bool:
+    return name.startswith("0" * 8)  # a uid has 32 bits
+
+
 def new_upload_name() -> str:
     return upload_prefix(os.geteuid()) + os.urandom(24).hex()

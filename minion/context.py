@@ -89,7 +89,7 @@ class MinionContext(Context):
             from ..common.trees.roots import LocalTrees
 
             return LocalTrees(self.config)
-        from .served_files import ServedTrees
+        from ..common.trees.served import ServedTrees
 
         return ServedTrees(self.config.cache_path, self.ask_master_many)
 

@@ -67,7 +67,7 @@ class Intake:
 
     def on_run(self, session: MasterSession, run: Run) -> None:
         job = run.job
-        job.fun = job.fun.removeprefix(RULED_PREFIX) if job.argument_rules else job.fun
+        job.fun = job.fun.removeprefix(RULED_PREFIX) if job.is_guarded else job.fun
         if job.tgt_type == "list":
             job.tgt = [self._grains.config.own_id]  # the master leaves the list out
         if job.jid in self._deciding:

@@ -8,6 +8,7 @@ from .. import limits
 from ..codec import pack, pack_within
 from ..errors import ArgumentsDeniedError, NotStartedError, TronaError
 from ..jobs.model import Job, Result, without_return
+from ..secrets import MASK
 from .context import Context, describe_fault
 
 _LONGEST_ERROR = 100_000
@@ -17,6 +18,7 @@ _SEQUENCES = (list, tuple, set, frozenset, KeysView, ValuesView)
 
 def execute(job: Job, context: Context) -> Result:
     started, start = time.time(), time.monotonic()
+    context.secrets.add(*job.secrets)
     try:
         context.admit()
         value = context.run(job.fun, job.arg, job.kwarg, words=job.words)
@@ -25,6 +27,8 @@ def execute(job: Job, context: Context) -> Result:
         _check_is_data(value)
         if context.secrets:
             packed = pack(context.secrets.mask(value))
+        if job.conceal:
+            context.revealed, packed = context.revealed or packed, pack(MASK)
     except ArgumentsDeniedError as denial:
         return without_return(job, "denied", str(denial))
     except NotStartedError as refusal:

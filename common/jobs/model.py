@@ -47,6 +47,8 @@ class Work(Record):
     ret_config: Name = ""
     ret_kwargs: dict[str, Any] = {}
     cause: Cause | None = None
+    secrets: list[str] = []  # texts in the arguments, to mask wherever the job or its result is kept
+    conceal: bool = False  # the return value is for whoever waits for the job, and is kept only masked
 
 
 class ArgumentRule(Record):
@@ -66,17 +68,22 @@ class Job(Work, kw_only=True):
     argument_rules: list[list[ArgumentRule]] = []  # from publisher_acl: the arguments must fit one of each list
 
     def for_sending(self) -> "Job":
-        """A minion from before argument rules would ignore them, so it is sent a function that it cannot have."""
-        return msgspec.structs.replace(self, fun=RULED_PREFIX + self.fun) if self.argument_rules else self
+        """A minion of 0.1.0 would ignore the guards, so it is sent a function that it cannot have."""
+        return msgspec.structs.replace(self, fun=RULED_PREFIX + self.fun) if self.is_guarded else self
+
+    @property
+    def is_guarded(self) -> bool:
+        return bool(self.argument_rules) or self.conceal
 
     def masked(self) -> "Job":
-        """The job as it may be kept: without its `pillar=` argument. Itself, if it has none."""
+        """The job as it may be kept: without its `pillar=` argument and its secrets. Itself, if it has neither."""
         hidden = [self.words and isinstance(word, str) and word.startswith("pillar=") for word in self.arg]
-        if not any(hidden) and "pillar" not in self.kwarg:
+        if not any(hidden) and "pillar" not in self.kwarg and not self.secrets:
             return self
         arg = [f"pillar={MASK}" if hide else word for word, hide in zip(self.arg, hidden, strict=True)]
         kwarg = {key: MASK if key == "pillar" else value for key, value in self.kwarg.items()}
-        return msgspec.structs.replace(self, arg=arg, kwarg=kwarg)
+        mask = Secrets(self.secrets).mask
+        return msgspec.structs.replace(self, arg=mask(arg), kwarg=mask(kwarg), secrets=[MASK] * bool(self.secrets))
 
     def without(self, secrets: Secrets) -> "Job":
         """Masked, and without these in its arguments, where a schedule from pillar may have put them."""

@@ -27,7 +27,10 @@ class Printer:
         return self.form in ("nested", "txt")
 
     def value(self, value: Any) -> None:
-        self._write(render(value, self.form))
+        if self.form == "nested" and "state_output" in self._options and (runs := states.orchestration_in(value)):
+            self.returns(runs)
+        else:
+            self._write(render(value, self.form))
 
     def results(self, results: list[WholeResult]) -> None:
         if self.form == "nested":
@@ -47,7 +50,7 @@ class Printer:
                 lines = states.describe_run(minion, value, self._options, self.paint)
                 self._write("\n".join([f"{printable(minion)}:", *lines]))
             else:
-                self.value({minion: value})
+                self.value(value if states.orchestration_in(value) else {minion: value})
 
     def progress(self, minion: str, lines: list[tuple[bool, str]]) -> None:
         """On standard error, so that standard output holds only results."""

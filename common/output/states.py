@@ -41,6 +41,18 @@ def has_reports(value: Any) -> bool:
     return isinstance(value, dict) and bool(value) and all(map(_is_report, value.items()))
 
 
+def orchestration_in(value: Any) -> dict[str, Any] | None:
+    """The steps' reports under the master's name, if the value is what state.orchestrate returns."""
+    runs = value.get("data") if isinstance(value, dict) and value.get("outputter") == "highstate" else None
+    return runs if isinstance(runs, dict) and all(map(has_reports, runs.values())) else None
+
+
+def _runs_within(changes: dict[str, Any]) -> dict[str, Any]:
+    """The state runs that a step of an orchestration has started, by host."""
+    runs = orchestration_in(changes.get("return")) or changes.get("ret")
+    return runs if isinstance(runs, dict) and all(map(has_reports, runs.values())) else {}
+
+
 def _is_report(item: tuple[Any, Any]) -> bool:
     tag, report = item
     kinds: dict[str, Any] = {
@@ -69,9 +81,12 @@ def describe_run(minion: str, reports: dict[str, Any], options: argparse.Namespa
         if verdict == "Clean" and not shows_unchanged(options):
             continue
         is_terse = {"terse": True, "mixed": verdict != "Failed", "changes": verdict == "Clean"}.get(mode, False)
-        yield paint(
-            printable("  " + one_line(tag, report, by_id=bool(by_id)) if is_terse else _in_full(tag, report)), colour
-        )
+        runs = _runs_within(report["changes"]) if tag.startswith("salt_|-") and not is_terse else {}
+        own = report | {"changes": {}} if runs else report
+        yield paint(printable("  " + one_line(tag, own, by_id=bool(by_id)) if is_terse else _in_full(tag, own)), colour)
+        for host, inner in runs.items():
+            text = "\n".join([f"{printable(str(host))}:", *describe_run(str(host), inner, options, paint)])
+            yield "\n".join(f"{'':14}{line}".rstrip() for line in text.split("\n"))
     for warning in dict.fromkeys(str(text) for report in reports.values() for text in report.get("warnings", ())):
         yield paint(printable(f"Warning: {warning}"), YELLOW)
     yield from _summary(minion, list(reports.values()), paint)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import signal
 import traceback
 from collections.abc import Callable
 
@@ -20,6 +21,8 @@ class Background:
             try:
                 with open(self._handover, "wb") as handover:
                     handover.write(pack(dataclasses.astuple(work())))
+            except KeyboardInterrupt:
+                pass
             except BaseException:  # noqa: BLE001 - the child must never return into the run
                 traceback.print_exc()
             finally:
@@ -27,6 +30,9 @@ class Background:
 
     def has_ended(self) -> bool:
         return os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+    def interrupt(self) -> None:
+        os.kill(self._pid, signal.SIGINT)
 
     def wait(self) -> Report:
         status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])

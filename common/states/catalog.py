@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from ..errors import TronaError, suggestion
 from ..functions.context import Context
@@ -16,7 +17,7 @@ from .plan import NotYetError
 
 
 class Catalog:
-    def __init__(self, context: Context, load: Callable[[Loaded], None]) -> None:
+    def __init__(self, context: Context, load: Callable[[Loaded], None], linking: type[Linker] = Linker) -> None:
         """`load` adds the SLS to start from. Faults gather in `faults`, and no stage stops the next."""
         self.seconds_by_stage: dict[str, float] = {}
         self.bound: dict[State, Bound] = {}  # lacks those that can be checked only after reload_modules
@@ -33,7 +34,7 @@ class Catalog:
             self.faults += [*shaping.duplicate_ids(states), *unextended]
             states, name_offsets = shaping.one_per_name(shaping.includers_first(states, loaded), self.faults)
         with self.stage("link"):
-            (linker := Linker(states, loaded)).link()
+            (linker := linking(states, loaded)).link()
             self.faults += linker.faults
         with self.stage("order"):
             self.faults += ordering.settle_orders(states, name_offsets)
@@ -74,6 +75,17 @@ class Catalog:
                         self.faults.append(state.fault(str(fault)))
                 may_reload = may_reload or bool(state.args.get("reload_modules"))
         self.raise_faults()
+
+    def high_data(self) -> dict[str, Any]:
+        """Salt's form of the states as they were written, by id."""
+        if self.loaded.faults:
+            raise CatalogError(self.loaded.faults)
+        high_data: dict[str, Any] = {}
+        for state in self.loaded.states:
+            order = [] if "order" in state.args else [{"order": state.order}]
+            body = high_data.setdefault(state.id, {"__sls__": state.sls, "__env__": state.saltenv})
+            body[state.module] = [*({key: value} for key, value in state.args.items()), state.fun, *order]
+        return high_data
 
     def raise_faults(self) -> None:
         if self.faults:

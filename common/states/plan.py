@@ -18,7 +18,7 @@ class Done(NamedTuple):
 
     comment: str | None = None
     changes: dict[str, Any] | None = None
-    succeeded: bool = True
+    succeeded: bool | None = True  # None, from a rehearsal: there is something to do
 
 
 @dataclasses.dataclass(slots=True)

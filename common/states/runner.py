@@ -73,6 +73,11 @@ class Run:
             self._notify_listeners()
         return self._returned
 
+    def interrupt(self) -> None:
+        """Pass Ctrl-C on to the parallel states."""
+        for background in self._background.values():
+            background.interrupt()
+
     def _start(self, state: State) -> None:
         skipped = requisites.verdict(state, self._reports, self._prereqs_of) or self._prereq_verdict(state)
         if skipped := skipped or self._refused(state):
@@ -146,8 +151,9 @@ class Run:
     def _collect(self, is_needed: Callable[[State], bool]) -> None:
         for state, background in list(self._background.items()):
             if is_needed(state) or background.has_ended():
+                report = background.wait()
                 del self._background[state]
-                self._finish(state, background.wait())
+                self._finish(state, report)
 
     def _finish(self, state: State, report: Report, shown_as: State | None = None) -> None:
         bound = self._catalog.bound.get(state)

@@ -88,6 +88,7 @@ class Access(Gate):
             return None
         # Neither can be checked: one is a claim, and the other could be that of another user's job.
         request.sudo_user, request.token = None, f"{uid}/{request.token}"
+        request.secrets = []  # or a user could keep any command out of the history
         rights = await self._rights(uid)
         with self._recording(rights.user, "publish"):
             judge_targets = await self._judge.job(rights, request)

@@ -19,7 +19,7 @@ from ..fleet import Fleet
 from ..network.quota import RateLimit
 from ..requests import ChangeKeys, DropUploads, ListJobs, ListMinions, Publish, Selection, Upload
 from ..store import events, history
-from ..upload_names import upload_prefix
+from ..upload_names import is_upload, upload_prefix
 from .policy import EVERY_MINION, JOB, RETURNER, RUNNER, WHEEL, Grant, Rights
 
 _FUNCTION = re.compile(r"[\w-]{1,100}\.\w{1,100}")
@@ -30,11 +30,14 @@ _LONGEST_UPLOAD_HOLD = 7 * _DAY
 # A runner runs as its caller, so the master sees only its calls. Any of the runners that make a call grants it.
 _PILLAR = ("pillar.show_pillar", "pillar.explain")
 _FILES = ("fileserver.file_list", "fileserver.dir_list")
+_ORCHESTRATE = ("state.orchestrate", "state.orch", "state.sls")
+_READS_SLS = (*_ORCHESTRATE, "state.orchestrate_show_sls", "state.orch_show_sls")
 _KEY_CHANGES = ("key.accept", "key.reject", "key.delete")
 _READ_THE_SCHEDULE = ("list", "is_enabled", "show_next_fire_time", "modify", "enable_job", "disable_job")
 _GRANTED_BY = {
-    "environments": (RUNNER, "fileserver.envs", *_FILES),
-    "manifest": (RUNNER, *_FILES),
+    "environments": (RUNNER, "fileserver.envs", *_FILES, *_READS_SLS),
+    "manifest": (RUNNER, *_FILES, *_READS_SLS),
+    "orchestration": (RUNNER, *_ORCHESTRATE),
     "update_files": (RUNNER, "fileserver.update"),
     "show_pillar": (RUNNER, *_PILLAR),
     "last_pillars": (RUNNER, "cache.pillar"),
@@ -90,6 +93,10 @@ class Judge:
                 await self._require_own_job(rights, request.jid, "jobs.cancel")
             case "upload" | "drop_uploads":
                 self._check_upload(rights, uid, request)
+            case "read_files":
+                _require(rights, RUNNER, *_READS_SLS)
+                if any(is_upload(name) for name, _, _ in request.parts):
+                    raise RefusalError("an upload is only for the targets of its job.")
             case "change_keys":
                 self._check_key_change(rights, request)
             case "edit_schedule":

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...common.codec import pack, unpack
 from ...common.commandline import Parser, command
-from ...common.errors import EXIT_FAILED, EXIT_OK, TronaError
+from ...common.errors import EXIT_OK, TronaError
 from ...common.functions.context import describe_fault
 from ...common.output.printer import Printer, add_output_options
 from ...common.output.states import add_state_options
@@ -23,6 +23,7 @@ def main() -> int:
     options = parser.parse(takes_words=True, completed_in=__package__)
     context, printer = RunnerContext(options.config_dir), Printer(options)
     context.prints_data = not printer.is_for_people
+    context.on_progress = printer.progress
     if options.doc:
         printer.value({name: function.manual for name, function in context.functions.matching(options.words).items()})
         return EXIT_OK
@@ -42,4 +43,4 @@ def main() -> int:
         raise
     except Exception as error:  # noqa: BLE001 - the edge of a user's runner
         raise TronaError(describe_fault(error, name)) from None
-    return EXIT_FAILED if context.retcode else EXIT_OK
+    return context.exit_code if context.retcode else EXIT_OK

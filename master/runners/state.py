@@ -1,4 +1,4 @@
-"""The event log, under the name that it has in Salt."""
+"""Orchestration and the event log, under the names that they have in Salt."""
 
 import itertools
 import sys
@@ -8,6 +8,41 @@ from typing import Any
 from ...common.output.formats import to_json
 from ..client import EventStream
 from ..context import RunnerContext
+
+
+def orchestrate(
+    context: RunnerContext,
+    mods: list[str],
+    saltenv: str = "base",
+    test: bool = False,
+    exclude: str | list[Any] | None = None,
+    pillar: dict[str, Any] | None = None,
+    failhard: bool = False,
+) -> Any:
+    """Run the steps in these SLS, which apply states and call functions across hosts. All are checked first.
+
+    trona-run state.orchestrate shop.deploy pillar='{version: 7}' test=True
+    """
+    from ..orchestration.running import Request, run
+
+    return run(context, Request(mods, saltenv, test, exclude, pillar, failhard))
+
+
+def orchestrate_show_sls(
+    context: RunnerContext,
+    mods: list[str],
+    saltenv: str = "base",
+    test: bool = False,
+    pillar: dict[str, Any] | None = None,
+) -> Any:
+    """Render and check an orchestration, and show its steps by id. Nothing runs."""
+    from ..orchestration.running import Request, show
+
+    return show(context, Request(mods, saltenv, test, pillar=pillar))
+
+
+orch = sls = orchestrate
+orch_show_sls = orchestrate_show_sls
 
 
 def event(

@@ -235,7 +235,7 @@ def recv(
     context: MinionContext, files: dict[str, list[Any]], dest: str, folders: list[str], chunked: bool = False
 ) -> dict[str, bool]:
     """The minion's side of trona-cp. Each file has the master's name for its content, a digest, a size and a mode."""
-    from ..served_files import BlobCache
+    from ...common.trees.served import BlobCache
 
     entries = copying.entries_to_receive(files, folders, dest)
     is_single = len(files) == 1 and not folders and "/" not in next(iter(files))

@@ -160,13 +160,13 @@ def check(context: MinionContext, options: _Check) -> Any:
 @takes_fields_of(_SomeSls)
 def show_sls(context: MinionContext, options: _SomeSls) -> Any:
     """The SLS named, rendered and with their includes, by id."""
-    return _shown(context, options, options.mods, _high_data)
+    return _shown(context, options, options.mods, Catalog.high_data)
 
 
 @takes_fields_of(RunOptions)
 def show_highstate(context: MinionContext, options: RunOptions) -> Any:
     """The top file's SLS, rendered and with their includes, by id."""
-    return _shown(context, options, None, _high_data)
+    return _shown(context, options, None, Catalog.high_data)
 
 
 @takes_fields_of(_SomeSls)
@@ -316,14 +316,3 @@ def _low_data(context: MinionContext, catalog: Catalog) -> list[dict[str, Any]]:
             if not (state.module in functions.user_files and functions.has(f"{state.module}.mod_watch")):
                 low[state.in_effect(kind)] = [*listed(low.get(state.in_effect(kind))), *listed(low.pop(kind))]
     return shown
-
-
-def _high_data(catalog: Catalog) -> dict[str, Any]:
-    if catalog.loaded.faults:
-        raise CatalogError(catalog.loaded.faults)
-    high_data: dict[str, Any] = {}
-    for state in catalog.loaded.states:
-        order = [] if "order" in state.args else [{"order": state.order}]
-        body = high_data.setdefault(state.id, {"__sls__": state.sls, "__env__": state.saltenv})
-        body[state.module] = [*({key: value} for key, value in state.args.items()), state.fun, *order]
-    return high_data

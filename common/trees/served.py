@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..common.codec import pack, unpack
-from ..common.disk import TEMPORARY_PREFIX, finished_files, make_private_folder, write_whole
-from ..common.errors import TronaError
-from ..common.messages import READ_BYTES, READ_PARTS
-from ..common.trees.manifest import EMPTY, Manifest
-from ..common.trees.tree import Entry, TopRules, Tree, Trees, digest_of
+from ..codec import pack, unpack
+from ..disk import TEMPORARY_PREFIX, finished_files, make_private_folder, write_whole
+from ..errors import TronaError
+from ..messages import READ_BYTES, READ_PARTS
+from .manifest import EMPTY, Manifest
+from .tree import Entry, TopRules, Tree, Trees, digest_of
 
 _KEEP_SECONDS = 86400
 _Part = tuple[str, int, int]

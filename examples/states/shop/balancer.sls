@@ -1,0 +1,2 @@
+{% from 'shop/server.jinja' import server with context %}
+{{ server('balancer', {'backends': pillar['backends'].values() | list}) }}

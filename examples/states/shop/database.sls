@@ -1,0 +1,2 @@
+{% from 'shop/server.jinja' import server with context %}
+{{ server('database', {}) }}
