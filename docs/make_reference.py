@@ -15,11 +15,13 @@ KINDS = {
     "Execution functions": "trona.minion.modules",
     "States": "trona.minion.states",
     "Runners": "trona.master.runners",
+    "Orchestration steps": "trona.master.orchestration.steps",
 }
 HEAD = """\
 # Reference
 
-Every built-in [execution function](#execution-functions), [state](#states) and [runner](#runners). A word in capitals
+Every built-in [execution function](#execution-functions), [state](#states), [runner](#runners) and
+[orchestration step](#orchestration-steps). A word in capitals
 is a required argument, and `[name=value]` is an optional one with its default. `python3 run.py reference` writes this
 page from the docstrings, so change those and not the page."""
 

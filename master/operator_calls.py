@@ -18,7 +18,17 @@ from .content import Content
 from .dispatch import Dispatcher, UnconfirmedError
 from .enrolment import Enrolment
 from .fleet import Fleet
-from .requests import Cancel, ChangeKeys, FollowEvents, ListJobs, ListMinions, NoteOrchestration, Publish, Selection, Watch
+from .requests import (
+    Cancel,
+    ChangeKeys,
+    FollowEvents,
+    ListJobs,
+    ListMinions,
+    NoteOrchestration,
+    Publish,
+    Selection,
+    Watch,
+)
 from .store import events, history, keys, orchestrations, search
 from .trust_calls import TrustCalls
 

@@ -53,6 +53,7 @@ def main() -> int:
         if sys.stdin.isatty() and sys.stdout.isatty():
             print("\nThe fleet is yours: try `trona web1 sys.doc cmd.run`. Commands really run, on this host.")
             print(f"Edit the files in {folder}/states, and apply them with `trona '*' state.apply`.")
+            print("`trona-run state.orchestrate shop.deploy` starts a database, two applications and a load balancer.")
             print("Type `exit` to stop it.", flush=True)
             subprocess.run([env.get("SHELL", "/bin/sh")], env=env | {"PS1": "trona-demo$ "})
     return EXIT_OK

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from ...common.errors import EXIT_NO_MATCH, EXIT_OK, DeniedError, NoMatchError, TronaError
+from ...common.errors import EXIT_NO_MATCH, EXIT_OK, DeniedError, NoMatchError
 from ...common.jobs.outcomes import WholeResult, exit_code
 from ...common.output.states import has_reports
 from ...common.secrets import secrets_in

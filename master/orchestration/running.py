@@ -57,7 +57,9 @@ def run(runner: RunnerContext, request: Request) -> dict[str, Any]:
             reports[tag] = report
             context.tell(one_line(tag, report), step=report["__id__"])
 
-        steps = Run(context, context.catalog, lambda: _steps(context), on_report, is_dry=request.test, failhard=request.failhard)
+        steps = Run(
+            context, context.catalog, lambda: _steps(context), on_report, is_dry=request.test, failhard=request.failhard
+        )
         history.start()
         try:
             steps.run()
@@ -94,11 +96,12 @@ def _checked(runner: RunnerContext, request: Request) -> Iterator[OrchestrationC
         context.options |= {"test": request.test, "failhard": request.failhard}
         with contextlib.closing(context.journal):
             context.catalog = Catalog(context, load, ValueLinker)
-            context.secrets.add(*secrets_in([step.args for step in context.catalog.states]))
+            context.secrets.add(*secrets_in([step.args | {"export": None} for step in context.catalog.states]))
             try:
                 context.catalog.validate(_steps(context))
             except CatalogError as error:
                 raise CatalogError(context.secrets.mask(error.faults)) from None
+            known_values(context)  # the secrets among the literals
             yield context
 
 

@@ -2,7 +2,6 @@
 
 import time
 
-from ...common.codec import pack
 from ...common.database import Connection
 from ...common.errors import UsageError
 from ...common.jobs.jid import tick_of
@@ -18,16 +17,15 @@ def note(db: Connection, request: NoteOrchestration, user: str) -> int:
     """Safe to repeat. Gives the number of the latest event."""
     jid, result = request.jid, request.result
     _check_jid(jid)
-    job = Job(jid=jid, fun="state.orchestrate", arg=request.arg, kwarg=request.kwarg, tgt=MASTER_ID, user=user, local=True)
+    job = Job(
+        jid=jid, fun="state.orchestrate", arg=request.arg, kwarg=request.kwarg, tgt=MASTER_ID, user=user, local=True
+    )
     job = for_history(job.masked())
     tag = f"salt/run/{jid}/{'ret' if result else 'new'}"
-    data = {"jid": jid, "fun": f"runner.{job.fun}", "fun_args": [*job.arg, job.kwarg], "user": user}
+    data: dict[str, object] = {"jid": jid, "fun": f"runner.{job.fun}", "fun_args": [*job.arg, job.kwarg], "user": user}
     if result:
         data |= {"success": result.outcome == "ok", "outcome": result.outcome, "jobs": request.jobs}
-    db.execute(
-        "INSERT INTO events (time, tag, token, data) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        (time.time(), tag, f"{MASTER_ID}/{user}/{tag}", pack(data)),
-    )
+    events.append_once(db, tag, data, f"{MASTER_ID}/{user}/{tag}")
     is_known = db.execute("SELECT 1 FROM jobs WHERE jid = ? AND origin = ?", (jid, MASTER_ID)).fetchone()
     if result and request.is_own_job and not is_known:
         jobs.record_local(db, MASTER_ID, job, result, oldest=0)

@@ -62,9 +62,8 @@ def test_a_value_that_cannot_be_found_stops_its_consumers(stage, source, said):
 
 def test_secrets_reach_their_consumer_and_no_output_or_history(stage, tmp_path):
     (tmp_path / "token").write_text("made-on-the-host")
-    sls = stage.sls(
-        f"f: {{file.managed: [name: {tmp_path}/out, contents: '{{{{ pillar.db_password }}}} {{{{ pillar.api_token }}}}']}}"
-    )
+    both = "{{ pillar.db_password }} {{ pillar.api_token }}"
+    sls = stage.sls(f"f: {{file.managed: [name: {tmp_path}/out, contents: '{both}']}}")
     ran = stage.orchestrate(
         f"""
         a:

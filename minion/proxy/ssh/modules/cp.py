@@ -7,9 +7,9 @@ from typing import Any
 
 from .....common.disk import make_private_folder
 from .....common.errors import UsageError
+from .....common.trees.served import BlobCache
 from .....common.trees.tree import SCHEME
 from .... import copying, pushing
-from ....served_files import BlobCache
 from ...context import ProxyContext
 from .. import files as remote
 from ..host import quoted
