@@ -103,7 +103,7 @@ class OperatorCalls:
         return outcomes
 
     async def _note_orchestration(self, request: NoteOrchestration, uid: int) -> int:
-        return await self._store.write(orchestrations.note, request, user_name(uid))
+        return await self._store.write(orchestrations.note, request, _acting_user(request, uid))
 
     async def _follow_events(self, request: FollowEvents, uid: int) -> AsyncIterator[Any]:
         dropped, latest = await self._store.read(events.extent)
@@ -154,7 +154,7 @@ class OperatorCalls:
         return await self._enrolment.change_keys(request.action, request.keys, _acting_user(request, uid))
 
 
-def _acting_user(request: Publish | ChangeKeys, uid: int) -> str:
+def _acting_user(request: NoteOrchestration | Publish | ChangeKeys, uid: int) -> str:
     """A reaction's runner acts for the reactor. Only the master's own user may claim to be one."""
     if not is_owner(uid):
         request.cause = None

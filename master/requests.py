@@ -37,6 +37,7 @@ class NoteOrchestration(Record):
     is_own_job: bool  # or it is part of a runner's job, which the history has anyway
     result: Result | None = None
     jobs: list[Jid] = []
+    cause: Cause | None = None
 
 
 class Cancel(Record):

@@ -151,7 +151,8 @@ class _History:
         options = {key: value for key, value in vars(request).items() if value and key != "mods"}
         job = Job(jid=context.jid, fun="", arg=[",".join(request.mods)], kwarg=options).masked()
         is_own_job = not context.runner.job or context.runner.is_step
-        self._note = {"jid": job.jid, "arg": job.arg, "kwarg": job.kwarg, "is_own_job": is_own_job}
+        self._note: dict[str, Any] = {"jid": job.jid, "arg": job.arg, "kwarg": job.kwarg, "is_own_job": is_own_job}
+        self._note["cause"] = context.client.cause  # so that a reaction to its events counts as part of the chain
 
     def start(self) -> None:
         context = self._context

@@ -46,11 +46,11 @@ def append_from_minion(db: Connection, minion: str, tag: str, packed_data: bytes
     )
 
 
-def append_once(db: Connection, tag: str, data: Mapping[str, Any], token: str) -> None:
+def append_once(db: Connection, tag: str, data: Mapping[str, Any], token: str, depth: int | None) -> None:
     """For an event of the master's own, whose caller may repeat it after a restart."""
     if not db.execute("SELECT 1 FROM events WHERE token = ?", (token,)).fetchone():
         append(db, tag, data)
-        db.execute("UPDATE events SET token = ? WHERE number = ?", (token, extent(db)[1]))
+        db.execute("UPDATE events SET token = ?, depth = ? WHERE number = ?", (token, depth, extent(db)[1]))
 
 
 def extent(db: Connection) -> tuple[int, int]:

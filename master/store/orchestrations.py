@@ -20,12 +20,13 @@ def note(db: Connection, request: NoteOrchestration, user: str) -> int:
     job = Job(
         jid=jid, fun="state.orchestrate", arg=request.arg, kwarg=request.kwarg, tgt=MASTER_ID, user=user, local=True
     )
+    job.cause = request.cause
     job = for_history(job.masked())
     tag = f"salt/run/{jid}/{'ret' if result else 'new'}"
     data: dict[str, object] = {"jid": jid, "fun": f"runner.{job.fun}", "fun_args": [*job.arg, job.kwarg], "user": user}
     if result:
         data |= {"success": result.outcome == "ok", "outcome": result.outcome, "jobs": request.jobs}
-    events.append_once(db, tag, data, f"{MASTER_ID}/{user}/{tag}")
+    events.append_once(db, tag, data, f"{MASTER_ID}/{user}/{tag}", request.cause.depth if request.cause else None)
     is_known = db.execute("SELECT 1 FROM jobs WHERE jid = ? AND origin = ?", (jid, MASTER_ID)).fetchone()
     if result and request.is_own_job and not is_known:
         jobs.record_local(db, MASTER_ID, job, result, oldest=0)

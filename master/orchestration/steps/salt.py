@@ -196,7 +196,7 @@ def wheel(
         return Plan(f"There is no key to {action}.")
 
     def change() -> Done:
-        changed = context.daemon.call("change_keys", {"action": action, "keys": keys})
+        changed = context.daemon.call("change_keys", {"action": action, "keys": keys, "cause": context.client.cause})
         return Done(f"{name} has run.", {action: changed} if changed else {})
 
     return Plan(f"{name} would run.", {action: [minion for minion, _ in keys]}, change)

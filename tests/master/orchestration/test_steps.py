@@ -176,3 +176,17 @@ def test_an_orchestration_from_git_outlasts_restarts_in_a_job_and_in_a_wait(flee
     fleet.client.cmd("web1", "event.send", ["done"])
     assert "Succeeded: 2" in process.communicate(timeout=60)[0]
     assert (tmp_path / "ran").read_text() == "once\n"
+
+
+def test_a_reaction_orchestrates_and_a_loop_through_its_end_event_is_cut(fleet, tmp_path):
+    write_tree(
+        fleet.files, {"o.sls": f"a: {{salt.function: [name: cmd.run, tgt: web1, arg: ['echo >> {tmp_path}/ran']]}}"}
+    )
+    (reaction := tmp_path / "react.sls").write_text("go: {runner.state.orchestrate: [args: [mods: o]]}")
+    fleet.master.configure(reactor=[{tag: [str(reaction)]} for tag in ("go", "salt/run/*/ret")], reactor_max_depth=2)
+    loops = fleet.start("web1").client.events("salt/event/reactor/loop")
+    fleet.client.cmd("web1", "event.send", ["go"])
+    next(loops)
+    assert (tmp_path / "ran").read_text() == "\n\n"
+    jobs = fleet.runner("jobs.list_jobs", "search_function=cmd.run").values()
+    assert {job["User"] for job in jobs} == {"Reactor"}
