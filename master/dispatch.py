@@ -100,6 +100,7 @@ class Dispatcher:
         target = Target(request.tgt, request.tgt_type, self.config.nodegroup_expressions, request.delimiter)
         work = {name: getattr(request, name) for name in Work.__struct_fields__}
         draft = Job(**work, jid=UNSET_JID, user=user, nodegroups=target.used_nodegroups)
+        draft.needs_listed_name = bool(self.config.publisher_acl_blacklist.get("modules"))
         try:
             pack_for_daemon(to_plain(draft), limits.JOB_BYTES, "The job")
         except TronaError as fault:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..codec import pack
-from ..errors import NotStartedError, TronaError
+from ..errors import ArgumentsDeniedError, NotStartedError, TronaError
 from ..secrets import Secrets
 
 if TYPE_CHECKING:
@@ -117,6 +117,10 @@ class Context:
     def run(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], *, words: bool) -> Any:
         """Call the job's own function. With `words`, `args` is a command line."""
         function = self.functions.get(name)
+        if self.job and self.job.needs_listed_name and function.name != name:
+            raise ArgumentsDeniedError(
+                f"Denied: publisher_acl_blacklist goes by the names that modules choose. Call it as {function.name}."
+            )
         if words:
             args, named = function.split_words([str(word) for word in args])
             kwargs = {**named, **kwargs}

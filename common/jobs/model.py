@@ -66,6 +66,7 @@ class Job(Work, kw_only=True):
     schedule: Name | None = None  # the entry that started it
     return_job: bool = True  # whether the master is to hear of it at all
     argument_rules: list[list[ArgumentRule]] = []  # from publisher_acl: the arguments must fit one of each list
+    needs_listed_name: bool = False  # a blacklist has judged `fun`, so it may not be a renamed module's file name
 
     def for_sending(self) -> "Job":
         """A minion of 0.1.0 would ignore the guards, so it is sent a function that it cannot have."""

@@ -104,8 +104,9 @@ class Access(Gate):
         with contextlib.suppress(TronaError):
             for _, header in await self._store.read(history.headers, result.jid):
                 job = header["job"]
-                if job.get("argument_rules") and not job.get("local") and minion in header["targets"]:
-                    reason = f"{minion} refused the arguments of {job['fun']} in job {result.jid}."
+                refused = "arguments" if job.get("argument_rules") else job.get("needs_listed_name") and "name"
+                if refused and not job.get("local") and minion in header["targets"]:
+                    reason = f"{minion} refused the {refused} of {job['fun']} in job {result.jid}."
                     self._denials.record(job["user"], "publish", reason)
 
     async def _check_blacklist(self, request: Publish, uid: int) -> None:

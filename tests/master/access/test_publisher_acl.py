@@ -37,6 +37,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("access")
     with contextlib.closing(Fleet(folder, publisher_acl=ACL, nodegroups={"gold": "I@tier:gold"})) as fleet:
         write_tree(folder, {"modules/mod.py": MODULE, "files/app.sls": "a: test.nop", "files/motd.sls": "b: test.nop"})
+        write_tree(folder, {"modules/debian_svc.py": f"def __virtual__(): return 'svc'\n{MODULE}"})
         write_tree(fleet.pillar, {"top.sls": "base: {web1: [p]}", "p.sls": "{password: hunter22, tier: gold}"})
         for name in ("web1", "db1"):
             fleet.add_minion(name, grains={"role": name[:-1]}, module_dirs=[str(folder / "modules")])
@@ -264,6 +265,19 @@ def test_the_blacklist_wins_over_grants_and_binds_root(reloadable):
     command_as(AUDITOR, site, "run", "jobs.list_jobs", check=77)
     site.trona("*", "cmd.run", "true", check=77)
     site.trona("*", "test.true", env=site.env | {"SUDO_USER": "eve"}, check=77)
+
+
+def test_a_renamed_module_is_ruled_and_barred_by_its_virtual_name(reloadable):
+    site = reloadable
+    site.master.reload(publisher_acl={DEV: [{"web1": [{"svc.restart": {"args": ["php"]}}]}]})
+    command_as(DEV, site, "trona", "web1", "svc.restart", "name=php", check=0)
+    assert "must match 'php'" in str(command_as(DEV, site, "trona", "web1", "svc.restart", "sshd", check=77))
+    command_as(DEV, site, "trona", "web1", "debian_svc.restart", "php", check=77)
+    site.trona("web1", "debian_svc.restart", "php", check=0)
+    site.master.reload(publisher_acl_blacklist={"modules": ["svc"]})
+    site.trona("web1", "svc.restart", "php", check=77)
+    assert "Call it as svc.restart" in str(site.trona("web1", "debian_svc.restart", "php", check=77))
+    site.trona("web1", "mod.restart", "php", check=0)
 
 
 @pytest.mark.parametrize("stays", [True, False])
