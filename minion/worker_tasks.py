@@ -6,6 +6,7 @@ from typing import Any
 from ..common import logs
 from ..common.codec import pack, unpack
 from ..common.functions.execution import execute
+from ..common.functions.finding import names_in
 from ..common.functions.registry import built_in
 from ..common.jobs.model import Job
 from ..common.jobs.running import JobTasks
@@ -20,6 +21,7 @@ def warm_up() -> None:
     for module in ("test", "cmd"):
         for function in built_in(MinionContext.package, module).values():
             _ = function.signature
+    names_in(b"def __virtual__(): pass")  # compiles its patterns
     job = decode(encode(Job(jid="0" * 20, fun="test.echo", arg=["warm"], words=True)), Job)
     encode(execute(job, _context(job, [encode(MinionConfig()), pack({}), pack([])])))
 

@@ -45,11 +45,16 @@ def _virtual_names(path: str, *version: int) -> frozenset[str] | None:
     text = read_whole(path)
     if b"__virtual__" not in text:
         return None
+    return names_in(text)
+
+
+def names_in(text: bytes) -> frozenset[str]:
+    """The names that a module's `__virtual__` and `__virtualname__` spell out."""
     body = re.search(rb"def __virtual__.*(?:\n(?:[\s#].*)?)*", text)
     answers = re.findall(rb"""\b(?:return|else|and|or)[ (]+u?(['"]?)(\w+)\1""", body[0]) if body else []
-    names = [word for quote, word in answers if quote]
-    for constant in {b"__virtualname__", *(word for quote, word in answers if not quote)} - {b"True", b"False"}:
-        names += re.findall(rb"""\n%s *= *u?['"](\w+)['"]""" % constant, b"\n" + text)
+    constants = {b"__virtualname__", *(word for quote, word in answers if not quote)}
+    assigned = re.findall(rb"""\n(\w+) *= *u?['"](\w+)['"]""", b"\n" + text)
+    names = [word for quote, word in answers if quote] + [word for name, word in assigned if name in constants]
     return frozenset(name.decode() for name in names)
 
 

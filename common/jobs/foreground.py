@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import sys
 import traceback
 from pathlib import Path
 from typing import BinaryIO, NoReturn
@@ -14,7 +13,7 @@ from ..functions.context import Context
 from ..functions.execution import execute
 from ..records import decode, encode
 from .model import Job, Result, without_return
-from .processes import JOB_VARIABLE, ProcessId, describe_exit
+from .processes import JOB_VARIABLE, ProcessId, describe_exit, finish_up
 from .procfiles import ProcFolder, Running
 
 _TERM_GRACE_SECONDS = 2
@@ -60,7 +59,7 @@ def _be_the_job(job: Job, context: Context, proc: ProcFolder | None, handover: B
         if os.getpid() == process.pid:  # or the function forked, and this copy is not the job
             handover.write(encode(result))
             handover.flush()
-        sys.stdout.flush()
+        finish_up()
         status = 0
     except KeyboardInterrupt:
         pass

@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 from ..codec import pack, unpack
 from ..local.address import LENGTH_BYTES, framed
 from ..records import encode
-from .processes import JOB_VARIABLE, ProcessId, boot_id
+from .processes import JOB_VARIABLE, ProcessId, boot_id, finish_up
 
 
 def main() -> None:
@@ -75,7 +75,7 @@ def _become_worker(descriptor: int, inherited: list[int], tasks: dict[str, Any])
         os.setsid()
         os.set_inheritable(descriptor, False)
         _work(socket.socket(fileno=descriptor), tasks)
-        sys.stdout.flush()
+        finish_up()
         status = 0
     except BaseException:  # noqa: BLE001 - a worker must never return into the server's loop
         traceback.print_exc()
