@@ -19,7 +19,7 @@ from ..tools import checked, failure
 from .programs import Programs, require_values
 
 COMMIT = re.compile(r"[0-9a-f]{4,64}")
-_HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$TRONA_GIT_USER" "$TRONA_GIT_PASSWORD"; }; f"""
+_HELPER = '!f() {{ printf "username=%s\\npassword=%s\\n" "$TRONA_GIT_USER{0}" "$TRONA_GIT_PASSWORD{0}"; }}; f'
 
 
 class Repository:
@@ -85,6 +85,28 @@ def configured(context: Context, repo: str | None, user: str | None, is_global: 
     return repository, "--global" if is_global else "--local"
 
 
+def login_variables(logins: dict[str, tuple[str, str]]) -> dict[str, str]:
+    """The environment in which git knows the user and password for each URL, and stores neither.
+
+    A login also serves the rest of its site, for submodules. One on another host is not told.
+    """
+    settings, variables = ["credential.helper="], dict[str, str]()
+    for number, (url, (user, password)) in enumerate(logins.items()):
+        variables |= {f"TRONA_GIT_USER{number}": user, f"TRONA_GIT_PASSWORD{number}": password}
+        place = url.replace("'", "%27").replace("=", "%3D")  # either would end the setting's name
+        site = "/".join(place.split("/")[:3])
+        settings.insert(1, f"credential.{place}.helper={_HELPER.format(number)}")  # the first that answers wins
+        settings.append(f"credential.{site}.helper={_HELPER.format(number)}")
+    # This is how `git -c` reaches its children. GIT_CONFIG_COUNT would need git 2.31.
+    quoted = " ".join(f"'{setting}'" for setting in settings)
+    return variables | {"GIT_CONFIG_PARAMETERS": quoted} if logins else {}
+
+
+def user_and_password(login: str) -> tuple[str, str]:
+    user, _, password = map(urllib.parse.unquote, login.partition(":"))
+    return user, password
+
+
 class Revision(NamedTuple):
     commit: str | None  # None in an empty repository; short if the user gave it so
     ref: str = ""  # the remote's branch or tag, in full
@@ -116,12 +138,10 @@ class Remote:
 
     def reach(self, repository: Repository, *words: str, cwd: str = "") -> str:
         """Run a command that talks to the remote."""
-        context, options, variables = repository.context, ["-C", cwd or repository.path], {}
-        user, _, password = map(urllib.parse.unquote, split_login(context, self.name)[1].partition(":"))
-        if user := self.https_user or user:
-            site = "/".join(self.url(context).split("/")[:3])  # a submodule on another host is not told
-            options += ["-c", "credential.helper=", "-c", f"credential.{site}.helper={_HELPER}"]
-            variables = {"TRONA_GIT_USER": user, "TRONA_GIT_PASSWORD": self.https_pass or password}
+        context = repository.context
+        user, password = user_and_password(split_login(context, self.name)[1])
+        login = (self.https_user or user, self.https_pass or password)
+        variables = login_variables({self.url(context): login} if login[0] else {})
         sources = [Source(each) for each in self.identity or ()]
         keys = {
             str(index): source.content(context).read() for index, source in enumerate(sources) if "://" in source.url
@@ -130,7 +150,7 @@ class Remote:
             if paths := [f"{folder}/{index}" if str(index) in keys else each.url for index, each in enumerate(sources)]:
                 ssh = shlex.join(["-oIdentitiesOnly=yes", "-oBatchMode=yes", *(f"-i{path}" for path in paths)])
                 variables["GIT_SSH_COMMAND"] = f"{repository.programs.env.get('GIT_SSH_COMMAND', 'ssh')} {ssh}"
-            finished = repository.programs.ask("git", *options, *words, **variables)
+            finished = repository.programs.ask("git", "-C", cwd or repository.path, *words, **variables)
         if finished.retcode:
             hint = "\nSet force_fetch to take the remote's new history." * ("non-fast-forward" in finished.stderr)
             raise NotYetError(f"{failure(f'git {words[0]}', finished)}{hint}")

@@ -21,9 +21,11 @@ from ..files.logins import split_login
 from ..files.sources import Source
 from ..foresight import look
 from ..tools import checked, flags
+from .git import login_variables, user_and_password
 from .programs import Programs, Variables, require_values
 
 _INCLUDE = re.compile(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[\s=]*([^\s:/][^\s:]*)(?!\S)")
+_GIT_LOGIN = re.compile(rb"(?<=git\+)https?://(?:[^/\s$]|\$(?!\{))+@[^\s@#?=]+")  # pip itself expands a ${NAME}
 
 
 class Pip:
@@ -136,9 +138,10 @@ class Installation:
         files, paths = {"packages.txt": "\n".join([*(self.pkgs or ()), *self._editable()]).encode()}, ["packages.txt"]
         for url in map(self._located, self.requirements or ()):
             paths.append(_copy_of(context, url, files) if url.startswith(SCHEME) else url)
+        variables = self._variables() | _without_git_logins(context, files)
         with pip.programs.lent(files) as folder:
             listed = [f"--requirement={path if '://' in path else os.path.join(folder, path)}" for path in paths]
-            pip.run("install", *self._options(), *listed, **self._variables())
+            pip.run("install", *self._options(), *listed, **variables)
 
     def _located(self, url: str) -> str:
         return url if "://" in url else os.path.join(self.cwd or "/", url)
@@ -177,3 +180,16 @@ def _copy_of(context: Context, url: str, files: dict[str, bytes]) -> str:
                 context, f"{SCHEME}{posixpath.join(posixpath.dirname(name), included)}?saltenv={tree.saltenv}", files
             )
     return path
+
+
+def _without_git_logins(context: Context, files: dict[str, bytes]) -> dict[str, str]:
+    """Move them from the files to variables: pip would put them in git's arguments, and in an editable clone."""
+    logins = {}
+
+    def take(found: re.Match[bytes]) -> bytes:
+        url, login = split_login(context, os.fsdecode(found[0]))
+        logins[url] = user_and_password(login)
+        return os.fsencode(url)
+
+    files |= {name: _GIT_LOGIN.sub(take, content) for name, content in files.items()}
+    return login_variables(logins)
