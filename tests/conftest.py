@@ -1,8 +1,10 @@
+import compileall
 import contextlib
 import shutil
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -79,5 +81,8 @@ def keyring():
 
 
 def pytest_sessionstart():
-    """A shell starts a background command with SIGINT ignored, and the commands under test would inherit that."""
+    # Under PYTHONDONTWRITEBYTECODE each command would compile Trona anew, which an installed one never does.
+    for package in ("common", "master", "minion"):
+        compileall.compile_dir(Path(__file__).parent.parent / package, quiet=2)
+    # A shell starts a background command with SIGINT ignored, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
