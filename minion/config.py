@@ -44,6 +44,7 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     top_file: Annotated[str, about("The top file for `startup_states: top`.")] = ""
     pillarenv_from_saltenv: Annotated[bool, about("Use a job's saltenv as its pillarenv.")] = False
     pillar_raise_on_missing: Annotated[bool, about("Make pillar.get fail if it has no value and no default.")] = False
+    grains_dirs: Annotated[list[str], about("Folders of your own grain modules.")] = []
     states_dirs: Annotated[list[str], about("Folders of your own state modules.")] = []
     test: Annotated[bool, about("Make every state run a dry run, unless it says test=False.")] = False
     failhard: Annotated[bool, about("Stop a state run at its first failure.")] = False

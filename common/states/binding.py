@@ -44,6 +44,9 @@ def bind(state: State, context: Context, states: Registry) -> Bound:
     """Raises NotYetError if the function may appear after `reload_modules`, and TronaError if it cannot."""
     bound = Bound(state, _function_of(state, states), Controls())
     signature = bound.function.signature
+    for old, new in _renamed(bound).items():
+        if state.args.get(old) is not None and state.args.get(new) is None:
+            state.args[new] = state.args[old]  # its guards read it there too
     # A function that names a common argument, as file.managed does check_cmd, takes it over.
     try:
         bound.controls = controls_in(
@@ -91,7 +94,8 @@ def _take(bound: Bound, key: str, value: Any) -> None:
         try:
             bound.arguments[parameter.name] = convert(value, parameter.annotation)
         except MismatchError:
-            if value is not None:  # `- user:` with nothing after it is no argument
+            # `- user:` with nothing after it is no argument, and `template: ''` is how trees say "none".
+            if value is not None and not (parameter.default is None and (value == "" or value is False)):
                 bound.faults.append(
                     state.fault(f"'{key}' must be {describe(parameter.annotation)}, not {state.quote(value)}.", key)
                 )
@@ -99,6 +103,8 @@ def _take(bound: Bound, key: str, value: Any) -> None:
         return
     elif key in _SALT_ONLY or key in getattr(bound.function.implementation, "lacks", ()):
         bound.faults.append(state.fault(f"Salt's argument '{key}' is not supported.", key))
+    elif new := _renamed(bound).get(key):
+        bound.warnings.append(state.fault(f"Salt ignores '{key}'. Here it is the default of '{new}': write that.", key))
     elif not signature.more_named and (meant := _same_letters(key, tuple(signature.named))):
         # Published formulas hold these (`dirmode`, `make_dirs`), and have run for years with Salt ignoring them.
         bound.extra[key] = value
@@ -112,6 +118,10 @@ def _take(bound: Bound, key: str, value: Any) -> None:
         bound.warnings.append(state.fault(f"'{key}' is not one of its arguments; only a template sees it.", key))
 
 
+def _renamed(bound: Bound) -> dict[str, str]:
+    return getattr(bound.function.implementation, "renamed", {})
+
+
 def _same_letters(key: str, parameters: tuple[str, ...]) -> str | None:
     """The parameter that differs from `key` only in underscores, unless it is one that guards the state."""
     alike = (name for name in parameters if name.replace("_", "") == key.replace("_", ""))
@@ -121,9 +131,9 @@ def _same_letters(key: str, parameters: tuple[str, ...]) -> str | None:
 @functools.lru_cache(1024)
 def _meant(key: str, parameters: tuple[str, ...]) -> str | None:
     """A function that takes any argument gives no `parameters`: there, only a misspelt requisite or guard is told."""
-    if not parameters:
-        return closest(key, _GUARDS, _NEARER_MISS)
-    return closest(key, [*parameters, *(_COMMON_KEYS - {"use"})], _NEAR_MISS)
+    known, cutoff = ([*parameters, *(_COMMON_KEYS - {"use"})], _NEAR_MISS) if parameters else (_GUARDS, _NEARER_MISS)
+    # Another first letter makes another word: `batch` and `match` are no slips for `watch`.
+    return closest(key, [name for name in known if name[1:] != key[1:] or name == key.lower()], cutoff)
 
 
 def _check(bound: Bound, context: Context) -> None:

@@ -57,16 +57,17 @@ class NotYetError(TronaError):
         self.fact = fact
 
 
-def state(*, lacks: str = "", check: Check | None = None) -> Callable[[F], F]:
+def state(*, lacks: str = "", check: Check | None = None, renamed: dict[str, str] | None = None) -> Callable[[F], F]:
     """Tell the validators more than the signature does.
 
     `lacks` names the arguments that Salt implements and this function does not, so that they are refused.
     `check` takes the context and the given arguments, and raises TronaError for a mistake that needs no look
     at the host, such as two arguments that exclude each other. It may return warnings.
+    `renamed` gives today's name of each argument that Salt once took and now ignores.
     """
 
     def decorate(function: F) -> F:
-        vars(function).update(lacks=frozenset(lacks.split()), check=check)
+        vars(function).update(lacks=frozenset(lacks.split()), check=check, renamed=renamed or {})
         return function
 
     return decorate

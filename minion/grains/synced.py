@@ -4,6 +4,7 @@ import inspect
 import logging
 import os
 import signal
+from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 from ...common import limits
@@ -24,8 +25,8 @@ _MOST_BYTES = limits.GRAINS_BYTES // 4  # of all the modules, which leaves room 
 def read_synced(config: MinionConfig, core: dict[str, Any], context: MinionContext | None = None) -> dict[str, Any]:
     """Packages' modules run first, and each group in name order. A later one wins."""
     grains: dict[str, Any] = {}
-    synced = modules_in(config.synced_path("grains"))
-    for name in [*sorted({source.own_name for source in installed("grains")} - synced.keys()), *sorted(synced)]:
+    synced = {name for folder in _folders(config) for name in modules_in(folder)}
+    for name in [*sorted({source.own_name for source in installed("grains")} - synced), *sorted(synced)]:
         with open(nameless_file(), "w+b") as handover:
             if not (pid := os.fork()):
                 _run_and_exit(context or MinionContext(config, None, dict), name, core, grains, handover)
@@ -40,6 +41,10 @@ def read_synced(config: MinionConfig, core: dict[str, Any], context: MinionConte
         else:
             grains = outcome
     return grains
+
+
+def _folders(config: MinionConfig) -> list[Path]:
+    return [*config.folders(config.grains_dirs), config.synced_path("grains")]
 
 
 def _run_and_exit(
@@ -66,9 +71,7 @@ def _run(context: MinionContext, name: str, known: dict[str, Any]) -> dict[str, 
     context.grains.update(known)
     grains: dict[str, Any] = {}
     try:
-        functions = context.registry_type(None, [context.config.synced_path("grains")], context, kind="grains").of_file(
-            name
-        )
+        functions = context.registry_type(None, _folders(context.config), context, kind="grains").of_file(name)
     except DeclinedError:
         return {}
     for function in functions.values():

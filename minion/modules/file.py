@@ -8,7 +8,7 @@ import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
@@ -75,6 +75,17 @@ def search(
 def contains(path: str, text: str) -> bool:
     """Whether a file exists and holds this text."""
     return file_exists(path) and text.strip() in str(read(path))
+
+
+def contains_regex(path: str, regex: str, lchar: str = "") -> bool:
+    """Whether a file exists and has a line that matches, once the characters of `lchar` are off its start."""
+    pattern, lines = compiled(regex, 0), str(read(path)).splitlines(keepends=True) if file_exists(path) else []
+    return any(pattern.search(line.lstrip(lchar)) for line in lines)
+
+
+def access(path: str, mode: Literal["f", "r", "w", "x"]) -> bool:
+    """Whether a path exists (f), or the minion may read, write or execute it."""
+    return os.access(absolute(path), {"f": os.F_OK, "r": os.R_OK, "w": os.W_OK, "x": os.X_OK}[mode])
 
 
 def file_exists(path: str) -> bool:
@@ -250,6 +261,13 @@ def mkdir(
     steps.need_parent(f"{absolute(dir_path)}/.", True, Permissions.of(context, user, group, parse_mode(mode)))
     steps.run()
     return True
+
+
+def makedirs(
+    context: MinionContext, path: str, user: str | None = None, group: str | None = None, mode: str | None = None
+) -> bool:
+    """Make the folders that a file at this path needs."""
+    return mkdir(context, os.path.dirname(path), user, group, mode)
 
 
 def remove(context: MinionContext, path: str) -> bool:

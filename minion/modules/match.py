@@ -26,6 +26,11 @@ def pcre(context: Context, tgt: str, minion_id: str | None = None) -> bool:
     return _matches(context, tgt, "pcre", minion_id)
 
 
+def list_(context: Context, tgt: list[str], minion_id: str | None = None) -> bool:
+    """Whether a list has the id."""
+    return _matches(context, ",".join(tgt), "list", minion_id)
+
+
 def grain(context: Context, tgt: str, delimiter: str = ":") -> bool:
     """Whether `KEY:GLOB` matches a grain."""
     return _matches(context, tgt, "grain", None, delimiter)

@@ -44,6 +44,9 @@ def get(
     return _shown(context, value, unmask)
 
 
+fetch = get
+
+
 def item(
     context: Context,
     *keys: str,

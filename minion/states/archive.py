@@ -28,7 +28,7 @@ from ..host.foresight import PathInfo, find_group, find_user, follow
 from ..host.writing import new_file_info, replace_file
 
 _LACKS = "list_options use_etag signature source_hash_sig signed_by_any signed_by_all keyring gnupghome sig_backend"
-_NEEDLESS_OPTION = re.compile(r"-?[xzjJavfpq]+|--(extract|gzip|gunzip|bzip2|xz|lzma|verbose|overwrite|same-owner)")
+_NEEDLESS_OPTION = re.compile(r"-?[xzjJavfpq]+|--(extract|gzip|gunzip|bzip2|xz|lzma|zstd|verbose|overwrite|same-owner)")
 _UNFINISHED = "unfinished"
 _TRIMMED_LINES = 100
 

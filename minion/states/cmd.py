@@ -18,8 +18,8 @@ from ..host.commands import OnOutput
 from ..host.shell_command import ShellCommand
 from ..live_output import followable
 
-# Salt once took `user` for `runas`. Dropping it in silence would run the command as root.
-_LACKS = "root user password template use_vt windows_codepage"
+_LACKS = "root password template use_vt windows_codepage"
+_RENAMED = {"user": "runas"}  # ignoring it, as Salt does, would run the command as root
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -38,7 +38,7 @@ class _Script(_Command):
     defaults: dict[str, Any] | None = None
 
 
-@state(lacks=_LACKS)
+@state(lacks=_LACKS, renamed=_RENAMED)
 @takes_fields_of(_Command)
 def run(context: MinionContext, command: _Command) -> Plan:
     """Run `name` in a shell, with the options of the function cmd.run. A non-zero exit status fails the state.
@@ -50,7 +50,7 @@ def run(context: MinionContext, command: _Command) -> Plan:
     return _plan(context, command, functools.partial(context.run_command, command))
 
 
-@state(lacks=_LACKS)
+@state(lacks=_LACKS, renamed=_RENAMED)
 @takes_fields_of(_Command)
 def wait(context: MinionContext, command: _Command) -> Plan:
     """Like cmd.run, but only when a state that it watches has changed."""
@@ -69,7 +69,7 @@ def _check_script(context: MinionContext, arguments: dict[str, Any]) -> None:
         raise TronaError(f"'{source}' is neither a salt:// file nor an absolute path.")
 
 
-@state(lacks=_LACKS.replace("template", ""), check=_check_script)
+@state(lacks=_LACKS.replace("template", ""), check=_check_script, renamed=_RENAMED)
 @takes_fields_of(_Script)
 def script(context: MinionContext, command: _Script) -> Plan:
     """Run a script from salt:// or a local path. `name` may carry its arguments, or `args` does."""
@@ -94,7 +94,7 @@ def script(context: MinionContext, command: _Script) -> Plan:
     return _plan(context, command, run_script)
 
 
-@state(lacks=_LACKS.replace("template", ""), check=_check_script)
+@state(lacks=_LACKS.replace("template", ""), check=_check_script, renamed=_RENAMED)
 @takes_fields_of(_Script)
 def wait_script(context: MinionContext, command: _Script) -> Plan:
     """Like cmd.script, but only when a state that it watches has changed."""

@@ -158,3 +158,10 @@ def config_unset(
             git.run("config", scope, "--unset-all", "--", key, *filter(None, [value_regex]))
 
     return Plan(f"{len(found)} key(s) would be unset", dict(found), remove, f"{len(found)} key(s) were unset")
+
+
+def config(
+    context: Context, name: str, value: str, repo: str | None = None, user: str | None = None, is_global: bool = False
+) -> Plan:
+    """The old spelling of git.config_set."""
+    return config_set(context, name, value, None, repo, user, is_global)

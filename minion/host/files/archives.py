@@ -4,8 +4,10 @@ import contextlib
 import io
 import lzma
 import posixpath
+import shutil
 import stat
 import tarfile
+import tempfile
 import time
 import zipfile
 import zlib
@@ -15,10 +17,12 @@ from typing import IO, Literal, NamedTuple
 
 from ....common.errors import TronaError
 from ..foresight import Kind
+from ..tools import ask, checked
 
 Format = Literal["tar", "zip"]
 _FAULTS = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError, KeyError)
 _LONGEST_LINK = 4096
+_ZSTD = b"\x28\xb5\x2f\xfd"
 
 
 class Member(NamedTuple):
@@ -51,7 +55,10 @@ class Archive:
     def __init__(self, label: str, data: bytes | Path, kind: Format | None, password: str | None = None) -> None:
         self._label, self._password = label, password.encode() if password else None
         file: IO[bytes] = io.BytesIO(data) if isinstance(data, bytes) else data.open("rb")
-        is_zip = kind == "zip" if kind else file.read(2) == b"PK"
+        magic = file.read(len(_ZSTD))
+        is_zip = kind == "zip" if kind else magic.startswith(b"PK")
+        if magic == _ZSTD:
+            file = _unpacked_by_zstd(label, file)
         file.seek(0)
         with self.reading():
             self._reader = zipfile.ZipFile(file) if is_zip else tarfile.open(fileobj=file, tarinfo=_WholeHeader)  # noqa: SIM115
@@ -93,6 +100,16 @@ class Archive:
             target = self.open(entry.filename).read(_LONGEST_LINK).decode(errors="surrogateescape")
             return Member(entry.filename, "link", None, mtime, target)
         return Member(entry.filename, "directory" if entry.is_dir() else "file", mode & 0o777 or None, mtime)
+
+
+def _unpacked_by_zstd(label: str, packed: IO[bytes]) -> IO[bytes]:
+    """Python reads zstd only from 3.14 on. The file that this gives has no name left."""
+    with packed, tempfile.TemporaryDirectory(prefix="trona-") as folder:
+        packed.seek(0)
+        with open(f"{folder}/tar.zst", "wb") as copy:
+            shutil.copyfileobj(packed, copy)
+        checked(f"zstd, on {label},", ask("zstd", "--decompress", "--quiet", copy.name))
+        return open(f"{folder}/tar", "rb")
 
 
 def _tarred(entry: tarfile.TarInfo) -> Member:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from fleet import BIN, Fleet, write_tree
+from fleet import BIN, Fleet, wait_until, write_tree
 
 TREE = {
     "_modules/debian_shop.py": """
@@ -65,6 +65,14 @@ def sha256_digest(text): return "mine"
     "_modules/kit/__init__.py": "from .parts import *\nfrom kit import more\nagain = more.again",
     "_modules/kit/parts.py": "import salt.utils.json\ndef host(): return salt.utils.json.dumps(__grains__['id'])",
     "_modules/kit/more.py": "from . import parts\ndef again(): return parts.host()",
+    "_modules/diary.py": """
+import atexit
+def note(path):
+    global BOOK
+    BOOK = open(path, "w")
+    BOOK.write("buffered, ")
+    atexit.register(lambda: BOOK.write("and at exit"))
+""",
     "_utils/prices.py": "def of(item): return len(item) + len(__opts__['id'])",
     "_grains/site.py": """
 import salt.modules.cmdmod, prices
@@ -197,6 +205,13 @@ def test_a_returner_goes_by_its_virtual_name(own):
     assert own.note.read_text() == "test.ping!"
 
 
+def test_exit_handlers_run_and_open_files_are_written(own, tmp_path):
+    own.minions["m"].call("diary.note", tmp_path / "called", check=0)
+    assert (tmp_path / "called").read_text() == "buffered, and at exit"
+    assert result_of(own, "diary.note", str(tmp_path / "published"))["success"]
+    wait_until(lambda: (tmp_path / "published").read_text() == "buffered, and at exit")
+
+
 def test_a_runner_has_a_client(own):
     command = [BIN / "trona-run", "-c", own.master.folder, "--out=json", "census.take"]
     assert json.loads(subprocess.check_output(command)) == [{"m": ["tea", 0]}, "master"]
@@ -212,6 +227,12 @@ def test_a_built_in_runs_no_file_that_does_not_claim_its_name(node):
     assert call(node, "-m", node.folder / "modules", "test.echo", "a") == "a"
     assert not (node.folder / "ran").exists()
     assert call(node, "-m", node.folder / "modules", "shop.f") == 1
+
+
+def test_grain_modules_load_from_grains_dirs(node):
+    files = {"minion.d/a.conf": "grains_dirs: [missing, own]", "own/rack.py": "def rack(): return {'rack': 7}"}
+    write_tree(node.folder, files)
+    assert call(node, "grains.get", "rack") == 7
 
 
 def test_an_installed_salt_is_left_alone(node, monkeypatch):

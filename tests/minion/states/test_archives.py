@@ -1,9 +1,12 @@
 import hashlib
 import io
 import os
+import shutil
+import subprocess
 import tarfile
 import zipfile
 
+import pytest
 from users import needs_root
 
 APP = {"app/bin/run": b"#!/bin/sh\n", "app/readme": b"one", "app/link": (tarfile.SYMTYPE, "readme")}
@@ -42,6 +45,19 @@ def test_a_new_archive_replaces_the_old_only_with_source_hash_update(area):
     assert not area.apply(sls % "keep: True")["it"]["changes"]
     area.converges(sls % "source_hash_update: True, clean: True")
     assert (area.names("opt"), (area / "opt/readme").read_text()) == (["doc", "link", "readme"], "two")
+
+
+@pytest.mark.skipif(not shutil.which("zstd"), reason="needs zstd")
+def test_a_zstd_archive_is_extracted_whole_or_not_at_all(area, tmp_path):
+    tar(tmp_path / "a.tar", APP, compression="")
+    packed = subprocess.check_output(["zstd", "--stdout", tmp_path / "a.tar"])
+    area.put({"whole.tar.zst": packed, "cut.tar.zst": packed[:-8]})
+    reports = area.apply("""
+        whole: {archive.extracted: [name: @/whole, source: @/whole.tar.zst, options: --zstd]}
+        cut: {archive.extracted: [name: @/cut, source: @/cut.tar.zst]}
+    """)
+    assert reports["whole"]["changes"]["extracted_files"] == list(APP)
+    assert "zstd, on" in reports["cut"]["comment"] and not (area / "cut").exists()
 
 
 def test_no_member_lands_outside_the_folder(area):

@@ -1,4 +1,5 @@
 from fleet import write_tree
+from users import needs_root
 
 
 def test_commands_run_once_with_creates_and_wait_for_their_watch(node, tmp_path):
@@ -42,7 +43,18 @@ def test_exit_status_and_stateful_output_decide_the_result(node):
     assert reports["busy"]["changes"]["rows"] == 2
 
 
-def test_user_is_refused_since_ignoring_it_would_run_the_command_as_root(node):
-    assert node.apply("id:\n  cmd.run:\n    - user: nobody") == [
-        "it.sls:3: id (cmd.run): Salt's argument 'user' is not supported."
-    ]
+@needs_root
+def test_user_stands_for_runas_since_ignoring_it_would_run_the_command_as_root(node):
+    reports = node.apply("""
+        old: {cmd.run: [name: id -un, cwd: /, user: nobody, onlyif: 'test $(id -un) = nobody']}
+        both: {cmd.run: [name: id -un, user: nobody, runas: root]}
+        woken: {cmd.wait: [name: id -un, cwd: /, user: nobody, watch: [old]]}
+        """)
+    assert [report["changes"]["stdout"] for report in reports.values()] == ["nobody", "root", "nobody"]
+    assert "Salt ignores 'user'" in str(reports["old"]["warnings"])
+
+
+def test_a_word_with_another_first_letter_is_no_misspelling(node):
+    assert "'batch' is not one" in str(node.apply("it: {cmd.run: [name: 'true', batch: true]}")["it"]["warnings"])
+    faults = node.apply("it: {cmd.run: [name: 'true', Watch: [], nless: 'true']}")
+    assert [fault.split()[-1] for fault in faults] == ["'watch'?", "'unless'?"]

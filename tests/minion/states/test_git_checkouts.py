@@ -132,6 +132,11 @@ def test_a_password_reaches_the_server_and_is_kept_nowhere(area, origin, downloa
     assert "sesame" not in str(reports) + str(area.snapshot())
 
 
+def test_the_old_spelling_of_config_set_works(area, origin):
+    assert area.apply(f"a.b: {{git.config: [value: c, repo: {origin}]}}")["a.b"]["changes"]
+    assert git(origin, "config", "a.b") == "c"
+
+
 def test_ssh_takes_an_identity_from_the_tree_and_checks_the_host(area, origin, sshd, monkeypatch):
     monkeypatch.setenv("GIT_SSH_COMMAND", f"ssh -F none -oUserKnownHostsFile={area / 'known'}")
     area.node.files.mkdir(exist_ok=True)

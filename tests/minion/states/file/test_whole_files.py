@@ -10,6 +10,15 @@ from fleet import write_tree
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing an owner needs root")
 
 
+def test_an_empty_or_false_template_means_none(area):
+    area.put({"source": "{{ kept }}"})
+    area.apply("""
+        @/a: {file.managed: [source: @/source, template: '']}
+        @/b: {file.managed: [source: @/source, template: false]}
+    """)
+    assert (area / "a").read_text() == (area / "b").read_text() == "{{ kept }}"
+
+
 def test_content_comes_from_sources_contents_pillar_and_grains(area):
     template = "{{ name }} {{ source }} {{ mode }} {{ a.x }}{{ a.y }} {{ extra }}\n"
     write_tree(area.node.files, {"plain": "plain\n", "t.j2": template, "run.sh": "#!/bin/sh\n"})
