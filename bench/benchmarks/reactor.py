@@ -26,32 +26,34 @@ _RATE = 2000
 _WARM_UP = 3
 _PATIENCE_SECONDS = 300
 _MANAGED = "managed\n"
-# The same module serves both products. Times are taken on the minion, on a clock that its processes share.
-_MODULE = """
-    import concurrent.futures, os, time
-
-    def arrive(path):
-        with open(path + ".new", "w") as file:
-            file.write(repr(time.monotonic()))
-        os.rename(path + ".new", path)
-        return True
+_TIMER = """
+    import os, time
 
     def there_and_back(path):
-        began = time.monotonic()
+        __salt__["event.send"]("bench/unheard")  # loads the module
+        began = time.time()
         __salt__["event.send"]("bench/one", {"path": path})
-        while not os.path.exists(path) and time.monotonic() < began + 60:
-            time.sleep(0.005)
+        while not (os.path.exists(path) and os.path.getsize(path)) and time.time() < began + 60:
+            time.sleep(0.02)
         with open(path) as file:
             return float(file.read()) - began
+"""
+# Each event is a message of its own. They go to the daemon 20 to a call, so the sender takes less from the cores.
+_SENDER = """
+    import concurrent.futures, time
+    from trona.common.codec import pack
+    from trona.minion.context import MinionContext
 
-    def stream(rate, seconds):
-        def send(number):
-            time.sleep(max(0, began + number / rate - time.monotonic()))
-            __salt__["event.send"]("bench/stream", {"number": number})
+    def stream(context: MinionContext, rate: int, seconds: int):
+        def send(first):
+            time.sleep(max(0, began + first / rate - time.monotonic()))
+            numbers = range(first, first + 20)
+            events = [{"tag": "bench/stream", "data": pack({"n": n}), "token": str(n)} for n in numbers]
+            list(context.ask_master_many("SendEvent", events))
 
         began = time.monotonic()
         with concurrent.futures.ThreadPoolExecutor(32) as threads:
-            list(threads.map(send, range(rate * seconds)))
+            list(threads.map(send, range(0, rate * seconds, 20)))
         return time.monotonic() - began
 """
 _REACTION = "reaction:\n  local.{fun}:\n    - tgt: {{{{ data['id'] }}}}\n    - arg: [{arg}]\n"
@@ -72,16 +74,17 @@ def _reacting(trial: Trial, master: Settings) -> Iterator[Fleet]:
     with trial.fleet(1, master, start=False) as fleet:
         folder, managed = fleet.folder / "reactor", _managed(fleet)
         files = {
-            "bench/one": _REACTION.format(fun="bench.arrive", arg="\"{{ data['data']['path'] }}\""),
+            "bench/one": _REACTION.format(fun="cmd.run", arg='"date +%s.%N > {{ data.data.path | quote }}"'),
             "bench/stream": _REACTION.format(fun="test.ping", arg=""),
             "salt/beacon/*": _REACTION.format(fun="state.apply", arg="managed, queue=True"),
         }
         write_tree(folder, {f"{number}.sls": text for number, text in enumerate(files.values())})
         write_tree(fleet.file_root, {"managed.sls": f"{managed}:\n  file.managed:\n    - contents: {_MANAGED}"})
-        write_tree(fleet.file_root, {"_modules/bench.py": _MODULE})
+        write_tree(fleet.file_root, {"_modules/bench.py": _TIMER})
         fleet.master.configure(reactor=[{tag: [f"{folder}/{number}.sls"]} for number, tag in enumerate(files)])
         managed.write_text(_MANAGED)
         if trial.product == "trona":
+            write_tree(fleet.file_root, {"_modules/sender.py": _SENDER})
             watch = [{"files": {str(managed): {"mask": ["close_write"]}}}, {"disable_during_state_run": True}]
             fleet.minions["m1"].configure(beacons={"inotify": watch})
         fleet.start()
@@ -94,7 +97,7 @@ def _managed(fleet: Fleet) -> Path:
 
 
 def _round_trips(fleet: Fleet, count: int) -> Iterator[float]:
-    """From the call of event.send in a job, until the reaction's function runs on the same minion."""
+    """From the call of event.send in a job, until the reaction's command has run on the same minion."""
     for number in range(_WARM_UP + count):
         answer = fleet.cmd("m1", "bench.there_and_back", [f"{fleet.folder}/arrived{number}"], timeout=90).answer
         if not (isinstance(answer, dict) and isinstance(answer.get("m1"), float)):
@@ -125,7 +128,7 @@ def _percentiles(label: str, seconds: Iterator[float], **goal: float) -> Iterato
 def _stream(fleet: Fleet, seconds: int) -> Iterator[Figure]:
     """Each event has a job of its own, which must succeed on the minion, once."""
     client, count = Client(fleet.master.folder), _RATE * seconds
-    took = fleet.cmd("m1", "bench.stream", [_RATE, seconds]).answer["m1"]
+    took = fleet.cmd("m1", "sender.stream", [_RATE, seconds]).answer["m1"]
     if not isinstance(took, float):
         raise BenchError(f"The events were not sent: {took!r:.2000}")
     fleet.cmd("m1", "event.send", ["bench/one", {"path": str(last := fleet.folder / "last")}])

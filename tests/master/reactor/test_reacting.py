@@ -82,6 +82,15 @@ def test_a_runner_and_its_jobs_carry_the_cause(running):
     assert not any(b"hunter2" in file.read_bytes() for file in running.master.state.glob("*.sqlite*"))
 
 
+def test_an_orchestration_is_given_the_events_values(running):
+    step = "say:\n  salt.function:\n    - name: test.echo\n    - tgt: m2\n    - arg: [{{ pillar.text | json }}]"
+    write_tree(running.files, {"say.sls": step})
+    source = "a:\n  runner.state.orchestrate:\n    - args: [mods: say, pillar: {{ data.data | json }}]"
+    running.react({"orchestrates": source}).send("orchestrates", text="a: b")
+    wait_until(lambda: len(running.reactions("orchestrates")) == 2)
+    assert running.result("orchestrates", "m2")["return"] == "a: b"
+
+
 def test_wheel_accepts_the_key_that_the_event_names(reacting):
     source = """
         {% if data['act'] == 'pend' and data['id'].startswith('web') %}
