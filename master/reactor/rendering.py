@@ -20,7 +20,7 @@ from ...common.rendering.renderer import Renderer
 from ...common.trees.tree import SCHEME, Tree, Trees
 from ..config import MASTER_ID, MasterConfig
 from ..event_shapes import Event, events_in
-from ..files.served import ServedTrees
+from ..files.cached import CachedTrees
 from .actions import Action, actions_in
 
 _PAGE_SECONDS = 0.25  # then what is rendered is committed, and the rest waits for the next page
@@ -93,9 +93,9 @@ class ReactorFiles:
 
 
 @functools.lru_cache(1)
-def _setting(packed_config: bytes) -> tuple[MasterConfig, ServedTrees]:
+def _setting(packed_config: bytes) -> tuple[MasterConfig, CachedTrees]:
     config = decode(packed_config, MasterConfig)
-    return config, ServedTrees(Caller(config.role, config.config_dir), config.cache_path)
+    return config, CachedTrees(Caller(config.role, config.config_dir), config.cache_path)
 
 
 def render_page(packed_config: bytes, jobs: dict[int, bytes], asks: list[Any]) -> Iterator[Any]:

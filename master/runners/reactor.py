@@ -5,7 +5,7 @@ from typing import Any
 from ...common.errors import TronaError, UsageError
 from ...common.records import to_plain
 from ..context import RunnerContext
-from ..files.served import ServedTrees
+from ..files.cached import CachedTrees
 from ..reactor.actions import Action
 from ..reactor.rendering import ReactorFiles
 from ..reactor.service import files_for
@@ -35,7 +35,7 @@ def test(
     found: dict[str, Any] = {"tag": tag, "data": data or {}} if event is None else _stored(context, event)
     if not (names := [file] if file else files_for(context.config, found["tag"])):
         raise TronaError(f"No glob in `reactor` matches the tag '{found['tag']}'.")
-    files = ReactorFiles(context.config, ServedTrees(context.daemon, context.config.cache_path))
+    files = ReactorFiles(context.config, CachedTrees(context.daemon, context.config.cache_path))
     shown: dict[str, Any] = {}
     for name in names:
         try:

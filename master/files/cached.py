@@ -1,4 +1,4 @@
-"""What the master serves as salt://, for its own workers and runners, which can read its cache."""
+"""What the master serves as salt://, read straight from its cache, for processes of its own user."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from ...common.trees.manifest import EMPTY, Manifest
 from ...common.trees.tree import Entry, Tree, Trees
 
 
-class _ServedTree(Tree):
+class _CachedTree(Tree):
     def __init__(self, saltenv: str, manifest: Manifest, cache_path: Path) -> None:
         super().__init__(saltenv, manifest.files, manifest.folders)
         self._files = manifest.files
@@ -20,7 +20,7 @@ class _ServedTree(Tree):
         return self._blobs / self.entry(name).digest
 
 
-class ServedTrees(Trees):
+class CachedTrees(Trees):
     def __init__(self, master: Caller, cache_path: Path) -> None:
         self._master = master
         self._cache_path = cache_path
@@ -35,7 +35,7 @@ class ServedTrees(Trees):
             known = self._manifests.get(saltenv, EMPTY)
             changes = self._master.call("manifest", {"saltenv": saltenv, "known": known.id})
             self._manifests[saltenv] = known.updated(changes)
-            self._trees[saltenv] = _ServedTree(saltenv, self._manifests[saltenv], self._cache_path)
+            self._trees[saltenv] = _CachedTree(saltenv, self._manifests[saltenv], self._cache_path)
         return self._trees[saltenv]
 
     def refresh(self) -> None:
