@@ -30,6 +30,7 @@ C = TypeVar("C", bound=DaemonConfig)
 C_contra = TypeVar("C_contra", bound=DaemonConfig, contravariant=True)
 
 _FULL_DISK_RETRY_SECONDS = 0.5
+_START_GRACE_SECONDS = 2
 
 
 class Daemon(Protocol[C_contra]):
@@ -100,6 +101,14 @@ def _parse_options(role: str, description: str, *, can_diagnose: bool) -> argpar
     return parser.parse()
 
 
+async def _cancel_if_stopped(stop_asked: asyncio.Event, starting: asyncio.Task[Any] | None) -> None:
+    """A start can wait for ever, as for a database that is down."""
+    await stop_asked.wait()
+    await asyncio.sleep(_START_GRACE_SECONDS)
+    if starting:
+        starting.cancel()
+
+
 class _Life(Generic[C]):
     def __init__(self, config: C, fixed_log_level: str | None) -> None:
         self._config = config
@@ -115,7 +124,14 @@ class _Life(Generic[C]):
         loop.add_signal_handler(signal.SIGTERM, stop_asked.set)
         loop.add_signal_handler(signal.SIGINT, stop_asked.set)
         loop.add_signal_handler(signal.SIGHUP, self._reload_asked.set)
-        async with open_daemon(self._config) as daemon, asyncio.TaskGroup() as group:
+        giving_up = asyncio.create_task(_cancel_if_stopped(stop_asked, asyncio.current_task()))
+        with contextlib.suppress(asyncio.CancelledError):
+            async with open_daemon(self._config) as daemon:
+                giving_up.cancel()
+                await self._serve(daemon, stop_asked)
+
+    async def _serve(self, daemon: Daemon[C], stop_asked: asyncio.Event) -> None:
+        async with asyncio.TaskGroup() as group:
             services = [*daemon.services(), self._reload_on_demand(daemon), self._feed_watchdog()]
             tasks = [group.create_task(service) for service in services]
             log.info("trona-%s %s has started.", self._config.role, VERSION)

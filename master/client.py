@@ -4,7 +4,9 @@
 {'web1': ' 10:41:07 up 12 days, ...'}
 """
 
+import contextlib
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +18,7 @@ from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
 from ..common.returners.names import Names, in_order
 
 MASTER_RESTART_SECONDS = 60.0
+_RETRY_SECONDS = 0.1
 
 Tgt = str | Sequence[str]
 
@@ -135,15 +138,16 @@ class Client:
             return self.master.open("publish", request)
         except NotRunningError:
             raise
-        except DaemonAwayError:
-            pass
-        try:  # the token makes this safe, whether or not the master had stored the job
-            return self.master.open("publish", request, patience=MASTER_RESTART_SECONDS)
-        except DaemonAwayError:
-            raise OutcomeUnknownError(
-                "The master stopped while taking the job, and has not come back. "
-                "Before you run it again, look for it with: trona-run jobs.list_jobs"
-            ) from None
+        except (DaemonAwayError, OutcomeUnknownError):
+            give_up = time.monotonic() + MASTER_RESTART_SECONDS
+        while time.monotonic() < give_up:  # the token makes this safe, whether or not the master had stored the job
+            with contextlib.suppress(UnavailableError, OutcomeUnknownError):
+                return self.master.open("publish", request)
+            time.sleep(_RETRY_SECONDS)
+        raise OutcomeUnknownError(
+            "The master or its store stopped while taking the job, and has not come back. "
+            "Before you run it again, look for it with: trona-run jobs.list_jobs"
+        )
 
     def lookup(self, jid: str) -> "StoredJob":
         """A job as it stands now, without waiting for anything."""

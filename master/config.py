@@ -24,10 +24,18 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     """Settings of trona-master."""
 
     role = "master"
-    fixed_at_start = (*DaemonConfig.fixed_at_start, "interface", "ret_port", "metrics_interface", "metrics_port")
+    fixed_at_start = (
+        *DaemonConfig.fixed_at_start,
+        "store",
+        "interface",
+        "ret_port",
+        "metrics_interface",
+        "metrics_port",
+    )
 
     interface: Annotated[str, about("The IP address to listen on. '::' takes IPv4 and IPv6.")] = "0.0.0.0"
     ret_port: Annotated[Port, about("The one port that minions connect to.")] = DEFAULT_PORT
+    store: Annotated[str, about("A postgresql:// URL that several masters share. Default: a SQLite file.")] = ""
     auto_accept: Annotated[bool, about("Accept every new key. Anyone who can reach the port can then enrol.")] = False
     max_pending_keys: Annotated[int, Meta(ge=0), about("The most keys to hold as pending or denied.")] = 10_000
     timeout: Annotated[float, Meta(gt=0, le=10**8), about("Seconds that a target has to take a job.")] = 5
@@ -96,8 +104,13 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     def own_id(self) -> str:
         return MASTER_ID
 
+    def options(self) -> dict[Any, Any]:
+        return super().options() | {"store": ""}  # it may hold a password
+
     def start_faults(self) -> Iterator[Fault]:
         yield from super().start_faults()
+        if self.store and not importlib.util.find_spec("psycopg"):
+            yield ("store",), "PostgreSQL needs the package psycopg. Install Trona with its `postgres` extra"
         yield from schedule_faults(self.schedule, f"{__package__}.runners", self.folders(self.runner_dirs))
         if self.metrics_port and not importlib.util.find_spec("prometheus_client"):
             yield ("metrics_port",), "prometheus-client is missing. Install the extra: pip install '.[metrics]'"
@@ -110,6 +123,8 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
+        if self.store and not self.store.startswith(("postgresql://", "postgres://")):
+            yield ("store",), "write a URL like postgresql://USER:PASSWORD@HOST/DATABASE, or leave it out for SQLite"
         for key in ("interface", "metrics_interface"):
             try:
                 ipaddress.ip_address(getattr(self, key))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Set
 from typing import Any
 
+from ..common.channel.noise import sha256
 from ..common.codec import pack
 from ..common.database import Database
 from ..common.errors import NoMatchError, TronaError
@@ -88,6 +89,8 @@ class Content:
 
     async def _get_pillar(self, peer: Peer, message: GetPillar) -> dict[str, Any]:
         render = await self.pillars.for_minion(peer.minion, message.pillarenv, is_default=message.is_default)
+        if message.is_default and self._fleet.cluster.is_shared:
+            self._fleet.cluster.tell("pillar", peer.minion, sha256(render.data))
         return {"data": render.data, "secrets": pack(render.secrets)}
 
     async def _show_pillar(self, request: ShowPillar, uid: int) -> dict[str, Any]:

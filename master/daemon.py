@@ -17,6 +17,9 @@ from ..common.local.server import LocalServer
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
 from .access.gate import Access
+from .cluster.alone import Alone
+from .cluster.following import Follower
+from .cluster.membership import Membership, joined
 from .config import MASTER_ID, MasterConfig
 from .content import Content
 from .dispatch import Dispatcher
@@ -28,7 +31,8 @@ from .keyring import Keyring
 from .minion_calls import MinionCalls
 from .operator_calls import OperatorCalls
 from .reactor.service import Reactor
-from .store import retention, schema
+from .store import retention
+from .store.opening import open_engine
 
 _RETENTION_SECONDS = 5
 _RETENTION_PAUSE_SECONDS = 0.005
@@ -48,12 +52,12 @@ class _OwnHistory:
 
 
 class Master:
-    def __init__(self, config: MasterConfig, store: Database, workers: Workers) -> None:
+    def __init__(self, config: MasterConfig, cluster: Alone, keyring: Keyring, workers: Workers) -> None:
         self._config = config
-        self._store = store
-        self._fleet = fleet = Fleet(store)
+        self._cluster = cluster
+        store = cluster.store
+        self._fleet = fleet = Fleet(cluster)
         self._content = content = Content(config, store, fleet, workers)
-        keyring = Keyring(config.pki_path)
         self._dispatcher = Dispatcher(config, store, fleet, content, keyring.sealer)
         self._access = access = Access(config, store, fleet, content)
         self._dispatcher.on_denied = access.arguments_denied
@@ -69,6 +73,9 @@ class Master:
         self._survey = Survey(store, content.pinning, self._shipping, lambda: self._config, condition)
         calls = OperatorCalls(store, fleet, self._dispatcher, self._enrolment, content, access).table
         calls = {**calls, **ScheduleCalls(self._scheduler).table, **self._survey.table}
+        self._follower = None
+        if isinstance(cluster, Membership):
+            self._follower = Follower(cluster, fleet, self._enrolment, self._dispatcher, content)
         self._operators = LocalServer(config.role, config.config_dir, calls, access)
 
     @contextlib.asynccontextmanager
@@ -95,17 +102,19 @@ class Master:
 
     def services(self) -> list[Coroutine[Any, Any, None]]:
         return [
+            *self._cluster.services(),
+            *(self._follower.services() if self._follower else ()),
             self._operators.serve(),
             self._enrolment.gateway.shake_hands(),
             self._enrolment.gateway.close_the_silent(),
             self._dispatcher.name_overdue_outcomes(),
-            self._dispatcher.rollouts.run(),
+            self._cluster.lead(self._dispatcher.rollouts.run),
             self._fleet.keep_presence(),
             self._supervisor.outbox.run(),
             self._supervisor.tend_spools(),
             self._scheduler.run(),
-            self._reactor.run(self._store),
-            self._drop_old_history(),
+            self._cluster.lead(self._reactor.run),
+            self._cluster.lead(self._drop_old_history),
             self._content.files.git.fetch_regularly(),
             self._content.files.sweep_regularly(),
         ]
@@ -122,22 +131,24 @@ class Master:
         if config.auto_accept:
             await self._enrolment.accept_waiting()
 
-    async def _drop_old_history(self) -> None:
+    async def _drop_old_history(self, store: Database) -> None:
         while True:
             await asyncio.sleep(_RETENTION_SECONDS)
             config = self._config
             with contextlib.suppress(StorageError):
-                while await self._store.write(retention.drop_some, config.keep_jobs_seconds, config.keep_jobs_bytes):
+                most_bytes = 0 if config.store else config.keep_jobs_bytes
+                while await store.write(retention.drop_some, config.keep_jobs_seconds, most_bytes):
                     await asyncio.sleep(_RETENTION_PAUSE_SECONDS)
 
 
 @contextlib.asynccontextmanager
 async def open_master(config: MasterConfig) -> AsyncIterator[Master]:
     sys.setswitchinterval(0.001)  # SQLite gives up the GIL at each statement, and must get it back quickly
-    store = Database(config.state_path / schema.FILE_NAME, schema.MIGRATIONS)
+    keyring = Keyring(config.pki_path)
+    cluster = await joined(config, keyring.sealer) if config.store else Alone(Database(open_engine(config)))
     try:
         with contextlib.closing(Workers(f"{__package__}.worker_tasks")) as workers:
-            async with Master(config, store, workers).opened() as master:
+            async with Master(config, cluster, keyring, workers).opened() as master:
                 yield master
     finally:
-        await store.close()
+        await cluster.store.close()

@@ -15,14 +15,14 @@ from ..common import limits
 from ..common.channel.endpoint import pack_notice
 from ..common.clock import uptime
 from ..common.codec import pack_for_daemon
-from ..common.database import Connection, Database, StorageError
-from ..common.errors import NoMatchError, ProtocolError, TronaError, UsageError
+from ..common.database import CommitUnknownError, Connection, Database, StorageError
+from ..common.errors import NoMatchError, OutcomeUnknownError, ProtocolError, TronaError, UsageError
 from ..common.jobs.jid import tick_of
 from ..common.jobs.model import ArgumentRule, Job, Result, Work, for_history
 from ..common.messages import MINION_ID_RULE, Progress, Run, is_minion_id
 from ..common.records import decode, encode, to_plain
 from ..common.targeting.target import Target
-from ..common.tasks import wait_for_event
+from ..common.tasks import Tasks, wait_for_event
 from .batching import Rollout
 from .config import MASTER_ID, MasterConfig
 from .content import Content
@@ -78,9 +78,11 @@ class Dispatcher:
         self._content = content
         self._sealer = sealer
         self._store = store
+        self._cluster = fleet.cluster
+        self._tasks = Tasks()
         self._fleet = fleet
         self.watchers = Watchers(store)
-        self.rollouts = Rollouts(store, fleet.online.__contains__, self._on_turn)
+        self.rollouts = Rollouts(fleet.is_online, self._on_turn)
         fleet.on_forget.append(lambda minion: self.changed())  # its rows were closed with its key
         self._out_of_step: set[str] = set()  # minions about whose jobs a write has failed
         self.on_denied: Callable[[str, Result], None] = lambda minion, result: None
@@ -88,10 +90,14 @@ class Dispatcher:
         self._due_sooner = asyncio.Event()
 
     async def publish(self, request: Publish, user: str, permit: Permit | None = None) -> Published:
+        self._cluster.check_in_touch()
         prepared = self.prepare(await self.draft(request, user), permit)
         stored = self._store.write(lambda db: [prepared.store(db)])
         self.send_once_stored([prepared], stored)  # even if the client has left by then
-        [published] = await asyncio.shield(stored)
+        try:
+            [published] = await asyncio.shield(stored)
+        except CommitUnknownError as fault:  # the client asks again, with the same token
+            raise OutcomeUnknownError(str(fault)) from None
         if not published:
             raise no_match(request)
         return published
@@ -138,22 +144,23 @@ class Dispatcher:
         return stored if stored.masked() is stored else None
 
     async def cancel(self, job: int, user: str) -> None:
-        self._send_again(job, await self._store.write(jobs.cancel, job, user))
+        self.send_stored(job, await self._store.write(jobs.cancel, job, user))
         self.changed([job])
 
     async def follow(self, job: int) -> None:
         with contextlib.suppress(StorageError):  # the results can still be watched
-            self._send_again(job, await self._store.write(jobs.follow, job))
+            self.send_stored(job, await self._store.write(jobs.follow, job))
 
     def progress(self, minion: str, message: Progress) -> asyncio.Future[None] | None:
         self.watchers.progress(minion, message)
+        self._cluster.tell("progress", minion, encode(message))
         if message.away:
             return self._store.write(targets.going_away, _tick(message.jid), minion, message.away)
         return None
 
-    async def send_open_jobs(self, peer: Peer, after: int = 0) -> None:
+    async def send_open_jobs(self, peer: Peer) -> None:
         """Send a minion every job for which it still owes a result."""
-        peer.is_resumed = True
+        peer.is_resumed, after = True, 0
         while True:
             try:
                 page = await self._store.write(targets.open_jobs, peer.minion, after)
@@ -163,12 +170,22 @@ class Dispatcher:
             if not page:
                 return
             for entry in page:
-                job = self.unseal(entry.job, entry.sealed)
-                # Without its secret arguments a job must not start, but the minion may still owe its result.
-                deadline = entry.deadline if job and not entry.cancelled else 0
-                _send(job or entry.job, deadline, [peer], entry.followed, entry.cancelled or "")
+                self._send_open(entry, [peer])
             after = page[-1].id
             await peer.drained()
+
+    def send_stored(self, job: int, minions: list[str], *, are_queued: bool = False) -> None:
+        """Their rows have changed. One that is not connected here learns of it when it is, or from another master."""
+        online = self._fleet.online
+        if peers := {minion: online[minion] for minion in minions if minion in online and online[minion].is_resumed}:
+            self._tasks.start(self._send_stored(job, peers, are_queued))
+
+    async def catch_up(self) -> None:
+        """After a time in which anything may have been committed unseen."""
+        self._out_of_step.update(self._fleet.online)
+        self._expect(0)
+        self.changed()
+        await self.rollouts.load(self._store)
 
     def taken(self, peer: Peer, jid: str) -> None:
         if _claim_acknowledgement(peer, jid):
@@ -186,6 +203,7 @@ class Dispatcher:
             self.on_denied(minion, result)
         if result.revealed:
             self.watchers.reveal(tick, minion, result)
+            self._cluster.tell("revealed", tick, minion, encode(result))
             result = msgspec.structs.replace(result, revealed=b"")
         if job := result.job:
             if job.jid != result.jid or not tick % 2:
@@ -200,10 +218,11 @@ class Dispatcher:
         return asyncio.shield(stored)
 
     def started(self) -> None:
-        self._repair_if_lost(self._store.write_unhurried(targets.master_started), self._fleet.ids)
+        if not self._cluster.is_shared:
+            self._repair_if_lost(self._store.write_unhurried(targets.master_started), self._fleet.ids)
 
     def contact_lost(self, minion: str) -> None:
-        self._repair_if_lost(self._store.write_unhurried(targets.contact_lost, minion), [minion])
+        self._repair_if_lost(self._store.write_unhurried(targets.contact_lost, minion, self._cluster.name), [minion])
         self._expect(time.time() + targets.CONTACT_GRACE_SECONDS)
 
     def changed(self, changed_jobs: Iterable[int] | None = None) -> None:
@@ -216,7 +235,7 @@ class Dispatcher:
             self._next_due = float("inf")
             self._repair()
             try:
-                changed, due = await self._store.write(targets.expire)
+                changed, due = await self._cluster.settled_store.write(targets.expire)
             except StorageError:
                 changed, due = set(), time.time() + RETRY_SECONDS
             self.changed(changed)
@@ -230,10 +249,13 @@ class Dispatcher:
 
         def check(_: object) -> None:
             if isinstance(stored.exception(), StorageError):
-                self._out_of_step.update(minions)
-                self._expect(time.time() + RETRY_SECONDS)
+                self._repair_soon(minions)
 
         stored.add_done_callback(check)
+
+    def _repair_soon(self, minions: Iterable[str]) -> None:
+        self._out_of_step.update(minions)
+        self._expect(time.time() + RETRY_SECONDS)
 
     def _repair(self) -> None:
         minions, self._out_of_step = self._out_of_step, set()
@@ -249,9 +271,9 @@ class Dispatcher:
         selected = list(target.select(fleet))
         if request.subset:
             random.shuffle(selected)
-            selected = sorted(selected, key=lambda minion: minion not in fleet.online)[: request.subset]
+            selected = sorted(selected, key=lambda minion: not fleet.is_online(minion))[: request.subset]
         for minion in selected:
-            if minion in fleet.online:
+            if fleet.is_online(minion):
                 plan.send.append(minion)
             elif request.queue or request.batches or fleet.is_expected(minion):
                 plan.hold.append(minion)
@@ -284,17 +306,26 @@ class Dispatcher:
                 self.rollouts.add(published.id)
 
     def _on_turn(self, job: int, turn: Turn) -> None:
-        self._send_again(job, turn.started)
+        self.send_stored(job, turn.started, are_queued=True)
         if turn.take_by:
             self._expect(turn.take_by + targets.ACKNOWLEDGEMENT_SECONDS)
         if turn.is_over:
             self.watchers.wake([job])
 
-    def _send_again(self, job: int, minions: list[str]) -> None:
-        """Their rows have changed. One that is not connected learns of it when it is."""
-        for minion in minions:
-            if (peer := self._fleet.online.get(minion)) and peer.is_resumed:
-                peer.tasks.start(self.send_open_jobs(peer, after=job - 1))
+    async def _send_stored(self, job: int, peers: dict[str, Peer], are_queued: bool) -> None:
+        try:
+            if are_queued:
+                await self._store.write(targets.mark_sent, job, list(peers))
+            for entry, minions in (await self._store.read(targets.sent_to, job, list(peers))).items():
+                self._send_open(entry, [peers[minion] for minion in minions])
+        except StorageError:
+            self._repair_soon(peers)
+
+    def _send_open(self, entry: targets.OpenJob, peers: list[Peer]) -> None:
+        job = self.unseal(stored := decode(entry.spec, Job), entry.sealed)
+        # Without its secret arguments a job must not start, but the minion may still owe its result.
+        deadline = entry.deadline if job and not entry.cancelled else 0
+        _send(job or stored, deadline, peers, bool(entry.followed), entry.cancelled or "")
 
     def _expect(self, due: float) -> None:
         if due < self._next_due:

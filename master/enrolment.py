@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from ..common import limits
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 MOST_PENDING_SESSIONS = 1000
 _LARGE_MESSAGES_BYTES = 2 * limits.MESSAGE_BYTES
-_CLONE_CHECK_SECONDS = 2.0
+CLONE_CHECK_SECONDS = 2.0
 _HELLO_SECONDS = 3.0
 _REFUSALS = {
     "rejected": "the master has rejected this minion's key",
@@ -52,6 +52,7 @@ class Enrolment:
         self.keyring = keyring
         self.gateway = Gateway(keyring, self._on_session)
         self._handover = Handover(store, keyring)
+        self.is_connected_elsewhere: Callable[[str], Awaitable[bool]] | None = None  # at another master
         self._store = store
         self._fleet = fleet
         self._handlers = handlers
@@ -72,6 +73,25 @@ class Enrolment:
                 for peer in welcomed:
                     await peer.settled.wait()
         return [minion for minion, _ in changed]
+
+    def follow_keys(self, minion: str, states: Mapping[bytes, str]) -> None:
+        """What the store holds under this id, which another master may have changed."""
+        held, waiting = self._fleet.keys.get(minion), self._pending.get(minion)
+        accepted = next((key for key, state in states.items() if state == "accepted"), None)
+        if accepted and accepted != held:
+            self._apply("accept", minion, accepted)
+        elif held and not accepted:
+            self._apply("delete", minion, held)
+        elif waiting and states.get(waiting.key) != "pending":
+            self._apply("delete", minion, waiting.key)
+
+    async def has_live_session(self, minion: str) -> bool:
+        """At this master. One that fails a ping is closed."""
+        while rival := self._accepted.get(minion):
+            if await _answers_ping(rival):
+                return True
+            rival.close("a newer connection has replaced it")
+        return False
 
     async def accept_waiting(self) -> None:
         await self.change_keys("accept", [(peer.minion, peer.key) for peer in self._pending.values()], "auto_accept")
@@ -126,13 +146,15 @@ class Enrolment:
             if state != "accepted":
                 self._refuse(peer, state, token_fault)
                 return
-        while rival := self._accepted.get(peer.minion):
-            if await _answers_ping(rival):
-                self._store.write_unhurried(health.note_clone, peer.minion, peer.connection.address)
-                self._refuse(peer, "cloned")
-                return
-            rival.close("a newer connection has replaced it")
-        if self._fleet.keys.get(peer.minion) == peer.key:
+        try:
+            is_clone = self.is_connected_elsewhere and await self.is_connected_elsewhere(peer.minion)
+        except StorageError:
+            peer.close("the master cannot use its store now")
+            return
+        if is_clone or await self.has_live_session(peer.minion):
+            self._store.write_unhurried(health.note_clone, peer.minion, peer.connection.address)
+            self._refuse(peer, "cloned")
+        elif self._fleet.keys.get(peer.minion) == peer.key:
             self._welcome(peer)
         else:
             peer.close("its key was removed")
@@ -208,7 +230,7 @@ class Enrolment:
 
 async def _answers_ping(peer: Peer) -> bool:
     try:
-        await asyncio.wait_for(peer.call(Ping()), _CLONE_CHECK_SECONDS)
+        await asyncio.wait_for(peer.call(Ping()), CLONE_CHECK_SECONDS)
     except (TronaError, TimeoutError):
         return False
     return True

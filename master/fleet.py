@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterable, Set
 from typing import Any
 
-from ..common.database import Database
 from ..common.messages import Hello
+from .cluster.alone import Alone
 from .grain_index import GrainIndex
 from .network.peer import Peer
 from .store import keys, minions
@@ -39,19 +39,36 @@ class _Indexed:
 
 
 class Fleet(_Indexed):
-    def __init__(self, store: Database) -> None:
+    def __init__(self, cluster: Alone) -> None:
         super().__init__({}, GrainIndex())
         self.pillars = _Indexed(self.keys, GrainIndex(trusted=True))  # each minion's last render
         self.on_forget: list[Callable[[str], None]] = []
         self.contacts: dict[str, Contact] = {}
-        self.online: dict[str, Peer] = {}
-        self._store = store
+        self.online: dict[str, Peer] = {}  # at this master
+        self.cluster = cluster
+        self._store = cluster.store
 
     async def load(self) -> None:
         self.keys |= await self._store.read(keys.accepted)
         self.contacts = await self._store.read(minions.contacts)
         for minion, packed in (await self._store.read(minions.all_grains)).items():
             self.grains.set(minion, packed)
+
+    def is_online(self, minion: str) -> bool:
+        """At any master."""
+        return minion in self.online or (self.is_expected(minion) and self.contacts[minion].master != self.cluster.name)
+
+    def adopt(self, minion: str, contact: Contact | None, grains: bytes | None) -> None:
+        """What the store holds. Of a minion that is here, or was last, this master knows better."""
+        if minion in self.online:
+            return
+        if contact and contact.master == self.cluster.name:
+            if contact.online:  # the write that said otherwise has failed, or is yet to come
+                self._set_offline(minion, time.time())
+        elif contact:
+            self.contacts[minion] = contact
+            if grains:
+                self.grains.set(minion, grains)
 
     def is_expected(self, minion: str) -> bool:
         """Whether the minion was online when the master last stopped, and has time left to come back."""
@@ -60,7 +77,9 @@ class Fleet(_Indexed):
     def arrived(self, peer: Peer, hello: Hello) -> None:
         self.grains.set(peer.minion, hello.grains)
         self.online[peer.minion] = peer
-        self.contacts[peer.minion] = Contact(True, time.time(), peer.connection.address, hello.version, hello.ledger)
+        self.contacts[peer.minion] = Contact(
+            True, time.time(), peer.connection.address, hello.version, hello.ledger, self.cluster.name
+        )
 
     def left(self, peer: Peer) -> None:
         del self.online[peer.minion]
@@ -78,7 +97,7 @@ class Fleet(_Indexed):
         try:
             await asyncio.sleep(CONTACT_GRACE_SECONDS)
             for minion, contact in self.contacts.items():
-                if contact.online and minion not in self.online:
+                if contact.online and not self.is_online(minion):
                     self._set_offline(minion, contact.last_seen)
             while True:
                 await asyncio.sleep(_LAST_SEEN_SECONDS)
@@ -89,4 +108,4 @@ class Fleet(_Indexed):
     def _set_offline(self, minion: str, last_seen: float) -> None:
         if contact := self.contacts.get(minion):
             self.contacts[minion] = contact._replace(online=False, last_seen=last_seen)
-            self._store.write_unhurried(minions.disconnected, minion, last_seen)
+            self._store.write_unhurried(minions.disconnected, minion, last_seen, self.cluster.name)

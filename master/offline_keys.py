@@ -8,7 +8,7 @@ from typing import Any
 
 from ..common.channel import keyfiles
 from ..common.config.loading import load
-from ..common.database import Connection, Database, connect, transaction
+from ..common.database import Database, Engine
 from ..common.disk import FolderBusyError, locked_folder, make_private_folder
 from ..common.errors import DeniedError, UnavailableError
 from ..common.jobs.processes import user_name
@@ -17,24 +17,25 @@ from .config import MasterConfig
 from .keyring import Keyring
 from .preseeding import Seeds
 from .store import keys as key_store
-from .store import schema
+from .store.opening import open_engine
 from .trust_calls import TrustCalls
 
 
 def listing(config_dir: str) -> dict[str, Any]:
-    with _opened(config_dir) as (config, db):
+    with _opened(config_dir) as (config, engine):
         own = keyfiles.own_key(config.pki_path, "master").public_key().public_bytes_raw()
         seeds = Seeds(config.pki_path).read()
-        with transaction(db):
+        with engine.writing() as db:
             key_store.preseed(db, seeds.values())
+            known = key_store.listing(db)
         for path in seeds:
             path.unlink()
-        return {"master": keyfiles.fingerprint(own), "minions": key_store.listing(db)}
+        return {"master": keyfiles.fingerprint(own), "minions": known}
 
 
 def change(config_dir: str, action: str, keys: list[tuple[str, bytes]]) -> list[str]:
     user = user_name(os.geteuid())
-    with _opened(config_dir) as (_, db), transaction(db):
+    with _opened(config_dir) as (_, engine), engine.writing() as db:
         return [minion for minion, _ in key_store.change(db, action, keys, user)]
 
 
@@ -42,7 +43,7 @@ def trust_call(config_dir: str, name: str, body: dict[str, Any]) -> Any:
     uid = os.geteuid()
 
     async def answer(config: MasterConfig) -> Any:
-        store = Database(config.state_path / schema.FILE_NAME, schema.MIGRATIONS)
+        store = Database(open_engine(config))
         try:
             kind, handler = TrustCalls(store, Keyring(config.pki_path)).table[name]
             return await handler(from_plain(body, kind), uid)
@@ -54,12 +55,12 @@ def trust_call(config_dir: str, name: str, body: dict[str, Any]) -> Any:
 
 
 @contextlib.contextmanager
-def _opened(config_dir: str) -> Iterator[tuple[MasterConfig, Connection]]:
+def _opened(config_dir: str) -> Iterator[tuple[MasterConfig, Engine]]:
     with (
         _locked(config_dir) as config,
-        contextlib.closing(connect(config.state_path / schema.FILE_NAME, schema.MIGRATIONS)) as db,
+        contextlib.closing(open_engine(config)) as engine,
     ):
-        yield config, db
+        yield config, engine
 
 
 @contextlib.contextmanager

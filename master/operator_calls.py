@@ -74,7 +74,7 @@ class OperatorCalls:
         except UnconfirmedError as question:
             yield {"confirm": question.hosts}
             return
-        offline = [minion for minion in published.targets if minion not in self._fleet.online]
+        offline = [minion for minion in published.targets if not self._fleet.is_online(minion)]
         yield {"job": to_plain(published.job), "targets": published.targets, "offline": offline}
         if request.follow:
             async with contextlib.aclosing(self._dispatcher.watchers.results(published.id, 0, follow=True)) as pages:
@@ -123,7 +123,7 @@ class OperatorCalls:
         return {minion: self._describe(minion, request.with_grains) for minion in await self._preview(request, uid)}
 
     def _describe(self, minion: str, with_grains: bool) -> dict[str, Any]:
-        contact, online = self._fleet.contacts.get(minion), minion in self._fleet.online
+        contact, online = self._fleet.contacts.get(minion), self._fleet.is_online(minion)
         return {
             "online": online,
             "last_seen": time.time() if online else contact and contact.last_seen,

@@ -11,6 +11,7 @@ import ssl
 import subprocess
 import tempfile
 import threading
+import urllib.parse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -105,6 +106,9 @@ class Postgres(Server):
         self.query(f"CREATE ROLE {name} LOGIN PASSWORD $${self.password}$$")
         self.query(f"CREATE DATABASE {name} OWNER {name}")
         return name
+
+    def url(self, name):
+        return f"postgresql://{name}:{urllib.parse.quote(self.password)}@127.0.0.1:{self.port}/{name}"
 
 
 class Redis(Server):

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..clock import uptime
 from ..config.model import DaemonConfig
-from ..database import Database, StorageError
+from ..database import Database, Sqlite, StorageError
 from ..records import decode, encode, to_plain
 from ..returners.backlog import Backlog
 from ..tasks import Tasks, in_background_thread
@@ -47,7 +47,7 @@ class Supervisor:
         self.config = config
         self.on_outcome: Callable[[Job, Outcome], None] = lambda job, outcome: None
         self.over_capacity: Callable[[Job], str | None] = lambda job: None  # why the host has no room for a job
-        self.database = Database(config.state_path / ledger.FILE_NAME, ledger.MIGRATIONS)
+        self.database = Database(Sqlite(config.state_path / ledger.FILE_NAME, ledger.MIGRATIONS))
         self.running: dict[str, Job] = {}
         self.slot_freed = asyncio.Event()
         self._spool = Spool(config.state_path)

@@ -33,6 +33,7 @@ class Facts(NamedTuple):
     own: Condition
     conditions: dict[str, Condition]  # by minion
     shipping: list[Shipping]
+    store_bytes: int
     disks: list[Disk]
     reactor_lag: Lag
     reactor_troubles: list[Trouble]

@@ -119,7 +119,7 @@ class _FleetCollector(Collector):
         yield _by("state", states, "trona_open_targets", "Targets of jobs that have yet to end.")
 
     def _sizes(self, facts: Facts) -> Iterator[Metric]:
-        yield GaugeMetricFamily("trona_store_bytes", "The store's size.", self._survey.store.path.stat().st_size)
+        yield GaugeMetricFamily("trona_store_bytes", "The store's size.", facts.store_bytes)
         free, size = {disk.use: disk.free for disk in facts.disks}, {disk.use: disk.size for disk in facts.disks}
         yield _by("folder", free, "trona_disk_free_bytes", "Room on the disks of the master's folders.")
         yield _by("folder", size, "trona_disk_size_bytes", "The sizes of those disks.")

@@ -55,6 +55,7 @@ def _gather(
         own=own,
         conditions=health.conditions(db),
         shipping=[Shipping(name, failing, health.lag_after(db, place)) for name, (place, failing) in shipped.items()],
+        store_bytes=db.bytes_in_use(),
         disks=[_disk("state", config.state_path), _disk("cache", config.cache_path)],
         reactor_lag=reactions.lag(db),
         reactor_troubles=reactions.troubles(db),

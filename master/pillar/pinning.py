@@ -48,10 +48,16 @@ class Pinning:
         self._slots = asyncio.Semaphore(_COMPILES_AT_ONCE)
         self._steps: dict[str, dict[int, list[approvals.Step]]] = {}  # by minion and state job
         self._pins: dict[str, Pins] = {}
+        self._saving: dict[str, object] = {}  # by minion, the latest write that has not ended
         self._pinned_for_all: set[str] = set()
 
     async def load(self) -> None:
         self._pins = await self._store.read(pin_store.all_pins)
+
+    def adopt(self, minion: str, pins: Pins | None) -> None:
+        """What the store holds, which another master may have written."""
+        if pins and minion not in self._saving:
+            self._pins[minion] = pins
 
     def forget(self, minion: str) -> None:
         self._pins.pop(minion, None)
@@ -179,7 +185,8 @@ class Pinning:
     def _save(self, minion: str, **fields: Any) -> None:
         if (pins := msgspec.structs.replace(self._pins[minion], **fields)) != self._pins[minion]:
             self._pins[minion] = pins
-            self._store.write_unhurried(pin_store.save, minion, pins)
+            self._saving[minion] = saved = self._store.write_unhurried(pin_store.save, minion, pins)
+            saved.add_done_callback(lambda _: self._saving.get(minion) is saved and self._saving.pop(minion))
 
 
 def _awaits_device(pins: Pins) -> bool:

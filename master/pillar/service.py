@@ -8,10 +8,11 @@ import contextlib
 import logging
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
+from ...common.channel.noise import sha256
 from ...common.codec import pack
 from ...common.errors import TronaError
 from ...common.grain_names import NAME_GRAINS
@@ -58,6 +59,19 @@ class Pillars:
     def forget(self, minion: str) -> None:
         self._renders.pop(minion, None)
         self._kept.pop(minion, None)
+        self._tried.discard(minion)
+
+    def rendered_elsewhere(self, minion: str, digest: bytes) -> None:
+        """The minion has asked another master. The next pillar target renders it here again, if it differs."""
+        if sha256(self._fleet.pillars.grains.packed.get(minion, b"")) != digest:
+            self._forget_last_render(minion)
+
+    def forget_all_but(self, minions: Collection[str]) -> None:
+        for minion in self._fleet.ids - set(minions):
+            self._forget_last_render(minion)
+
+    def _forget_last_render(self, minion: str) -> None:
+        self._fleet.pillars.grains.remove(minion)
         self._tried.discard(minion)
 
     async def for_minion(self, minion: str, pillarenv: str | None, *, is_default: bool) -> Render:

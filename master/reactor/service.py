@@ -74,7 +74,7 @@ class Reactor:
             await self._reconfigured.wait()
             return
         place = await store.write(reactions.take_place)
-        await self._dispatcher.rollouts.load()  # a commit that seemed to fail may have made some
+        await self._dispatcher.rollouts.load(store)  # a commit that seemed to fail may have made some
         self._runners.noted.set()
         with contextlib.closing(RenderWorker(self._workers)) as worker:
             await worker.start()

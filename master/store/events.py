@@ -29,6 +29,7 @@ class Page(NamedTuple):
 
 def append(db: Connection, tag: str, data: Mapping[str, Any], job: int | None = None) -> None:
     db.execute("INSERT INTO events (time, tag, job, data) VALUES (?, ?, ?, ?)", (time.time(), tag, job, pack(data)))
+    db.announce("event", job)
 
 
 def append_result(db: Connection, job: int, jid: str, minion: str, packed_result: bytes) -> None:
@@ -36,6 +37,7 @@ def append_result(db: Connection, job: int, jid: str, minion: str, packed_result
         "INSERT INTO events (time, tag, job, minion, data) VALUES (?, ?, ?, ?, ?)",
         (time.time(), f"salt/job/{jid}/ret/{minion}", job, minion, packed_result),
     )
+    db.announce("event", job)
 
 
 def append_from_minion(db: Connection, minion: str, tag: str, packed_data: bytes, token: str, depth: int = 0) -> None:
@@ -44,6 +46,7 @@ def append_from_minion(db: Connection, minion: str, tag: str, packed_data: bytes
         "INSERT INTO events (time, tag, minion, token, data, depth) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         (time.time(), tag, minion, f"{minion}/{token}", packed_data, depth or None),
     )
+    db.announce("event", None)
 
 
 def append_once(db: Connection, tag: str, data: Mapping[str, Any], token: str, depth: int | None) -> None:

@@ -53,7 +53,7 @@ def members(db: Connection) -> list[Member]:
 
 
 def unaccepted_keys(db: Connection) -> list[tuple[str, str]]:
-    return db.execute("SELECT minion, state FROM keys WHERE state <> 'accepted' ORDER BY minion").fetchall()
+    return list(db.execute("SELECT minion, state FROM keys WHERE state <> 'accepted' ORDER BY minion"))
 
 
 def conditions(db: Connection) -> dict[str, Condition]:
@@ -64,10 +64,8 @@ def conditions(db: Connection) -> dict[str, Condition]:
 
 def clones(db: Connection) -> list[tuple[str, str, str]]:
     """Each id, the address of the host that holds its session, and that of the one refused."""
-    return db.execute(
-        "SELECT minion, minions.address, clones.address FROM clones JOIN minions USING (minion) WHERE seen > ?",
-        (time.time() - _CLONE_SECONDS,),
-    ).fetchall()
+    select = "SELECT minion, minions.address, clones.address FROM clones JOIN minions USING (minion) WHERE seen > ?"
+    return list(db.execute(select, (time.time() - _CLONE_SECONDS,)))
 
 
 def lag_after(db: Connection, place: int) -> Lag:

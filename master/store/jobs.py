@@ -45,6 +45,8 @@ def publish(db: Connection, draft: Job, token: str, plan: Plan, sealed: bytes | 
     counters.raise_to(db, "jid", tick)
     job = msgspec.structs.replace(draft, jid=jid_of(tick))
     _insert(db, tick, job, len(minions), token=token, deadline=plan.deadline)
+    if plan.followed:
+        follow(db, tick)
     if sealed:
         db.execute("INSERT INTO sealed_jobs VALUES (?, ?)", (tick, sealed))
     events.append(db, f"salt/job/{job.jid}/new", {"minions": minions}, tick)
@@ -56,8 +58,9 @@ def publish(db: Connection, draft: Job, token: str, plan: Plan, sealed: bytes | 
     )
     if plan.rollout:
         rollouts.add(db, tick, plan.rollout)
-    if plan.followed:
-        follow(db, tick)
+    else:
+        targets.announce_sending(db, tick, plan.send)
+        targets.announce_sending(db, tick, plan.hold, are_queued=True)
     for minion, reason in plan.unreachable.items():
         targets.name_outcome(db, tick, minion, "unreachable", reason, final=True)
     return Published(tick, job, minions, is_new=True)
@@ -72,13 +75,13 @@ def cancel(db: Connection, job: int, user: str) -> list[str]:
         rollouts.stop(db, job, f"{user} cancelled it")
         for minion in targets.in_states(db, job, "queued"):
             targets.name_outcome(db, job, minion, "cancelled", f"Not sent: {user} cancelled the job.", final=True)
-    return targets.in_states(db, job, "sent", "running")
+    return targets.announce_sending(db, job, targets.in_states(db, job, "sent", "running"))
 
 
 def follow(db: Connection, job: int) -> list[str]:
     """Ask for the output of the job's commands as it comes. Gives the minions that have yet to be told."""
     is_news = db.execute("UPDATE jobs SET followed = 1 WHERE id = ? AND followed = 0", (job,)).rowcount
-    return targets.in_states(db, job, "sent", "running") if is_news else []
+    return targets.announce_sending(db, job, targets.in_states(db, job, "sent", "running") if is_news else [])
 
 
 def record_local(db: Connection, minion: str, job: Job, result: Result, oldest: float) -> None:
@@ -131,5 +134,5 @@ def _kind(db: Connection, values: list[str]) -> int:
 
 
 def storable(text: str) -> str:
-    """Text for a column that is searched: short, and valid UTF-8."""
-    return text[:_LONGEST_SEARCHABLE].encode(errors="backslashreplace").decode()
+    """Text for a column that is searched: short, and valid UTF-8 without NUL."""
+    return text[:_LONGEST_SEARCHABLE].replace("\0", "\\x00").encode(errors="backslashreplace").decode()

@@ -96,11 +96,13 @@ def _set(db: Connection, minion: str, key: bytes, state: KeyState) -> None:
         "INSERT INTO keys VALUES (?, ?, ?) ON CONFLICT (minion, key) DO UPDATE SET state = excluded.state",
         (minion, key, state),
     )
+    db.announce("minion", minion)
 
 
 def _remove(db: Connection, minion: str, key: bytes, *, was_accepted: bool) -> None:
     for table in ("keys", "master_trust"):
         db.execute(f"DELETE FROM {table} WHERE minion = ? AND key = ?", (minion, key))
+    db.announce("minion", minion)
     if was_accepted:
         targets.abandon(db, minion, "the minion's key was removed", keep_queued=False)
         minions.forget(db, minion)

@@ -14,10 +14,14 @@ class Contact(NamedTuple):
     address: str
     version: str
     ledger: str
+    master: str = ""  # its name, if there are several
+
+
+CONTACT_COLUMNS = ", ".join(Contact._fields)
 
 
 def contacts(db: Connection) -> dict[str, Contact]:
-    rows = db.execute("SELECT minion, online, last_seen, address, version, ledger FROM minions")
+    rows = db.execute(f"SELECT minion, {CONTACT_COLUMNS} FROM minions")
     return {minion: Contact(bool(online), *rest) for minion, online, *rest in rows}
 
 
@@ -32,16 +36,21 @@ def connected(db: Connection, minion: str, contact: Contact) -> bool:
         targets.abandon(db, minion, "the minion has lost its state folder", keep_queued=True)
     db.execute("DELETE FROM minions WHERE minion = ?", (minion,))
     db.execute("DELETE FROM conditions WHERE minion = ?", (minion,))
-    db.execute("INSERT INTO minions VALUES (?, ?, ?, ?, ?, ?)", (minion, *contact))
+    db.execute("INSERT INTO minions VALUES (?, ?, ?, ?, ?, ?, ?)", (minion, *contact))
+    db.announce("minion", minion)
     events.append(db, f"salt/minion/{minion}/start", {"id": minion, "version": contact.version})
     if not (before and before[0]):
         events.append(db, "salt/presence/change", {"new": [minion], "lost": []})
     return has_new_ledger
 
 
-def disconnected(db: Connection, minion: str, last_seen: float) -> None:
-    update = "UPDATE minions SET online = 0, last_seen = ? WHERE minion = ? AND online = 1"
-    if db.execute(update, (last_seen, minion)).rowcount:
+def disconnected(db: Connection, minion: str, last_seen: float, master: str | None = None) -> None:
+    """From this master, or from any. It may have connected to another since."""
+    update = (
+        "UPDATE minions SET online = 0, last_seen = ? WHERE minion = ? AND online = 1 AND master = coalesce(?, master)"
+    )
+    if db.execute(update, (last_seen, minion, master)).rowcount:
+        db.announce("minion", minion)
         events.append(db, "salt/presence/change", {"new": [], "lost": [minion]})
 
 
@@ -51,11 +60,13 @@ def seen_now(db: Connection, minions: Collection[str]) -> None:
 
 
 def set_grains(db: Connection, minion: str, grains: bytes) -> None:
-    db.execute(
+    changed = db.execute(
         "INSERT INTO grains VALUES (?, ?) ON CONFLICT (minion) DO UPDATE SET grains = excluded.grains"
         " WHERE grains.grains <> excluded.grains",
         (minion, grains),
     )
+    if changed.rowcount:
+        db.announce("minion", minion)
 
 
 def forget(db: Connection, minion: str) -> None:

@@ -24,6 +24,7 @@ def save(db: Connection, minion: str, pins: Pins) -> None:
         " ON CONFLICT (minion) DO UPDATE SET pins = excluded.pins",
         (encode(pins), minion),
     )
+    db.announce("minion", minion)
 
 
 def operators_jobs(db: Connection, minion: str, functions: tuple[str, ...], since: float) -> list[tuple[int, Any]]:

@@ -12,8 +12,6 @@ from . import counters, events, reactions
 _STEP_ROWS = 500
 _STEP_BYTES = 16 * limits.MIB
 _FRESH_SECONDS = 5  # a client may still be reading
-_SPARE_PAGES = 256
-_VACUUM_PAGES = 1000
 
 
 class _Old(NamedTuple):
@@ -29,19 +27,16 @@ def drop_some(db: Connection, keep_seconds: float, keep_bytes: int) -> bool:
     """One step. Whether there is more to do."""
     now = time.time()
     expired = min(now - keep_seconds, reactions.unread_since(db) or now) if keep_seconds else 0
-    size = _bytes_in_use(db)
+    size = db.bytes_in_use()
     excess = size - keep_bytes if keep_bytes else 0
     dropped = 0
     for old in _oldest(db, min(now - _FRESH_SECONDS, now if excess > 0 else expired), expired):
-        freed = size - _bytes_in_use(db)
+        freed = size - db.bytes_in_use()
         if freed > _STEP_BYTES or (old.time >= expired and freed >= excess):
             break
         _drop(db, old)
         dropped += 1
-    if (spare := _pragma(db, "freelist_count")) > _SPARE_PAGES:
-        for _ in range(min(spare, _VACUUM_PAGES)):
-            db.execute("PRAGMA incremental_vacuum(1)")
-    return dropped > 0 or spare > _SPARE_PAGES + _VACUUM_PAGES
+    return db.shrink() or dropped > 0
 
 
 def _oldest(db: Connection, before: float, expired: float) -> list[_Old]:
@@ -81,11 +76,3 @@ def _drop(db: Connection, old: _Old) -> None:
         [kind] = db.execute("DELETE FROM jobs WHERE id = ? RETURNING kind", (old.job,)).fetchall()
         db.execute("DELETE FROM kinds WHERE id = ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE kind = kinds.id)", kind)
     counters.raise_to(db, events.DROPPED_COUNTER, number or 0)
-
-
-def _bytes_in_use(db: Connection) -> int:
-    return (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * _pragma(db, "page_size")
-
-
-def _pragma(db: Connection, name: str) -> int:
-    return int(db.execute(f"PRAGMA {name}").fetchone()[0])

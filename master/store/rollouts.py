@@ -23,6 +23,7 @@ class Turn(NamedTuple):
 
 def add(db: Connection, job: int, rollout: Rollout) -> None:
     db.execute("INSERT INTO rollouts VALUES (?, ?)", (job, encode(rollout)))
+    db.announce("rollout", job)
 
 
 def open_ids(db: Connection) -> list[int]:

@@ -90,6 +90,22 @@ MIGRATIONS = [
     CREATE UNIQUE INDEX events_by_token ON events (token) WHERE token IS NOT NULL
     """,
     """
+    CREATE TABLE masters (  -- this and `announcements` stay empty on SQLite
+        name TEXT PRIMARY KEY,
+        label TEXT NOT NULL,
+        trees BLOB NOT NULL,
+        version TEXT NOT NULL,
+        seen REAL NOT NULL,
+        clock_lead REAL NOT NULL,  -- over the database's clock
+        term INTEGER NOT NULL  -- 0 unless it leads
+    );
+    CREATE TABLE announcements (  -- what each commit has changed, for the other masters
+        number INTEGER PRIMARY KEY,
+        master TEXT NOT NULL,
+        time REAL NOT NULL,
+        subjects BLOB NOT NULL
+    );
+    ALTER TABLE minions ADD master TEXT NOT NULL DEFAULT '';  -- which holds its session
     CREATE TABLE conditions (minion TEXT PRIMARY KEY, report BLOB NOT NULL);  -- of minions that have trouble
     CREATE TABLE clones (minion TEXT PRIMARY KEY, address TEXT NOT NULL, seen REAL NOT NULL);  -- the last one refused
     CREATE TABLE join_tokens (

@@ -17,9 +17,9 @@ from ...common.clock import format_time
 from ...common.codec import pack
 from ...common.database import Connection
 from ...common.jobs.jid import jid_of
-from ...common.jobs.model import Job, Result
+from ...common.jobs.model import Result
 from ...common.jobs.outcomes import Outcome
-from ...common.records import decode, encode
+from ...common.records import encode
 from . import events
 
 CONTACT_GRACE_SECONDS = 15.0  # long enough for either daemon to restart
@@ -32,11 +32,11 @@ _EXPIRY_ROWS = 2000
 
 class OpenJob(NamedTuple):
     id: int
-    job: Job
+    spec: bytes
     deadline: float
     sealed: bytes | None
     cancelled: str | None
-    followed: bool
+    followed: int
 
 
 def open_jobs(db: Connection, minion: str, after: int) -> list[OpenJob]:
@@ -49,9 +49,9 @@ def open_jobs(db: Connection, minion: str, after: int) -> list[OpenJob]:
         (minion, after, time.time(), _PAGE_ROWS),
     )
     page, size = [], 0
-    for job_id, spec, deadline, sealed, cancelled, followed in rows:
-        page.append(OpenJob(job_id, decode(spec, Job), deadline, sealed, cancelled, bool(followed)))
-        if (size := size + len(spec)) > _PAGE_BYTES:
+    for entry in map(OpenJob._make, rows):
+        page.append(entry)
+        if (size := size + len(entry.spec)) > _PAGE_BYTES:
             break
     rows.close()
     db.executemany(
@@ -66,6 +66,39 @@ def give_turn(db: Connection, job: int, minions: list[str], take_by: float) -> N
         "UPDATE targets SET state = 'queued', take_by = ?, due = ? WHERE job = ? AND minion = ?",
         [(take_by, take_by + ACKNOWLEDGEMENT_SECONDS, job, minion) for minion in minions],
     )
+    announce_sending(db, job, minions, are_queued=True)
+
+
+def announce_sending(db: Connection, job: int, minions: list[str], *, are_queued: bool = False) -> list[str]:
+    """Whichever master holds a minion's session is to send it the job."""
+    if minions:
+        db.announce("send", (job, tuple(minions), are_queued))
+    return minions
+
+
+def mark_sent(db: Connection, job: int, minions: list[str]) -> None:
+    db.executemany(
+        "UPDATE targets SET state = 'sent' WHERE job = ? AND minion = ? AND state = 'queued'"
+        " AND coalesce(take_by, (SELECT deadline FROM jobs WHERE id = job)) > ?",
+        [(job, minion, time.time()) for minion in minions],
+    )
+
+
+def sent_to(db: Connection, job: int, minions: list[str]) -> dict[OpenJob, list[str]]:
+    """Those of the minions that have been sent the job and owe its result, grouped by their deadline."""
+    one = " AND minion = ?" if len(minions) == 1 else ""
+    select = f"SELECT minion, take_by FROM targets WHERE job = ? AND state IN ('sent', 'running'){one}"
+    wanted, by_deadline = set(minions), dict[float | None, list[str]]()
+    for minion, take_by in db.execute(select, (job, *(minions if one else ()))).fetchall():
+        if minion in wanted:
+            by_deadline.setdefault(take_by, []).append(minion)
+    if not by_deadline:
+        return {}
+    select = (
+        "SELECT spec, deadline, sealed, cancelled, followed FROM jobs LEFT JOIN sealed_jobs ON job = id WHERE id = ?"
+    )
+    spec, deadline, *rest = db.execute(select, (job,)).fetchone()
+    return {OpenJob(job, spec, take_by or deadline, *rest): names for take_by, names in by_deadline.items()}
 
 
 def in_states(db: Connection, job: int, *states: str) -> list[str]:
@@ -105,7 +138,7 @@ def finished(db: Connection, job: int, minion: str, result: Result) -> None:
 def name_outcome(db: Connection, job: int, minion: str, outcome: Outcome, reason: str, *, final: bool) -> None:
     """An outcome that the master names by itself."""
     db.execute(
-        "UPDATE targets SET state = CASE WHEN ? THEN 'done' ELSE state END, outcome = ?, due = NULL"
+        "UPDATE targets SET state = CASE WHEN ? = 1 THEN 'done' ELSE state END, outcome = ?, due = NULL"
         " WHERE job = ? AND minion = ?",
         (final, outcome, job, minion),
     )
@@ -113,22 +146,33 @@ def name_outcome(db: Connection, job: int, minion: str, outcome: Outcome, reason
     events.append_result(db, job, jid, minion, encode(Result(jid=jid, outcome=outcome, value=pack(reason))))
 
 
-def contact_lost(db: Connection, minion: str) -> None:
+def contact_lost(db: Connection, minion: str, master: str) -> None:
+    """Unless it has come to another master since."""
     db.execute(
-        "UPDATE targets INDEXED BY open_targets SET due = ?"
-        " WHERE minion = ? AND state <> 'done' AND state = 'running' AND outcome IS NULL AND due IS NULL",
-        (time.time() + CONTACT_GRACE_SECONDS, minion),
+        "UPDATE targets INDEXED BY open_targets SET due = :due"
+        " WHERE minion = :minion AND state <> 'done' AND state = 'running' AND outcome IS NULL AND due IS NULL"
+        " AND NOT EXISTS (SELECT 1 FROM minions WHERE minion = :minion AND online = 1 AND master <> :master)",
+        {"due": time.time() + CONTACT_GRACE_SECONDS, "minion": minion, "master": master},
     )
 
 
 def master_started(db: Connection) -> None:
+    """The only master has, so contact with every minion is lost."""
+    db.execute(
+        "UPDATE targets INDEXED BY open_targets SET due = 0"
+        " WHERE state <> 'done' AND state = 'running' AND outcome IS NULL"
+    )
+    put_off_outcomes(db)
+
+
+def put_off_outcomes(db: Connection) -> None:
     """Give every minion time to come back and say what became of its jobs."""
     due = time.time() + CONTACT_GRACE_SECONDS
     unnamed = "WHERE state <> 'done' AND outcome IS NULL"
     # A rollout's target must not lose its turn to the restart.
     db.execute(f"UPDATE targets INDEXED BY open_targets SET take_by = ? {unnamed} AND take_by < ?", (due, due))
     db.execute(
-        f"UPDATE targets INDEXED BY open_targets SET due = ? {unnamed} AND coalesce(due, 0) < ?"
+        f"UPDATE targets INDEXED BY open_targets SET due = ? {unnamed} AND due < ?"
         " AND (state IN ('sent', 'running') OR take_by IS NOT NULL)",
         (due, due),
     )

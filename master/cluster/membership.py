@@ -1,0 +1,119 @@
+"""This master's place among the others: its heartbeat, and whether it leads."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+from ...common.clock import uptime
+from ...common.codec import pack
+from ...common.database import Database, LinkError, StorageError
+from ..config import MasterConfig
+from ..sealing import Sealer
+from ..store import masters
+from ..store.masters import Member
+from ..store.opening import open_engine
+from .alone import Alone, Duty
+
+if TYPE_CHECKING:
+    from ..store.postgres import Postgres
+
+log = logging.getLogger(__name__)
+
+BEAT_SECONDS = 1.0
+
+
+class Membership(Alone):
+    is_shared = True
+
+    def __init__(self, config: MasterConfig, engine: "Postgres", sealer: Sealer) -> None:
+        super().__init__(Database(engine))
+        self.name = engine.master
+        self.engine = engine
+        self.sealer = sealer
+        self.settled_store = self.store.guarded(masters.check_is_settled)
+        self.member = Member(self.name, f"{socket.gethostname()}:{config.ret_port}")
+        self.on_beat: Callable[[bool], None] = lambda after_gap: None
+        self.on_cut_off: Callable[[], None] = lambda: None
+        self._term = 0  # as the leader
+        self._term_changed = asyncio.Event()
+        self._is_hanging = False
+
+    async def join(self) -> None:
+        self._term = await self.store.write(masters.beat, self.member)
+
+    def services(self) -> list[Coroutine[Any, Any, None]]:
+        return [self._beat_regularly()]
+
+    async def lead(self, duty: Duty) -> None:
+        """Each of the duty's writes checks the term in its own transaction, so a former leader's all fail."""
+        while True:
+            term_changed = self._term_changed
+            async with asyncio.TaskGroup() as group:
+                work = group.create_task(self._perform(duty, self._term))
+                await term_changed.wait()
+                work.cancel()
+
+    def check_in_touch(self) -> None:
+        if self._is_hanging:
+            raise LinkError("The master's PostgreSQL store has stopped answering, so nothing was run.")
+
+    def tell(self, kind: str, *values: Any) -> None:
+        self.store.write(masters.tell, self.name, self.sealer.close(pack([kind, *values])))
+
+    async def _perform(self, duty: Duty, term: int) -> None:
+        while term:
+            with contextlib.suppress(StorageError):
+                await duty(self.store.guarded(partial(masters.check_leads, name=self.name, term=term)))
+            await asyncio.sleep(BEAT_SECONDS)
+
+    async def _beat_regularly(self) -> None:
+        last_beat, has_failed = uptime(), False
+        if self._term:
+            log.info("This master leads.")
+        while True:
+            await asyncio.sleep(BEAT_SECONDS)
+            beat = self.store.write(masters.beat, self.member)
+            while not (await asyncio.wait([beat], timeout=masters.LEASE_SECONDS))[0]:
+                self._is_hanging = True
+                self._missed_a_beat(last_beat)
+            self._is_hanging = False
+            try:
+                self._set_term(beat.result())
+            except StorageError:
+                has_failed = True
+                self._missed_a_beat(last_beat)
+                continue
+            if has_failed:
+                log.info("The store is back.")
+            self.on_beat(has_failed or uptime() - last_beat > masters.LEASE_SECONDS)
+            last_beat, has_failed = uptime(), False
+
+    def _missed_a_beat(self, last_beat: float) -> None:
+        self._set_term(0)
+        if uptime() - last_beat > masters.GONE_SECONDS:
+            self.on_cut_off()
+
+    def _set_term(self, term: int) -> None:
+        if term != self._term:
+            log.info("This master leads." if term else "This master no longer leads.")
+            self._term = term
+            self._term_changed.set()
+            self._term_changed = asyncio.Event()
+
+
+async def joined(config: MasterConfig, sealer: Sealer) -> Membership:
+    """Waits for a database that is down."""
+    said = ""
+    while True:
+        try:
+            membership = Membership(config, cast("Postgres", await asyncio.to_thread(open_engine, config)), sealer)
+            await membership.join()
+            return membership
+        except LinkError as fault:
+            if said != (said := str(fault)):
+                log.error("%s. Still trying.", said.rstrip("."))
+        await asyncio.sleep(BEAT_SECONDS)

@@ -1,0 +1,110 @@
+"""The masters that share a PostgreSQL store: which are alive, which one leads, and what they tell each other.
+
+Times here are the database's, so the masters' own clocks decide nothing.
+"""
+
+import base64
+import time
+from typing import Any, NamedTuple
+
+from ...common import VERSION
+from ...common.codec import unpack
+from ...common.database import Connection, StorageError
+from . import counters, minions, targets
+
+LEASE_SECONDS = 5.0
+GONE_SECONDS = targets.CONTACT_GRACE_SECONDS
+_OUTAGE_SECONDS = 3.0
+_ANNOUNCEMENTS_KEPT_SECONDS = 60
+_NOTE_PIECE = 7000  # a notification's payload is under 8,000 bytes
+_NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
+
+Subjects = dict[str, list[Any]]  # by kind
+
+
+class Member(NamedTuple):
+    name: str  # new at each start
+    label: str  # its host and port
+    trees: bytes = b""  # packed: a digest of each file tree
+
+
+class News(NamedTuple):
+    place: int
+    subjects: Subjects | None  # None if some were missed
+
+
+def beat(db: Connection, member: Member) -> int:
+    """Say that this master lives, and lead if no other does. Gives its term as the leader, or 0."""
+    [now] = db.execute(_NOW).fetchone()
+    if _was_out(db):  # nobody could write, so silence since then says nothing of any master or minion
+        db.execute("UPDATE masters SET seen = ?", (now,))
+        targets.put_off_outcomes(db)
+    db.execute(
+        "INSERT INTO masters VALUES (?, ?, ?, ?, ?, ?, 0) ON CONFLICT (name) DO UPDATE"
+        " SET trees = excluded.trees, seen = excluded.seen, clock_lead = excluded.clock_lead",
+        (*member, VERSION, now, time.time() - now),
+    )
+    leader = db.execute("SELECT name, term FROM masters WHERE term > 0 AND seen > ?", (now - LEASE_SECONDS,)).fetchone()
+    if not leader or (leader[0] != member.name and not is_connected(db, leader[0])):
+        leader = member.name, (counters.get(db, "term") or 0) + 1
+        counters.raise_to(db, "term", leader[1])
+        db.execute("UPDATE masters SET term = CASE name WHEN ? THEN ? ELSE 0 END", leader)
+    return int(leader[1]) if leader[0] == member.name else 0
+
+
+def _was_out(db: Connection) -> bool:
+    return bool(db.execute(f"SELECT max(seen) < ({_NOW}) - ? FROM masters", (_OUTAGE_SECONDS,)).fetchone()[0])
+
+
+def check_is_settled(db: Connection) -> None:
+    if _was_out(db):
+        raise StorageError("The store has just come back, and no master has reported in yet.")
+
+
+def is_connected(db: Connection, name: str) -> bool:
+    """A master that was killed or has stopped need not be waited for."""
+    select = "SELECT 1 FROM pg_stat_activity WHERE application_name = ? AND datname = current_database()"
+    return bool(db.execute(select, (name,)).fetchone())
+
+
+def check_leads(db: Connection, name: str, term: int) -> None:
+    if not db.execute("SELECT 1 FROM masters WHERE name = ? AND term = ?", (name, term)).fetchone():
+        raise StorageError("This master no longer leads, so another one does this work now.")
+
+
+def clear_away(db: Connection) -> list[str]:
+    """Forget the masters that have gone, and old announcements. Gives the minions that are offline with them."""
+    [now] = db.execute(_NOW).fetchone()
+    db.execute("DELETE FROM masters WHERE seen < (SELECT max(seen) FROM masters) - ?", (GONE_SECONDS,))
+    db.execute(
+        "DELETE FROM announcements WHERE time < ? AND number < (SELECT max(number) FROM announcements)",
+        (now - _ANNOUNCEMENTS_KEPT_SECONDS,),
+    )
+    select = "SELECT minion, master FROM minions WHERE online = 1 AND master NOT IN (SELECT name FROM masters)"
+    orphans = db.execute(select).fetchall()
+    for minion, master in orphans:
+        minions.disconnected(db, minion, time.time() - GONE_SECONDS, master)
+        targets.contact_lost(db, minion, master)
+    return [minion for minion, _ in orphans]
+
+
+def news_after(db: Connection, place: int | None, own_name: str) -> News:
+    """The row at `place` is read again: if it has gone, later ones may have too."""
+    select = "SELECT number, master, subjects FROM announcements WHERE number >= ? ORDER BY number"
+    rows = [] if place is None else db.execute(select, (place,)).fetchall()
+    if place == 0 and not rows:
+        return News(0, {})
+    if not rows or rows[0][0] != place:
+        return News(db.execute("SELECT coalesce(max(number), 0) FROM announcements").fetchone()[0], None)
+    merged: Subjects = {}
+    for _, master, packed in rows[1:]:
+        for kind, subjects in unpack(packed).items() if master != own_name else ():
+            merged.setdefault(kind, []).extend(subjects)
+    return News(rows[-1][0], merged)
+
+
+def tell(db: Connection, own_name: str, note: bytes) -> None:
+    """To the masters that are listening now. It is stored nowhere. One transaction's pieces arrive together."""
+    text = base64.b64encode(note).decode() + "."
+    pieces = [(f"{own_name} {text[start : start + _NOTE_PIECE]}",) for start in range(0, len(text), _NOTE_PIECE)]
+    db.executemany("SELECT pg_notify('trona', ?)", pieces)
