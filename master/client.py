@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..common.codec import pack, unpack
-from ..common.errors import NoMatchError, NotStartedError, OutcomeUnknownError, UsageError
+from ..common.errors import NoMatchError, NotStartedError, OutcomeUnknownError, UnavailableError, UsageError
 from ..common.jobs.outcomes import WholeResult, whole_result
 from ..common.local.address import config_dir_from
 from ..common.local.caller import Caller, DaemonAwayError, NotRunningError

@@ -113,17 +113,17 @@ def test_the_place_settles_a_commit_of_unknown_fate_and_a_rival(reacting, commit
 
     async def react(master, stores, numbers):
         runs = [asyncio.create_task(master._reactor.run(store)) for store in stores]
-        await master._store.write(add_events, "ping", numbers)
-        while await master._store.read(reactions.unread_since):
+        await master._cluster.store.write(add_events, "ping", numbers)
+        while await master._cluster.store.read(reactions.unread_since):
             await asyncio.sleep(0.02)
         for run in runs:
             run.cancel()
         await asyncio.wait(runs)
-        return await master._store.read(count)
+        return await master._cluster.store.read(count)
 
     async def scenario():
         async with open_master(load(MasterConfig, str(reacting.master.folder)).config) as master, asyncio.timeout(60):
-            store = master._store
+            store = master._cluster.store
             await store.write(reactions.take_place)
             assert await react(master, [unreliable := Unreliable(store, commits)], range(5)) == 5
             assert unreliable.faults
