@@ -3,14 +3,13 @@
 import asyncio
 import contextlib
 import signal
-import sqlite3
 
 import psutil
 import pytest
 from fleet import wait_until, write_tree
 from trona.common.codec import pack
 from trona.common.config.loading import load
-from trona.common.database import StorageError
+from trona.common.database import StorageError, connect, transaction
 from trona.common.jobs.model import Cause, Job
 from trona.master.config import MasterConfig
 from trona.master.daemon import open_master
@@ -21,7 +20,7 @@ PING = "a: {local.test.ping: [tgt: m1]}"
 
 @contextlib.contextmanager
 def store_of(fleet):
-    with contextlib.closing(sqlite3.connect(fleet.master.state / "store.sqlite")) as db, db:
+    with contextlib.closing(connect(fleet.master.state / "store.sqlite")) as db, transaction(db):
         yield db
 
 
