@@ -18,8 +18,6 @@ from .holds import HoldFiles, blackout_refusal
 
 if TYPE_CHECKING:
     from ..common.trees.tree import Trees
-    from .host.commands import OnOutput
-    from .host.shell_command import ShellCommand
 
 _DAEMON_RESTART_SECONDS = 30
 _REQUESTS_A_CALL = 64  # keeps a call within what the daemon will decode
@@ -150,10 +148,6 @@ class MinionContext(Context):
 
     def before_rendering_states(self) -> None:
         """Raises if a state tree cannot be rendered soundly now."""
-
-    def run_command(self, command: "ShellCommand", on_output: "OnOutput") -> dict[str, Any]:
-        """On what this minion manages, which for a proxy is its device."""
-        return command.run(on_output)
 
     def show_progress(self, lines: list[tuple[bool, str]]) -> None:
         """Lines for whoever waits for the job, each with whether it is news. They are not kept, and may be lost."""

@@ -102,6 +102,10 @@ class Context:
         """Send one of the requests in `messages`, as this minion."""
         raise TronaError("This needs a minion that has a master.")
 
+    def run_command(self, command: Any, on_output: Any) -> dict[str, Any]:
+        """Run a ShellCommand on what this daemon manages, which for a proxy is its device."""
+        return dict(command.run(on_output))
+
     def reveal(self, value: Any) -> None:
         """Show this to the waiting operator in place of the job's return value, and keep it nowhere."""
         self.revealed = pack(value)

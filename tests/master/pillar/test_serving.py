@@ -150,6 +150,11 @@ def test_an_operator_sees_who_set_a_value(running, serve):
     assert running.runner("pillar.show_pillar", "db9", "role=x") == {"v": "x", "db": {"name": "shop"}}
 
 
+def test_a_template_runs_commands_on_the_master(running, serve):
+    serve("a: {{ salt['cmd.run']('echo one') }} {{ salt['cmd.retcode']('false') }}")
+    assert running.client.cmd("web1", "pillar.get", ["a"]) == {"web1": "one 1"}
+
+
 def test_a_minion_cannot_ask_as_another(running, serve):
     serve("me: {{ grains.id }} {{ opts.id }}")
     with FakeMinion(running.port, "own").join(id="db1") as minion:
