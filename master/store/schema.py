@@ -99,6 +99,33 @@ MIGRATIONS = [
         clock_lead REAL NOT NULL,  -- over the database's clock
         term INTEGER NOT NULL  -- 0 unless it leads
     );
+    CREATE TABLE schedule (  -- this and `schedule_changes` are as in the ledger, where a lone master keeps them
+        name TEXT PRIMARY KEY,
+        timing_hash INTEGER NOT NULL,
+        due REAL,
+        since REAL NOT NULL,
+        paused INTEGER NOT NULL,
+        runs INTEGER NOT NULL DEFAULT 0,
+        skips INTEGER NOT NULL DEFAULT 0,
+        last_jid TEXT,
+        last_run REAL,
+        last_outcome TEXT,
+        last_skip REAL,
+        last_skip_reason TEXT
+    );
+    CREATE TABLE schedule_changes (name TEXT PRIMARY KEY, change BLOB NOT NULL);
+    CREATE TABLE schedule_claims (  -- from before a run starts on a shared store until it has ended
+        jid TEXT PRIMARY KEY,
+        master TEXT NOT NULL,
+        job BLOB NOT NULL
+    );
+    CREATE TABLE uploads (  -- trona-cp's files, in pieces, on a shared store
+        name TEXT NOT NULL,
+        start INTEGER NOT NULL,
+        expires REAL NOT NULL,
+        data BLOB NOT NULL,
+        PRIMARY KEY (name, start)
+    );
     CREATE TABLE announcements (  -- what each commit has changed, for the other masters
         number INTEGER PRIMARY KEY,
         master TEXT NOT NULL,
