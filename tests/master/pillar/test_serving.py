@@ -152,7 +152,7 @@ def test_an_operator_sees_who_set_a_value(running, serve):
 
 def test_a_template_runs_commands_on_the_master(running, serve):
     serve("a: {{ salt['cmd.run']('echo one') }} {{ salt['cmd.retcode']('false') }}")
-    assert running.client.cmd("web1", "pillar.get", ["a"]) == {"web1": "one 1"}
+    assert running.client.cmd("web1", "pillar.get", ["a"], {"unmask": True}) == {"web1": "one 1"}
 
 
 def test_a_minion_cannot_ask_as_another(running, serve):
