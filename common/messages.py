@@ -65,6 +65,7 @@ class Standing(Message):
     reason: str = ""
     token_fault: str = ""  # why its join token did not get it accepted
     prospect: Prospect | None = None  # the answer to `Claim.asks_about`
+    store: str = ""  # the store's id and, if it is one master's alone, a space and that master's host and port
 
 
 class NextKey(Message):

@@ -81,7 +81,7 @@ class Master:
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator["Master"]:
         config, gateway = self._config, self._enrolment.gateway
-        await self._fleet.load()
+        await self._fleet.load(config.ret_port)
         self._dispatcher.started()
         await self._content.pinning.load()
         make_private_folder(config.pki_path / "minions")

@@ -6,6 +6,8 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+import msgspec
+
 from ..common import limits
 from ..common.channel.endpoint import Handlers
 from ..common.channel.session import Session
@@ -127,7 +129,8 @@ class Enrolment:
             peer.close("the master cannot use its store now")
             return
         rival = self._accepted.get(peer.minion) if standing.prospect == "accepted" else None
-        peer.dismiss(inquiries.answer("cloned") if rival and await _answers_ping(rival) else standing)
+        standing = inquiries.answer("cloned") if rival and await _answers_ping(rival) else standing
+        peer.dismiss(msgspec.structs.replace(standing, store=self._fleet.store_id))
 
     async def _admit(self, peer: Peer, join_secret: bytes) -> None:
         if self._fleet.keys.get(peer.minion) != peer.key:
@@ -172,7 +175,9 @@ class Enrolment:
         return stored
 
     def _hold(self, peer: Peer, token_fault: str) -> None:
-        standing = Standing(state="pending", reason="its key is pending", token_fault=token_fault)
+        standing = Standing(
+            state="pending", reason="its key is pending", token_fault=token_fault, store=self._fleet.store_id
+        )
         if self._fleet.keys.get(peer.minion) == peer.key:  # accepted in the same commit
             peer.close("its key has just been accepted")
         elif peer.minion in self._pending or len(self._pending) >= MOST_PENDING_SESSIONS:
@@ -188,7 +193,7 @@ class Enrolment:
     def _welcome(self, peer: Peer) -> None:
         self._accepted[peer.minion] = peer
         self.gateway.welcome(peer.connection)
-        peer.welcome(self._handlers)
+        peer.welcome(self._handlers, self._fleet.store_id)
         self._handover.begin(peer)
 
     def _refuse(self, peer: Peer, why: str | None, token_fault: str = "") -> None:

@@ -1,16 +1,19 @@
 """The accepted minions, as the master knows them now: who is online, and with what grains."""
 
 import asyncio
+import contextlib
 import logging
+import socket
 import time
 from collections.abc import Callable, Iterable, Set
 from typing import Any
 
+from ..common.database import StorageError
 from ..common.messages import Hello
 from .cluster.alone import Alone
 from .grain_index import GrainIndex
 from .network.peer import Peer
-from .store import keys, minions
+from .store import counters, keys, minions
 from .store.minions import Contact
 from .store.targets import CONTACT_GRACE_SECONDS
 
@@ -46,9 +49,14 @@ class Fleet(_Indexed):
         self.contacts: dict[str, Contact] = {}
         self.online: dict[str, Peer] = {}  # at this master
         self.cluster = cluster
+        self.store_id = ""  # as minions are told it
         self._store = cluster.store
 
-    async def load(self) -> None:
+    async def load(self, port: int) -> None:
+        with contextlib.suppress(StorageError):  # a master starts on a full disk too
+            number = await self._store.read(counters.get, "store") or await self._store.write(counters.name_store)
+            # A copy of a file, as from a backup, has the same number and is another store.
+            self.store_id = str(number) if self.cluster.is_shared else f"{number} {socket.gethostname()}:{port}"
         self.keys |= await self._store.read(keys.accepted)
         self.contacts = await self._store.read(minions.contacts)
         for minion, packed in (await self._store.read(minions.all_grains)).items():

@@ -20,7 +20,11 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     role = "minion"
     fixed_at_start = (*DaemonConfig.fixed_at_start, "id")
 
-    master: Annotated[Text | None, about("The master's host name or address. The daemon needs it.")] = None
+    master: Annotated[
+        Text | list[Text] | None, about("The master's host name or address, or a list of them. The daemon needs it.")
+    ] = None
+    master_type: Annotated[Literal["str", "failover"], about("With either, a list is used one at a time.")] = "str"
+    random_master: Annotated[bool, about("Try a list of masters in a random order, which spreads the load.")] = True
     master_port: Annotated[Port, about("The master's ret_port.")] = DEFAULT_PORT
     master_finger: Annotated[str, about("The master's fingerprint. Default: trust the first key seen.")] = ""
     join_token: Annotated[str, about("A token from trona-key --token, with which this host enrols by itself.")] = ""
@@ -64,6 +68,7 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
 
     def __post_init__(self) -> None:
         msgspec.structs.force_setattr(self, "saltenv", self.saltenv or self.environment)
+        msgspec.structs.force_setattr(self, "master", self.master or None)
 
     @property
     def own_id(self) -> str:
@@ -128,20 +133,27 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
         return path.read_text("utf-8").split() if path.exists() else []
 
     @property
-    def master_address(self) -> tuple[str, int]:
-        """`master` may carry a port, as in `host:4507` and `[::1]:4507`."""
-        host = self.master or ""
-        if match := re.fullmatch(r"(\[.*\]|[^:]*):([0-9]{1,5})", host):
+    def master_names(self) -> list[str]:
+        return [self.master] if isinstance(self.master, str) else self.master or []
+
+    @property
+    def master_addresses(self) -> list[tuple[str, int]]:
+        return list(dict.fromkeys(map(self._address_of, self.master_names)))
+
+    def _address_of(self, name: str) -> tuple[str, int]:
+        """A name may carry a port, as in `host:4507` and `[::1]:4507`."""
+        if match := re.fullmatch(r"(\[.*\]|[^:]*):([0-9]{1,5})", name):
             return match[1].strip("[]"), int(match[2])
-        return host.strip("[]"), self.master_port
+        return name.strip("[]"), self.master_port
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
         if self.id is not None and not is_minion_id(self.id):
             yield ("id",), f"an id has {MINION_ID_RULE}"
-        host, port = self.master_address
-        if self.master and not (re.fullmatch(r"[\w.-]{1,253}|[0-9A-Fa-f:.]+(%\w+)?", host) and 0 < port < 65536):
-            yield ("master",), f"'{self.master}' is not a host name or an IP address"
+        for name in self.master_names:
+            host, port = self._address_of(name)
+            if not (re.fullmatch(r"[\w.-]{1,253}|[0-9A-Fa-f:.]+(%\w+)?", host) and 0 < port < 65536):
+                yield ("master",), f"'{name}' is not a host name or an IP address"
         if (needed := {"sls": "sls_list", "top": "top_file"}.get(self.startup_states)) and not getattr(self, needed):
             yield ("startup_states",), f"'{self.startup_states}' needs the setting {needed}"
         if self.master_finger and not re.fullmatch(r"[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){31}", self.master_finger):
@@ -164,5 +176,5 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
             yield from config_faults(self)
         if self.join_token and not join_token.parse(self.join_token):
             yield ("join_token",), "the join token is damaged. Copy all of what `trona-key --token` printed"
-        if self.master is None:
+        if not self.master:
             yield ("master",), "set this to the master's host name or address. It has no default"

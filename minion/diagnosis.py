@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.2
 
 
 def diagnose(config_dir: str) -> int:
-    """The daemon is asked first. If it is connected, nothing else touches the network."""
+    """The daemon is asked first. The master to which it is connected is left alone."""
     daemon = _ask_daemon(config_dir)
     try:
         config = load(MinionConfig, config_dir, for_daemon=True).config
@@ -31,16 +31,29 @@ def diagnose(config_dir: str) -> int:
         _show(Finding("config", str(fault), "Correct it. The daemon does not start or reload until then."))
         return _conclude(daemon, ConfigError.exit_code)
     _show(Finding("config", f"The config in {config_dir} is valid. This minion is {config.id}."))
-    if isinstance(daemon, LinkStatus) and daemon.master != config.master_address:
-        text = "The daemon still uses the master {} port {}.".format(*daemon.master)
+    if isinstance(daemon, LinkStatus) and (in_use := daemon.masters or [daemon.master]) != config.master_addresses:
+        text = f"The daemon still uses the master {' or '.join(f'{host} port {port}' for host, port in in_use)}."
         _show(Finding("reload", text, "To use the config's: systemctl reload trona-minion"))
-    if not _is_connected(daemon):
-        findings = asyncio.run(probe(config))
-        if isinstance(daemon, LinkStatus):  # it may have connected meanwhile, and would then pass for its own clone
-            daemon = _await_daemon(config_dir, 0 if findings[-1].remedy else _RECONNECT_SECONDS)
-        if not _is_connected(daemon):
-            _show(*(each for each in findings if not (daemon is _TOO_OLD and each.step == "minion key")))
+    if not _is_connected(daemon) or len(config.master_addresses) > 1:
+        daemon = _show_masters(config, daemon)
     return _conclude(daemon, UnavailableError.exit_code)
+
+
+def _show_masters(config: MinionConfig, daemon: LinkStatus | Finding) -> LinkStatus | Finding:
+    """Gives the daemon's latest word."""
+    masters = config.master_addresses
+    probed = asyncio.run(probe(config, [each for each in masters if each != _master_in_use(daemon)]))
+    if isinstance(daemon, LinkStatus):  # it may have connected meanwhile, and would then pass for its own clone
+        has_hope = any(not findings[-1].remedy for findings in probed.values())
+        daemon = _await_daemon(config.config_dir, _RECONNECT_SECONDS if has_hope else 0)
+    for number, master in enumerate(masters, 1):
+        if len(masters) > 1:
+            print("Master {} of {}, {} port {}:".format(number, len(masters), *master))
+        if master in probed and master != _master_in_use(daemon):
+            _show(*(each for each in probed[master] if not (daemon is _TOO_OLD and each.step == "minion key")))
+        elif len(masters) > 1:
+            _show(Finding("session", "The daemon uses this one."))
+    return daemon
 
 
 _NOT_RUNNING = Finding("daemon", "It is not running with this config folder.", "Start it: systemctl start trona-minion")
@@ -71,6 +84,10 @@ def _await_daemon(config_dir: str, seconds: float) -> LinkStatus | Finding:
 
 def _is_connected(daemon: LinkStatus | Finding) -> bool:
     return isinstance(daemon, LinkStatus) and daemon.is_connected
+
+
+def _master_in_use(daemon: LinkStatus | Finding) -> tuple[str, int] | None:
+    return daemon.master if isinstance(daemon, LinkStatus) and daemon.is_connected else None
 
 
 def _conclude(daemon: LinkStatus | Finding, code_if_not: int) -> int:

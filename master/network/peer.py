@@ -55,9 +55,9 @@ class Peer(Endpoint):
     def handlers(self) -> Handlers:
         return self.allowed
 
-    def welcome(self, handlers: Handlers) -> None:
+    def welcome(self, handlers: Handlers, store: str) -> None:
         self.allowed, self._probation = handlers, None
-        self.notify(Standing(state="accepted"))
+        self.notify(Standing(state="accepted", store=store))
 
     def dismiss(self, standing: Standing) -> None:
         """Say why, stop listening, and hang up once that has had time to arrive."""

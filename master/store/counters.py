@@ -1,5 +1,7 @@
 """Named numbers that only rise."""
 
+import secrets
+
 from ...common.database import Connection
 
 
@@ -14,3 +16,10 @@ def raise_to(db: Connection, name: str, value: int) -> None:
         " WHERE counters.value < excluded.value",
         (name, value),
     )
+
+
+def name_store(db: Connection) -> int:
+    """A number that tells this store from any other."""
+    number = get(db, "store") or 1 + secrets.randbits(62)
+    raise_to(db, "store", number)
+    return number

@@ -1,4 +1,4 @@
-"""The minion's link to its master: one session after another, for ever."""
+"""The minion's link to its master, or to any one of its masters: one session after another, for ever."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ from ...common.messages import Deliver, Hello, Message, Ping, Run, Standing
 from ...common.records import Record
 from ...common.tasks import wait_for_event
 from ..config import MinionConfig
-from .dialling import Dial, addresses_of
+from .dialling import Address, first_to_answer
 from .session import MasterSession
 from .trust import Trust
 
@@ -26,15 +26,17 @@ _SHORTEST_WAIT_SECONDS = 0.05
 _LONGEST_WAIT_SECONDS = 3.0
 _REFUSED_WAIT_SECONDS = 5.0
 _PATIENCE_SECONDS = 15.0
+_ADMISSION_SECONDS = 3.0  # over the time that masters take to rule out a clone
 _STATUS_PING_SECONDS = 5.0
 _REPEAT_LOG_SECONDS = 600
-_LINK_SETTINGS = ("master_address", "master_finger", "join_token")
+_LINK_SETTINGS = ("master_addresses", "random_master", "master_finger", "join_token")
 
 
 class LinkStatus(Record):
-    master: tuple[str, int]
+    master: Address  # the one in use, or the next to try
     is_connected: bool
     trouble: str = ""
+    masters: list[Address] = []
 
 
 class Link:
@@ -49,7 +51,9 @@ class Link:
         self._ready = asyncio.Event()
         self._settings_changed = asyncio.Event()
         self._down_since = time.monotonic()
-        self._last_logged = ("", 0.0)
+        self._masters = _in_order(config)  # the first is in use, or the next to try
+        self._trouble = ""
+        self._logged: dict[Address, tuple[str, float]] = {}
 
     @property
     def is_ready(self) -> bool:
@@ -57,24 +61,28 @@ class Link:
 
     async def status(self) -> LinkStatus:
         """Connected means that the master has answered just now."""
-        trouble = self._last_logged[0]
+        trouble, masters = self._trouble, self._config.master_addresses
         if self.is_ready:
             with contextlib.suppress(TronaError, TimeoutError):
                 await asyncio.wait_for(self.call(Ping()), _STATUS_PING_SECONDS)
-                return LinkStatus(self._config.master_address, is_connected=True)
+                return LinkStatus(self._masters[0], is_connected=True, masters=masters)
             trouble = "The master has stopped answering."
-        return LinkStatus(self._config.master_address, is_connected=False, trouble=trouble)
+        return LinkStatus(self._masters[0], is_connected=False, trouble=trouble, masters=masters)
 
     async def wait_until_ready(self) -> None:
         await self._ready.wait()
 
     async def call(self, message: Message) -> Any:
         if not (self.is_ready and self._session):
-            raise UnavailableError(f"The minion is not connected to its master, {self._config.master}.")
+            names = " or ".join(self._config.master_names)
+            raise UnavailableError(f"The minion is not connected to its master, {names}.")
         return await self._session.call(message)
 
     async def call_patiently(self, message: Message) -> Any:
-        """For a message that is safe to repeat: outlast a restart of the master."""
+        """For a message that is safe to repeat: outlast a restart of the master, or a move to another."""
+        if self.is_ready and self._session:
+            with contextlib.suppress(ConnectionLostError):  # patience begins after this: silence takes long to notice
+                return await self._session.call(message)
         give_up = time.monotonic() + _PATIENCE_SECONDS
         while await wait_for_event(self._ready, give_up - time.monotonic()) and time.monotonic() < give_up:
             with contextlib.suppress(ConnectionLostError):
@@ -90,56 +98,70 @@ class Link:
         before, self._config = self._config, config
         if any(getattr(before, name) != getattr(config, name) for name in _LINK_SETTINGS):
             self._settings_changed.set()
+            self._masters = _in_order(config)
             if self._session:
                 self._session.close("the config names another master")
 
     async def run(self) -> None:
         while True:
             self._settings_changed.clear()
+            faults = await self._try_each_master()
+            # A tenth of the time down so far: quick after a restart, and gentle in a long outage.
+            wait = min(self._seconds_down / 10 + _SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS)
+            if not any(isinstance(fault, UnavailableError) for fault in faults):
+                wait = _REFUSED_WAIT_SECONDS
+            await wait_for_event(self._settings_changed, wait * random.uniform(0.5, 1))
+
+    @property
+    def _seconds_down(self) -> float:
+        return time.monotonic() - self._down_since
+
+    async def _try_each_master(self) -> list[Exception]:
+        """Until a session that worked has ended, or no master is left. Gives why each one failed."""
+        config, masters, down_since = self._config, self._masters, self._down_since
+        faults: dict[Address, Exception] = {}
+        while down_since == self._down_since and not self._settings_changed.is_set():
+            refusals: dict[Address, Exception] = {}
+            found = await first_to_answer([each for each in masters if each not in faults], self._key, config, refusals)
+            for master, refusal in refusals.items():
+                self._log_fault(master, refusal)
+            faults |= refusals
+            if not found:
+                break
+            master, dial = found
+            masters.sort(key=lambda each: each != master)
             try:
-                await self._try_each_address()
+                with contextlib.closing(dial):
+                    session = MasterSession(*dial.claim(config.own_id), dial.trust, self._on_run)
+                    await self._hold(master, session, dial.trust)
             except (TronaError, OSError) as fault:
-                host, port = self._config.master_address
-                self._log_once(f"No link to the master at {host} port {port}: {str(fault).rstrip('.')}. Still trying.")
-                # A tenth of the time down so far: quick after a restart, and gentle in a long outage.
-                wait = (time.monotonic() - self._down_since) / 10 + _SHORTEST_WAIT_SECONDS
-                wait = (
-                    min(wait, _LONGEST_WAIT_SECONDS) if isinstance(fault, UnavailableError) else _REFUSED_WAIT_SECONDS
-                )
-                await wait_for_event(self._settings_changed, wait * random.uniform(0.5, 1))
+                faults[master] = fault
+                self._log_fault(master, fault)
+            masters.append(masters.pop(0))
+        return list(faults.values())
 
-    async def _try_each_address(self) -> None:
-        """Always ends in an error: why the session ended, or why there was none."""
-        config = self._config
-        host, port = config.master_address
-        faults: list[TronaError] = []
-        for address in await addresses_of(host):
-            trust = Trust(config)
-            with contextlib.closing(Dial()) as dial:
-                try:
-                    opened = await dial.open((address, port), self._key, config.id or "", trust)
-                except TronaError as fault:
-                    faults.append(fault)
-                    continue
-                await self._hold(MasterSession(*opened, trust, self._on_run), trust.token_fault)
-        raise min(faults, key=lambda fault: isinstance(fault, UnavailableError))
-
-    async def _hold(self, session: MasterSession, own_token_fault: str) -> None:
+    async def _hold(self, master: Address, session: MasterSession, trust: Trust) -> None:
+        """Always ends in an error, which says why the session has ended."""
         self._session = session
         if self._settings_changed.is_set():
             session.close("the config names another master")
         try:
-            while isinstance(news := await session.news.get(), Standing):
-                token_fault = news.token_fault or own_token_fault
+            news = await self._admission(session)
+            while isinstance(news, Standing):
+                token_fault = news.token_fault or trust.token_fault
                 about_token = f"The join token {token_fault}. " if token_fault else ""
                 if news.state == "refused":
                     raise DeniedError(f"{news.reason}. {about_token}".strip())
+                trust.check_store(news)
                 if news.state == "pending":
-                    self._log_once(about_token + self._how_to_accept())
+                    self._log_once(master, about_token + self._how_to_accept())
                 else:
                     await session.read_clock(self._hello())
                     self._ready.set()
-                    self._log_once(f"Connected to the master at {session.connection.address}.", logging.INFO)
+                    port = f" port {master[1]}" if len(self._masters) > 1 else ""
+                    connected = f"Connected to the master at {session.connection.address}{port}."
+                    self._log_once(master, connected, logging.INFO)
+                news = await session.news.get()
             raise UnavailableError(news)
         finally:
             if self._ready.is_set():
@@ -147,12 +169,30 @@ class Link:
             self._ready.clear()
             session.close("the minion is stopping")
 
+    async def _admission(self, session: MasterSession) -> Standing | str:
+        """A master whose store hangs would keep us from the others. Patience grows, in case they are all just busy."""
+        patience = max(_ADMISSION_SECONDS, self._seconds_down / 2) if len(self._masters) > 1 else None
+        try:
+            return await asyncio.wait_for(session.news.get(), patience)
+        except TimeoutError:
+            return "it is slow to admit this minion, and may have lost its store"
+
+    def _log_fault(self, master: Address, fault: Exception) -> None:
+        host, port = master
+        self._log_once(master, f"No link to the master at {host} port {port}: {str(fault).rstrip('.')}. Still trying.")
+
     def _how_to_accept(self) -> str:
         finger = keyfiles.fingerprint(self._key.public_key().public_bytes_raw())
         return f"This minion's key, {finger}, is pending. Accept it on the master: trona-key -a {self._config.id}"
 
-    def _log_once(self, message: str, level: int = logging.WARNING) -> None:
-        last_message, when = self._last_logged
+    def _log_once(self, master: Address, message: str, level: int = logging.WARNING) -> None:
+        self._trouble = message
+        last_message, when = self._logged.get(master, ("", 0.0))
         if message != last_message or time.monotonic() - when > _REPEAT_LOG_SECONDS:
             log.log(level, "%s", message)
-            self._last_logged = (message, time.monotonic())
+            self._logged[master] = (message, time.monotonic())
+
+
+def _in_order(config: MinionConfig) -> list[Address]:
+    masters = config.master_addresses
+    return random.sample(masters, len(masters)) if config.random_master else masters

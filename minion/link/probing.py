@@ -12,7 +12,7 @@ from ...common.channel.greeting import PROTOCOL_VERSION, VersionMismatchError
 from ...common.errors import DeniedError, ProtocolError, UnavailableError
 from ...common.messages import Prospect, Standing
 from ..config import MinionConfig
-from .dialling import Dial, addresses_of
+from .dialling import Address, Dial, addresses_of
 from .session import MasterSession
 from .trust import Trust
 
@@ -57,9 +57,14 @@ class Finding(NamedTuple):
     remedy: str = ""  # empty if the step went well
 
 
-async def probe(config: MinionConfig) -> list[Finding]:
+async def probe(config: MinionConfig, masters: list[Address]) -> dict[Address, list[Finding]]:
+    """One after another, so that each must have the key and the store of the first that answers."""
+    trust = Trust(config, only_looking=True)
+    return {master: await _probe_one(config, trust, *master) for master in masters}
+
+
+async def _probe_one(config: MinionConfig, trust: Trust, host: str, port: int) -> list[Finding]:
     """Up to the first step that fails. Like the daemon, it tries each address until one is the right master."""
-    host, port = config.master_address
     try:
         addresses = await asyncio.wait_for(addresses_of(host), _PATIENCE_SECONDS)
     except (UnavailableError, TimeoutError) as fault:
@@ -69,7 +74,7 @@ async def probe(config: MinionConfig) -> list[Finding]:
     for address in addresses:
         findings.append(await _try_port(address, port))
         if not findings[-1].remedy:
-            findings += await _try_master(config, address, port)
+            findings += await _try_master(config, trust, address, port)
         if findings[-1].step == "minion key":
             return [findings[0], *findings[max(i for i, each in enumerate(findings) if each.step == "port") :]]
     return findings
@@ -93,14 +98,15 @@ async def _try_port(address: str, port: int) -> Finding:
     return Finding("port", f"{place} is open.")
 
 
-async def _try_master(config: MinionConfig, address: str, port: int) -> list[Finding]:
-    trust = Trust(config, only_looking=True)
+async def _try_master(config: MinionConfig, trust: Trust, address: str, port: int) -> list[Finding]:
+    trusted = "is the one that this minion trusts" if trust.expected else "will be pinned at the first contact"
     is_kept = (config.pki_path / "minion.pem").exists()
     key = keyfiles.own_key(config.pki_path, "minion") if is_kept else X25519PrivateKey.generate()
     speaks = Finding("protocol", f"It is a Trona master, on protocol version {PROTOCOL_VERSION}.")
-    with contextlib.closing(Dial()) as dial:
+    with contextlib.closing(Dial(key, trust)) as dial:
         try:
-            opened = await dial.open((address, port), key, config.own_id, trust)
+            await dial.greet((address, port))
+            opened = dial.claim(config.own_id)
         except VersionMismatchError as fault:
             return [Finding("protocol", f"Mismatch: {fault}.", "Install the same release of Trona on both hosts.")]
         except DeniedError as fault:
@@ -112,8 +118,13 @@ async def _try_master(config: MinionConfig, address: str, port: int) -> list[Fin
             )
             return [Finding("protocol", f"What listens there is not a Trona master, or is stuck: {fault}.", remedy)]
         standing = await _answer(MasterSession(*opened, trust, lambda session, run: None))
-    trusted = "is the one that this minion trusts" if trust.expected else "will be pinned at the first contact"
     master_key = Finding("master key", f"Its key, {trust.pinned}, {trusted}.")
+    try:
+        if standing:
+            trust.check_store(standing)
+    except DeniedError as fault:
+        text, _, remedy = str(fault).partition(". ")
+        return [speaks, master_key, Finding("store", f"This master is refused: {text}.", f"{remedy}.")]
     return [speaks, master_key, *_about_own_key(config, key, standing, trust.token_fault)]
 
 
@@ -129,7 +140,8 @@ def _about_own_key(
     config: MinionConfig, key: X25519PrivateKey, standing: Standing | None, own_token_fault: str
 ) -> list[Finding]:
     if not (standing and standing.prospect in _PROSPECTS):
-        text = "The master does not say what it makes of this minion's key. One of release 0.1.0 cannot."
+        text = "The master does not say what it makes of this minion's key. One of release 0.1.0 cannot, "
+        text += "and nor can one that has lost its store."
         return [Finding("minion key", text, "Read the daemon's log, or run on the master: trona-key -L")]
     import shlex
 

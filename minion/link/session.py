@@ -13,8 +13,6 @@ from ...common.errors import ProtocolError, TronaError
 from ...common.messages import PING_SECONDS, SILENCE_SECONDS, Message, NextKey, Ping, Run, Standing
 from .trust import Trust
 
-_WATCH_SECONDS = 2.5
-
 
 class MasterSession(Endpoint):
     def __init__(
@@ -59,6 +57,6 @@ class MasterSession(Endpoint):
                 await self.read_clock(Ping())
 
     async def _close_if_silent(self) -> None:
-        while time.monotonic() - self.connection.last_heard < SILENCE_SECONDS:  # a periodic check
-            await asyncio.sleep(_WATCH_SECONDS)
+        while (left := self.connection.last_heard + SILENCE_SECONDS - time.monotonic()) > 0:
+            await asyncio.sleep(left)
         self.close("it has gone silent")
