@@ -117,6 +117,8 @@ def transaction(db: SqliteConnection, kind: str = "IMMEDIATE") -> Iterator[None]
 def _storage_errors(path: Path) -> Iterator[None]:
     try:
         yield
+    except UnicodeEncodeError as error:
+        raise TronaError(f"{path} cannot hold text that is not UTF-8, such as {error.object[:100]!r}.") from None
     except (sqlite3.DatabaseError, OSError) as error:
         if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
             raise

@@ -136,8 +136,7 @@ class Master:
             await asyncio.sleep(_RETENTION_SECONDS)
             config = self._config
             with contextlib.suppress(StorageError):
-                most_bytes = 0 if config.store else config.keep_jobs_bytes
-                while await store.write(retention.drop_some, config.keep_jobs_seconds, most_bytes):
+                while await store.write(retention.drop_some, config.keep_jobs_seconds, config.keep_jobs_bytes):
                     await asyncio.sleep(_RETENTION_PAUSE_SECONDS)
 
 

@@ -18,6 +18,7 @@ from trona.common.local.caller import Caller, DaemonAwayError
 from trona.master.client import Client
 
 BIN = Path(sys.executable).parent
+STORE_VARIABLE = "TRONA_TEST_STORE"  # `postgres` puts there each master whose test names no store
 _reserved_ports = []
 
 
@@ -146,6 +147,10 @@ class Fleet:
         settings = {"interface": "127.0.0.1", "ret_port": self.port, "auto_accept": True}
         self.files, self.pillar = self.folder / "files", self.folder / "pillar"
         settings |= {"file_roots": {"base": [str(self.files)]}, "pillar_roots": {"base": [str(self.pillar)]}}
+        if os.environ.get(STORE_VARIABLE) == "postgres" and "store" not in master_settings:
+            from servers import shared_postgres
+
+            settings["store"] = shared_postgres().url(shared_postgres().new_database())
         settings |= master_settings
         self.master = Daemon("master", self.folder / "master", settings, self.env, product)
         self.minions = {}
@@ -165,6 +170,17 @@ class Fleet:
             self.master.start()
         self.wait_online(*names)
         return self
+
+    def sql(self, statement, parameters=()):
+        """Run one statement on the master's store, of either kind, and give its rows."""
+        from trona.common.database import Sqlite
+        from trona.master.store import postgres, schema
+
+        url, path = self.master.settings.get("store"), self.master.state / schema.FILE_NAME
+        engine = postgres.Postgres(url, "test", schema.MIGRATIONS) if url else Sqlite(path, schema.MIGRATIONS)
+        with contextlib.closing(engine), engine.writing() as db:
+            cursor = db.execute(statement, parameters)
+            return cursor.fetchall() if cursor.description else []
 
     def online(self):
         return {name for name, known in self.client.master.call("minions").items() if known["online"]}

@@ -1,6 +1,8 @@
 """Real servers from Debian's packages, each on loopback or a private socket, and fixtures that start them."""
 
+import atexit
 import contextlib
+import functools
 import glob
 import http.server
 import json
@@ -16,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pytest
-from fleet import free_port, wait_until
+from fleet import STORE_VARIABLE, free_port, wait_until
 
 
 def program(name, package):
@@ -109,6 +111,13 @@ class Postgres(Server):
 
     def url(self, name):
         return f"postgresql://{name}:{urllib.parse.quote(self.password)}@127.0.0.1:{self.port}/{name}"
+
+
+@functools.cache
+def shared_postgres():
+    """The one server of this test process."""
+    atexit.register((server := Postgres()).close)
+    return server.start()
 
 
 class Redis(Server):
@@ -227,8 +236,15 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with contextlib.closing(Postgres()) as server:
-        yield server.start()
+    return shared_postgres()
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def each_store(request):
+    """Runs a test twice. The master of a Fleet that is made meanwhile is on this kind of store."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(STORE_VARIABLE, request.param)
+        yield request.param
 
 
 @pytest.fixture(scope="session")

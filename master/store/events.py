@@ -3,12 +3,13 @@
 import fnmatch
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...common.codec import pack
 from ...common.database import Connection
 from . import counters
+from .paging import filling, marks
 
 DROPPED_COUNTER = "last dropped event"
 _SCAN_ROWS = 5000
@@ -67,22 +68,30 @@ def page_after(db: Connection, after: int, wanted: Filter, most: int, most_bytes
         re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
         for globs in (wanted.only or ["*"], wanted.never)
     )
-    tags = db.execute("SELECT number, tag FROM events WHERE number > ? ORDER BY number LIMIT ?", (after, _SCAN_ROWS))
+    select = f"SELECT number, tag, job, length(data) FROM events WHERE number > ? ORDER BY number LIMIT {_SCAN_ROWS}"
     dropped = counters.get(db, DROPPED_COUNTER) or 0
     gone_to = dropped if after < dropped else 0
-    events, jobs, size, scanned = [], {}, 0, 0
-    for after, tag in tags:
+    passing, scanned = [], 0
+    rows = db.execute(select, (after,))
+    for after, tag, job, size in rows:
         scanned += 1
         if only(tag) and not never(tag):
-            row = db.execute(
-                "SELECT number, time, tag, job, minion, data FROM events WHERE number = ?", (after,)
-            ).fetchone()
-            events.append(row)
-            if row[3] is not None and row[3] not in jobs:
-                [jobs[row[3]]] = db.execute("SELECT spec FROM jobs WHERE id = ?", (row[3],)).fetchone()
-                size += len(jobs[row[3]]) * (len(jobs) > 1)  # or a large job would go again with each result
-            if (size := size + len(row[5])) > most_bytes or len(events) >= most:
-                tags.close()
-                return Page(events, jobs, after, has_more=True, gone_to=gone_to)
-    has_more = scanned == _SCAN_ROWS
-    return Page(events, jobs, after if has_more else max(after, dropped), has_more, gone_to)
+            passing.append((after, job, size))
+            if len(passing) >= most:
+                break
+    numbers, is_full = filling(_sizes_with_jobs(db, passing), most_bytes)
+    events = _rows(db, "SELECT number, time, tag, job, minion, data FROM events WHERE number", numbers)
+    jobs = dict(_rows(db, "SELECT id, spec FROM jobs WHERE id", list({event[3] for event in events} - {None})))
+    has_more = is_full or len(passing) >= most or scanned == _SCAN_ROWS
+    return Page(events, jobs, numbers[-1] if is_full else after if has_more else max(after, dropped), has_more, gone_to)
+
+
+def _sizes_with_jobs(db: Connection, events: list[tuple[int, int | None, int]]) -> Iterator[tuple[int, int]]:
+    """The first job is free, or a large one would go again with each result."""
+    jobs = list(dict.fromkeys(job for _, job, _ in events if job is not None))
+    uncounted = dict(_rows(db, "SELECT id, length(spec) FROM jobs WHERE id", jobs[1:]))
+    return ((number, size + uncounted.pop(job, 0)) for number, job, size in events)
+
+
+def _rows(db: Connection, select: str, keys: list[int]) -> list[Any]:
+    return db.execute(f"{select} IN {marks(keys)} ORDER BY 1", keys).fetchall() if keys else []

@@ -86,8 +86,8 @@ def activity_after(db: Connection, number: int) -> Activity:
         "SELECT count(*) FROM events WHERE number > ? AND minion IS NULL AND tag LIKE ?", (number, "salt/job/%/new")
     ).fetchone()
     outcomes = db.execute(
-        "SELECT coalesce(outcome, 'unknown'), count(*) FROM events CROSS JOIN targets"
-        " WHERE number > ? AND targets.job = events.job AND targets.minion = events.minion GROUP BY 1",
+        "SELECT coalesce(outcome, 'unknown'), count(*) FROM events CROSS JOIN targets USING (job, minion)"
+        " WHERE number > ? GROUP BY 1",
         (number,),
     )
     return Activity(outcomes=dict(outcomes), published=published, up_to=events.extent(db)[1])

@@ -10,6 +10,7 @@ from ...common.errors import TronaError
 from ...common.jobs.model import Result
 from ...common.records import decode
 from .jobs import storable
+from .paging import filling
 
 _PAGE_ROWS = 2000
 _PAGE_BYTES = 4 * limits.MIB
@@ -49,17 +50,24 @@ def final_outcomes(db: Connection, job: int) -> dict[str, str | None]:
 def results_after(db: Connection, job: int, after: int) -> tuple[list[ResultRow], bool]:
     """A page of results in the order that they came, and whether more are stored. An `unknown` is left out once its
     minion has come back."""
-    rows = db.execute(
-        "SELECT number, minion, data, returner_errors, outcome FROM events INDEXED BY events_by_job"
-        " CROSS JOIN targets USING (job, minion) WHERE job = ? AND number > ? ORDER BY number",
-        (job, after),
-    )
-    page, size = [], 0
-    for number, minion, data, returner_errors, outcome_now in rows:
-        if outcome_now != "unknown" and b"unknown" in data and decode(data, Result).outcome == "unknown":
-            continue
-        page.append((number, minion, data, returner_errors))
-        if (size := size + len(data)) > _PAGE_BYTES or len(page) == _PAGE_ROWS:
-            rows.close()
-            return page, True
-    return page, False
+    source = "events INDEXED BY events_by_job"
+    results = "job = ? AND number > ? AND minion IS NOT NULL"
+    sizes = f"SELECT number, length(data) FROM {source} WHERE {results} ORDER BY number LIMIT {_PAGE_ROWS}"
+    while True:
+        numbers, is_full = filling(db.execute(sizes, (job, after)), _PAGE_BYTES)
+        if not numbers:
+            return [], False
+        rows = db.execute(
+            f"SELECT number, minion, data, returner_errors, outcome FROM {source}"
+            f" CROSS JOIN targets USING (job, minion) WHERE {results} AND number <= ? ORDER BY number",
+            (job, after, numbers[-1]),
+        )
+        page = [row[:4] for row in rows if row[4] == "unknown" or not _is_unknown(row[2])]
+        has_more = is_full or len(numbers) == _PAGE_ROWS
+        if page or not has_more:
+            return page, has_more
+        after = numbers[-1]
+
+
+def _is_unknown(result: bytes) -> bool:
+    return b"unknown" in result and decode(result, Result).outcome == "unknown"

@@ -5,6 +5,7 @@ from typing import Any
 from ...common.codec import unpack
 from ...common.database import Connection
 from ...common.records import Record, decode, encode
+from .paging import marks
 
 
 class Pins(Record):
@@ -32,7 +33,7 @@ def operators_jobs(db: Connection, minion: str, functions: tuple[str, ...], sinc
     rows = db.execute(
         "SELECT jobs.id, spec FROM kinds CROSS JOIN jobs INDEXED BY jobs_by_kind ON kind = kinds.id"
         " CROSS JOIN targets ON job = jobs.id AND targets.minion = ?"
-        f" WHERE fun IN ({', '.join('?' * len(functions))}) AND jobs.id > ? AND jobs.origin = ''"
+        f" WHERE fun IN {marks(functions)} AND jobs.id > ? AND jobs.origin = ''"
         " AND state NOT IN ('waiting', 'queued')"
         " AND coalesce(targets.outcome, 'ok') IN ('ok', 'unknown', 'failed') ORDER BY jobs.id",
         (minion, *functions, int(since * 1e6)),

@@ -23,14 +23,18 @@ from .dialect import for_postgres
 CHANNEL = "trona"
 _WRITE_LOCK = 0x74726F6E
 _LOCK_ATTEMPTS = 30
+_RIGHTS = "Make the role in `store` the owner of the database and of its tables."
+_FOREIGN = "The database holds another program's tables. Give Trona an empty one of its own."
 _CONNECTION_DEFAULTS = {
     "connect_timeout": 3,
     "tcp_user_timeout": 5000,
     "keepalives_idle": 5,
     "keepalives_interval": 1,
 }
+# Every query is written for an index, and a plan that was made while a table was small is kept as it grows.
 _SESSION = """
     SET lock_timeout = '1s'; SET idle_in_transaction_session_timeout = '10min'; SET jit = off;
+    SET enable_seqscan = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
 # A master that is paused or cut off in the middle of a write would hold up all the others.
@@ -52,7 +56,7 @@ class _FlagDumper(Int8Dumper):
         return b"1" if flag else b"0"
 
 
-class _Connection:
+class PostgresConnection:
     def __init__(self, raw: psycopg.Connection[Any]) -> None:
         self.raw = raw
         self.announced: dict[str, dict[Any, None]] = defaultdict(dict)
@@ -81,16 +85,18 @@ class _Connection:
 class Postgres:
     def __init__(self, url: str, master: str, migrations: Sequence[str]) -> None:
         """`master` is this process's name among those that share the database."""
-        try:
-            given = conninfo_to_dict(url)
-        except psycopg.ProgrammingError:  # its message would quote the password
-            raise ConfigError("`store` is not a URL like postgresql://USER:PASSWORD@HOST/DATABASE.") from None
+        given = _parse(url)
         self._settings: dict[str, Any] = _CONNECTION_DEFAULTS | given | {"application_name": master}
-        self._place = f"{given.get('dbname', '')} at {given.get('host', 'the local socket')}".strip()
+        self._settings["client_encoding"] = "UTF8"
+        self.place = f"{given.get('dbname', '')} at {given.get('host', 'the local socket')}".strip()
         self.master = master
-        self._connections: dict[int, _Connection] = {}  # by thread
+        self._connections: dict[int, PostgresConnection] = {}  # by thread
         try:
             self._migrate(migrations)
+        except errors.InvalidSchemaName as error:
+            raise ConfigError(f"{self._describe(error)}. {_RIGHTS}") from None
+        except psycopg.ProgrammingError as error:
+            raise ConfigError(f"{self._describe(error)}. {_FOREIGN}") from None
         finally:
             self.close()
 
@@ -133,21 +139,23 @@ class Postgres:
         with self.writing() as db:
             if not db.execute("SELECT to_regclass('format')").fetchone()[0]:
                 db.execute("CREATE TABLE format AS SELECT 0 AS version")
-            [version] = db.execute("SELECT version FROM format").fetchone()
+            [version] = db.execute("SELECT max(version) FROM format").fetchone()
+            if not isinstance(version, int):
+                raise ConfigError(f"The table `format` in the store ({self.place}) is not Trona's. {_FOREIGN}")
             if version > len(migrations):
                 raise TronaError(f"The store was written by a newer Trona (format {version}). Upgrade this host.")
             for script in migrations[version:]:
                 db.execute(f"{script};\nUPDATE format SET version = version + 1")
 
-    def _begin_writing(self) -> _Connection:
+    def _begin_writing(self) -> PostgresConnection:
         for _ in range(_LOCK_ATTEMPTS):
             try:
                 return self._begin(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
             except errors.LockNotAvailable:
                 self._begin(_EVICT_SILENT_HOLDER)
-        raise LinkError(f"The store ({self._place}) is busy: another master has been writing for {_LOCK_ATTEMPTS} s.")
+        raise LinkError(f"The store ({self.place}) is busy: another master has been writing for {_LOCK_ATTEMPTS} s.")
 
-    def _begin(self, statement: str) -> _Connection:
+    def _begin(self, statement: str) -> PostgresConnection:
         """On this thread's connection, or on a new one if the server has closed that since it was last used."""
         thread = threading.get_ident()
         while True:
@@ -164,11 +172,17 @@ class Postgres:
                 if is_new or not db.raw.closed:
                     raise
 
-    def _connect(self) -> _Connection:
+    def _connect(self) -> PostgresConnection:
         raw = psycopg.connect(**self._settings, autocommit=True, cursor_factory=psycopg.RawCursor)
+        if (encoding := raw.info.parameter_status("server_encoding")) != "UTF8":
+            raw.close()
+            raise ConfigError(
+                f"The store ({self.place}) has the encoding {encoding}, and Trona needs UTF8. "
+                "Make the database with: createdb --encoding=UTF8 --template=template0"
+            )
         raw.adapters.register_dumper(bool, _FlagDumper)
         raw.execute(_SESSION)
-        return _Connection(raw)
+        return PostgresConnection(raw)
 
     @contextlib.contextmanager
     def _storage_errors(self) -> Iterator[None]:
@@ -176,17 +190,33 @@ class Postgres:
             yield
         except (errors.ProgramLimitExceeded, psycopg.DataError) as error:  # the value's fault, and no retry would help
             raise TronaError(f"The store cannot hold that: {error.diag.message_primary or error}.") from None
-        except (errors.InsufficientPrivilege, errors.DiskFull) as error:
+        except UnicodeEncodeError as error:
+            raise TronaError(f"The store cannot hold text that is not UTF-8, such as {error.object[:100]!r}.") from None
+        except errors.InsufficientPrivilege as error:
+            raise StorageError(f"{self._describe(error)}. {_RIGHTS}") from None
+        except errors.DiskFull as error:
             raise StorageError(self._describe(error)) from None
         except (psycopg.OperationalError, psycopg.InternalError) as error:
             raise LinkError(self._describe(error)) from None
 
     def _describe(self, error: psycopg.Error) -> str:
-        return f"The master cannot use its PostgreSQL store ({self._place}): {str(error).splitlines()[0]}"
+        return f"The master cannot use its PostgreSQL store ({self.place}): {str(error).splitlines()[0]}"
+
+
+def _parse(url: str) -> dict[str, Any]:
+    """A stray @ or / puts part of the password into the host, port or database, which messages name."""
+    with contextlib.suppress(psycopg.ProgrammingError, UnicodeError):  # its message would quote the password
+        given = conninfo_to_dict(url)
+        if not any("@" in str(given.get(part, "")) for part in ("host", "port", "dbname")):
+            return given
+    raise ConfigError(
+        "`store` is not a URL like postgresql://USER:PASSWORD@HOST/DATABASE. "
+        "In the password, write @ as %40, / as %2F and % as %25."
+    )
 
 
 @contextlib.contextmanager
-def _rolled_back_on_error(db: _Connection) -> Iterator[None]:
+def _rolled_back_on_error(db: PostgresConnection) -> Iterator[None]:
     try:
         yield
     except BaseException:

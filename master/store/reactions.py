@@ -159,7 +159,7 @@ def report(db: Connection, faults: Iterable[Fault]) -> list[Fault]:
     """Count the faults. Gives those that got an event, which are for the log too."""
     groups: dict[tuple[str, Kind], list[Fault]] = {}
     for fault in faults:
-        groups.setdefault((fault.file, fault.kind), []).append(fault)
+        groups.setdefault((jobs.storable(fault.file), fault.kind), []).append(fault)
     now, announced = time.time(), []
     if groups:
         db.execute("DELETE FROM reactor_faults WHERE seen < ?", (now - _SHOWN_SECONDS,))

@@ -21,6 +21,7 @@ def resume_from_backup(db: Connection, taken: float, last_tick: int) -> list[str
         "INSERT INTO events (number, time, tag, data) VALUES (?, ?, ?, ?)",
         (tick, time.time(), RESTORE_TAG, pack({"taken": format_time(taken)})),
     )
+    db.announce("event", None)
     reactions.skip_to(db, tick - 1)
     for table in ("join_tokens", "join_token_uses"):  # they may have been used up, or revoked
         db.execute(f"DELETE FROM {table}")

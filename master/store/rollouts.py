@@ -1,7 +1,7 @@
 """Giving a rollout's waiting targets their turn. All that it needs is in the rows, so it outlasts any restart."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from ...common.records import decode, encode
 from ..batching import Rollout, Standing
 from . import events, targets
 
+_PAGE_ROWS = 200
 _WAITING = "FROM targets LEFT JOIN minions USING (minion) WHERE job = ? AND state = 'waiting'"
 
 
@@ -42,11 +43,8 @@ def advance(db: Connection, job: int, is_connected: Callable[[str], bool]) -> Tu
         stop(db, job, reason)
         return Turn([], is_over=True)
     room = rollout.room(standing)
-    online = f"SELECT minion {_WAITING} AND online = 1 ORDER BY minion"
-    if standing.running or not room or db.execute(f"{online} LIMIT 1", (job,)).fetchone():
-        rows = db.execute(online, (job,))
-        chosen = list(islice((minion for (minion,) in rows if is_connected(minion)), room))
-        rows.close()
+    if standing.running or not room or db.execute(f"SELECT 1 {_WAITING} AND online = 1 LIMIT 1", (job,)).fetchone():
+        chosen = list(islice(filter(is_connected, _waiting_online(db, job)), room))
         targets.give_turn(db, job, chosen, now + rollout.timeout)
         return Turn(chosen, due=min(rested_at, default=None), take_by=now + rollout.timeout)
     if now < rollout.offline_until:
@@ -63,6 +61,13 @@ def stop(db: Connection, job: int, reason: str) -> None:
     for minion in waiting:
         targets.name_outcome(db, job, minion, "skipped", f"Not started: the rollout stopped, as {reason}.", final=True)
     _end(db, job)
+
+
+def _waiting_online(db: Connection, job: int) -> Iterator[str]:
+    select, after = f"SELECT minion {_WAITING} AND online = 1 AND minion > ? ORDER BY minion LIMIT {_PAGE_ROWS}", ""
+    while page := [minion for (minion,) in db.execute(select, (job, after))]:
+        yield from page
+        after = page[-1]
 
 
 def _end(db: Connection, job: int) -> Turn:

@@ -11,18 +11,21 @@ from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 from ...common.codec import unpack
-from ...common.database import Connection
+from ...common.database import Connection, SqliteConnection
 from ...common.errors import UsageError
 from ...common.jobs.jid import tick_of
 from ...common.jobs.outcomes import Outcome
 from ..requests import ListJobs
 from . import history
+from .dialect import regex_for
 from .jobs import storable
+from .paging import marks
 
 _MOST_GLOBS = 100
 _RECENT_JOBS = 2000
 _FEW_TARGETS = 10_000
 _FEW_MINIONS = 100
+_FEW_VALUES = 100
 # These two must be spelt as in their partial indexes.
 _BY_OUTCOME = "targets INDEXED BY targets_by_outcome WHERE outcome IS NOT 'ok'"
 _BY_MINION = "targets INDEXED BY targets_by_minion WHERE job % 2 = 0"
@@ -49,19 +52,24 @@ class _Statements:
         return f":{name}"
 
     def one_of(self, values: Sequence[str]) -> str:
+        if len(values) <= _FEW_VALUES:
+            return f"IN ({', '.join(map(self.parameter, values))})"
         return f"IN (SELECT value FROM json_each({self.parameter(json.dumps(values))}))"
 
     def matching(self, globs_by_column: Mapping[str, Sequence[str]]) -> str:
-        return " AND ".join([self._globbed(name, globs) for name, globs in globs_by_column.items() if globs] or ["1"])
+        return " AND ".join([self._globbed(name, globs) for name, globs in globs_by_column.items() if globs] or ["TRUE"])
 
     def _globbed(self, column: str, globs: Sequence[str]) -> str:
         """A glob also matches its own text, which finds a job whose target was typed as web[12]."""
         globs = [storable(glob) for glob in globs]
         if len(wild := [glob for glob in globs if re.search(r"[*?[]", glob)]) > _MOST_GLOBS:
             raise UsageError(f"A filter takes at most {_MOST_GLOBS} globs with wildcards.")
-        same = f"= {self.parameter(globs[0])}" if len(globs) == 1 else self.one_of(globs)
-        tests = [f"{column} GLOB {self.parameter(glob.replace('[!', '[^'))}" for glob in wild]
-        return f"(({' OR '.join([*tests, f'{column} {same}'])}) AND {column} <> '')"
+        wild = [glob.replace("[!", "[^") for glob in wild]
+        if isinstance(self._db, SqliteConnection):
+            tests = [f"{column} GLOB {self.parameter(glob)}" for glob in wild]
+        else:
+            tests = [f"{column} ~ {self.parameter(regex_for(wild))}"] if wild else []
+        return f"(({' OR '.join([*tests, f'{column} {self.one_of(globs)}'])}) AND {column} <> '')"
 
 
 def search(db: Connection, query: ListJobs) -> list[dict[str, Any]]:
@@ -73,7 +81,7 @@ def search(db: Connection, query: ListJobs) -> list[dict[str, Any]]:
         found = _of_kinds(sql, f"{of_job} AND {of_target}", query.limit) + _published(sql, of_job, query)
     else:
         found = _of_kinds(sql, of_job, query.limit)
-    return [_summary(db, job) for job in sorted(found, reverse=True)[: query.limit]]
+    return _summaries(db, sorted(found, reverse=True)[: query.limit])
 
 
 def _of_kinds(sql: _Statements, test: str, limit: int) -> list[int]:
@@ -81,7 +89,7 @@ def _of_kinds(sql: _Statements, test: str, limit: int) -> list[int]:
     recent = (
         f"SELECT id, kind FROM jobs WHERE id BETWEEN :first AND :last ORDER BY id DESC LIMIT {_RECENT_JOBS + limit}"
     )
-    found = sql.newest("id", f"({recent}) WHERE EXISTS (SELECT 1 FROM kinds WHERE kinds.id = kind AND {test})")
+    found = sql.newest("id", f"({recent}) AS recent WHERE EXISTS (SELECT 1 FROM kinds WHERE kinds.id = kind AND {test})")
     if len(found) == limit:
         return found
     return sql.newest("id", f"jobs INDEXED BY jobs_by_kind WHERE kind IN (SELECT id FROM kinds WHERE {test})")
@@ -91,7 +99,7 @@ def _published(sql: _Statements, of_job: str, query: ListJobs) -> list[int]:
     """From the targets that pass a filter if those are few, and otherwise job by job."""
     kinds = f"(SELECT id FROM kinds WHERE minion = '' AND {of_job})"
     minions = _minions(sql, query.minion)
-    if (query.minion and not minions) or not sql.column(f"SELECT 1 FROM {kinds} LIMIT 1"):
+    if (query.minion and not minions) or not sql.column(f"SELECT 1 FROM {kinds} AS passing LIMIT 1"):
         return []
     tests, sources = [], []
     if minions:
@@ -111,7 +119,7 @@ def _published(sql: _Statements, of_job: str, query: ListJobs) -> list[int]:
 def _within_job(sql: _Statements, minions: list[str], query: ListJobs) -> str:
     """The targets that pass, found without reading all those of a wide job."""
     outcomes = query.outcome
-    source = "targets WHERE 1" if not outcomes or "ok" in outcomes else _BY_OUTCOME
+    source = "targets WHERE TRUE" if not outcomes or "ok" in outcomes else _BY_OUTCOME
     if outcomes:
         source += f" AND outcome {sql.one_of(outcomes)}"
     if len(minions) > _FEW_MINIONS:
@@ -127,7 +135,7 @@ def _minions(sql: _Statements, globs: Sequence[str]) -> list[str]:
     if not globs:
         return []
     return sql.column(
-        "WITH RECURSIVE hops(name) AS (SELECT '' UNION ALL"
+        f"WITH RECURSIVE hops(name) AS (SELECT min(minion) FROM {_BY_MINION} UNION ALL"
         f" SELECT (SELECT min(minion) FROM {_BY_MINION} AND minion > name) FROM hops WHERE name IS NOT NULL)"
         f" SELECT name FROM hops WHERE {sql.matching({'name': globs})}"
     )
@@ -144,14 +152,17 @@ def _id_range(db: Connection, query: ListJobs) -> tuple[int, int]:
     return first, last
 
 
-def _summary(db: Connection, job: int) -> dict[str, Any]:
-    name, spec, size = db.execute(
-        "SELECT CASE WHEN EXISTS (SELECT 1 FROM jobs AS twin WHERE twin.jid = jobs.jid AND twin.id <> jobs.id)"
-        " THEN jid || '@' || origin ELSE jid END, spec, size FROM jobs WHERE id = ?",
-        (job,),
-    ).fetchone()
-    others = [outcome for outcome in (*get_args(Outcome), None) if outcome != "ok"]
-    count = f"(SELECT count(*) FROM {_BY_OUTCOME} AND outcome IS ? AND job = {job})"
-    numbers = db.execute(f"SELECT {', '.join([count] * len(others))}", others).fetchone()
-    counts = {"ok": size - sum(numbers)} | {outcome or "awaited": n for outcome, n in zip(others, numbers, strict=True)}
-    return {"name": name, "job": unpack(spec), "outcomes": {outcome: n for outcome, n in counts.items() if n}}
+def _summaries(db: Connection, jobs: list[int]) -> list[dict[str, Any]]:
+    others = {outcome: f"= '{outcome}'" for outcome in get_args(Outcome) if outcome != "ok"} | {"awaited": "IS NULL"}
+    counts = [f"(SELECT count(*) FROM {_BY_OUTCOME} AND outcome {test} AND job = id)" for test in others.values()]
+    rows = db.execute(
+        "SELECT CASE (SELECT 1 FROM jobs AS twin WHERE twin.jid = jobs.jid AND twin.id <> jobs.id LIMIT 1) WHEN 1"
+        f" THEN jid || '@' || origin ELSE jid END, spec, size, {', '.join(counts)}"
+        f" FROM jobs WHERE id IN {marks(jobs)} ORDER BY id DESC",
+        jobs,
+    )
+    summaries = []
+    for name, spec, size, *numbers in rows:
+        outcomes = {"ok": size - sum(numbers)} | dict(zip(others, numbers, strict=True))
+        summaries.append({"name": name, "job": unpack(spec), "outcomes": {key: n for key, n in outcomes.items() if n}})
+    return summaries

@@ -21,6 +21,7 @@ from ...common.jobs.model import Result
 from ...common.jobs.outcomes import Outcome
 from ...common.records import encode
 from . import events
+from .paging import filling, marks
 
 CONTACT_GRACE_SECONDS = 15.0  # long enough for either daemon to restart
 ACKNOWLEDGEMENT_SECONDS = 0.25  # a job taken just before its deadline still has to say so
@@ -41,19 +42,21 @@ class OpenJob(NamedTuple):
 
 def open_jobs(db: Connection, minion: str, after: int) -> list[OpenJob]:
     """The next page of jobs to send to a minion that has connected. They count as sent from now."""
-    rows = db.execute(
-        f"SELECT job, spec, {_DEADLINE}, sealed, cancelled, followed FROM targets INDEXED BY open_targets"
-        " JOIN jobs ON jobs.id = job LEFT JOIN sealed_jobs USING (job) WHERE minion = ? AND job > ?"
+    source = "targets INDEXED BY open_targets JOIN jobs ON jobs.id = job LEFT JOIN sealed_jobs USING (job)"
+    sizes = db.execute(
+        f"SELECT job, length(spec) + coalesce(length(sealed), 0) FROM {source} WHERE minion = ? AND job > ?"
         f" AND state <> 'done' AND state <> 'waiting' AND (state <> 'queued' OR {_DEADLINE} > ?)"
         " ORDER BY job LIMIT ?",
         (minion, after, time.time(), _PAGE_ROWS),
     )
-    page, size = [], 0
-    for entry in map(OpenJob._make, rows):
-        page.append(entry)
-        if (size := size + len(entry.spec)) > _PAGE_BYTES:
-            break
-    rows.close()
+    if not (ids := filling(sizes.fetchall(), _PAGE_BYTES)[0]):
+        return []
+    rows = db.execute(
+        f"SELECT job, spec, {_DEADLINE}, sealed, cancelled, followed FROM {source}"
+        f" WHERE minion = ? AND state <> 'done' AND job IN {marks(ids)} ORDER BY job",
+        (minion, *ids),
+    )
+    page = list(map(OpenJob._make, rows))
     db.executemany(
         "UPDATE targets SET state = 'sent' WHERE job = ? AND minion = ? AND state = 'queued'",
         [(entry.id, minion) for entry in page],
@@ -102,7 +105,7 @@ def sent_to(db: Connection, job: int, minions: list[str]) -> dict[OpenJob, list[
 
 
 def in_states(db: Connection, job: int, *states: str) -> list[str]:
-    select = f"SELECT minion FROM targets WHERE job = ? AND state IN ({', '.join('?' * len(states))}) ORDER BY minion"
+    select = f"SELECT minion FROM targets WHERE job = ? AND state IN {marks(states)} ORDER BY minion"
     return [minion for (minion,) in db.execute(select, (job, *states))]
 
 

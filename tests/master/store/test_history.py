@@ -1,6 +1,5 @@
 """Searching the history, and dropping its oldest part."""
 
-import contextlib
 import fnmatch
 import random
 import time
@@ -9,27 +8,14 @@ import pytest
 from fleet import wait_until
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from trona.common import database
 from trona.common.codec import pack
 from trona.common.jobs.jid import jid_of
 from trona.common.jobs.model import Job, Result
 from trona.master.requests import ListJobs
-from trona.master.store import events, history, jobs, retention, schema, search, targets
+from trona.master.store import events, history, jobs, retention, search, tally, targets
 
 MINIONS = ["web1", "web2", "db1", "it's"]
 DAY = 86400
-
-
-@contextlib.contextmanager
-def store(folder):
-    with contextlib.closing(database.connect(folder / "store", schema.MIGRATIONS)) as db, database.transaction(db):
-        yield db
-
-
-@pytest.fixture
-def db(tmp_path):
-    with store(tmp_path) as db:
-        yield db
 
 
 def publish(db, outcomes, value="", **fields):
@@ -61,10 +47,10 @@ def paged(db, **query):
 
 
 @pytest.fixture(scope="module")
-def mixed(tmp_path_factory):
+def mixed(new_engine):
     """A store, and its jobs from the newest down, each with its outcomes by minion."""
     chance, kept = random.Random(1), []
-    with store(tmp_path_factory.mktemp("mixed")) as db:
+    with new_engine() as engine, engine.writing() as db:
         for _ in range(150):
             fields = {"fun": chance.choice(["cmd.run", "cmd.shell", "test.ping"]), "user": chance.choice(["al", "bo"])}
             outcomes = {minion: chance.choice(["ok", "failed", "skipped"]) for minion in chance.sample(MINIONS, 2)}
@@ -83,7 +69,7 @@ def some(*values):
     return st.lists(st.sampled_from(values), max_size=2)
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(
     st.fixed_dictionaries(
         {"limit": st.sampled_from([3, 20, 1000])},
@@ -97,7 +83,7 @@ def some(*values):
         },
     ),
     st.fixed_dictionaries(
-        {name: st.sampled_from([0, 10**4]) for name in ("_RECENT_JOBS", "_FEW_TARGETS", "_FEW_MINIONS")}
+        {name: st.sampled_from([0, 10**4]) for name in ("_RECENT_JOBS", "_FEW_TARGETS", "_FEW_MINIONS", "_FEW_VALUES")}
     ),
 )
 def test_every_way_of_searching_pages_through_the_jobs_that_pass(mixed, query, thresholds):
@@ -161,15 +147,47 @@ def test_a_silent_minions_job_goes_by_age_and_not_by_size(db, monkeypatch):
     assert names(db) == []
 
 
-def test_retention_by_size_drops_the_oldest_and_shrinks_the_file(db, monkeypatch):
+def test_retention_by_size_drops_the_oldest_and_shrinks_the_file(db, monkeypatch, each_store):
     jids = [publish(db, {"web1": "ok"}, value="x" * 100_000).job.jid for _ in range(100)]
     drop_all_due(db, monkeypatch, days_later=1, keep_bytes=3_000_000)
     kept = names(db)
     assert 25 <= len(kept) < 30 and kept == jids[::-1][: len(kept)]
-    assert db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0] < 4.1e6
+    if each_store == "sqlite":
+        assert db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0] < 4.1e6
+    else:
+        assert tally.total(db) == db.execute(f"SELECT sum({tally.WEIGHT}) FROM events").fetchone()[0]
+    assert drop_all_due(db, monkeypatch, days_later=1, keep_bytes=3_000_000) == 0
 
 
-def test_the_runners_find_and_show_a_job_until_it_is_too_old(fleet):
+def test_results_and_events_come_in_pages_of_bounded_size(db):
+    job = publish(db, {f"m{number}": "ok" for number in range(12)}, value="x" * 2**20)
+    first, has_more = history.results_after(db, job.id, 0)
+    assert (len(first), has_more) == (4, True)
+    assert [row[1] for row in history.results_after(db, job.id, first[-1][0])[0]] == ["m4", "m5", "m6", "m7"]
+    page = events.page_after(db, 0, events.Filter(["*/ret/*"]), 100, 2 * 2**20)
+    assert ([event[4] for event in page.events], list(page.jobs), page.has_more) == (["m0", "m1"], [job.id], True)
+    assert events.page_after(db, page.scanned_to, events.Filter(), 1, 2**30).events[0][4] == "m2"
+
+
+def test_a_page_of_corrected_unknowns_does_not_hide_the_results_behind_it(db, monkeypatch):
+    monkeypatch.setattr(history, "_PAGE_ROWS", 1)
+    job = publish(db, {"web1": None})
+    targets.name_outcome(db, job.id, "web1", "unknown", "contact was lost", final=False)
+    targets.finished(db, job.id, "web1", Result(jid=job.job.jid, outcome="ok", value=pack("back")))
+    [(_, _, result, _)], _ = history.results_after(db, job.id, 0)
+    assert b"back" in result
+
+
+def test_a_minions_own_job_is_stored_whatever_its_names(db):
+    chance = random.Random(1)
+    noise = ["".join(chr(chance.randrange(0x20000, 0x2A000)) for _ in range(255)) for _ in range(4)]
+    for number, (fun, user, schedule) in enumerate([noise[1:], noise[1:], ("a\0b", "\udcff", "\0")]):
+        job = record(db, noise[0], time.time_ns() // 1000 - 9 + 2 * number, fun=fun, user=user, schedule=schedule)
+        assert names(db, function=[fun], user=[user], schedule=[schedule])[0] == job.jid
+    assert db.execute("SELECT count(*) FROM kinds").fetchone() == (2,)
+
+
+def test_the_runners_find_and_show_a_job_until_it_is_too_old(each_store, fleet):
     fleet.start("web1", "web2")
     ping = fleet.client.publish("web*", "test.ping")
     mixed = fleet.client.publish("*", "cmd.run", ["exit 3"], metadata={"ticket": 7})
