@@ -57,7 +57,9 @@ class _Statements:
         return f"IN (SELECT value FROM json_each({self.parameter(json.dumps(values))}))"
 
     def matching(self, globs_by_column: Mapping[str, Sequence[str]]) -> str:
-        return " AND ".join([self._globbed(name, globs) for name, globs in globs_by_column.items() if globs] or ["TRUE"])
+        return " AND ".join(
+            [self._globbed(name, globs) for name, globs in globs_by_column.items() if globs] or ["TRUE"]
+        )
 
     def _globbed(self, column: str, globs: Sequence[str]) -> str:
         """A glob also matches its own text, which finds a job whose target was typed as web[12]."""
@@ -89,7 +91,9 @@ def _of_kinds(sql: _Statements, test: str, limit: int) -> list[int]:
     recent = (
         f"SELECT id, kind FROM jobs WHERE id BETWEEN :first AND :last ORDER BY id DESC LIMIT {_RECENT_JOBS + limit}"
     )
-    found = sql.newest("id", f"({recent}) AS recent WHERE EXISTS (SELECT 1 FROM kinds WHERE kinds.id = kind AND {test})")
+    found = sql.newest(
+        "id", f"({recent}) AS recent WHERE EXISTS (SELECT 1 FROM kinds WHERE kinds.id = kind AND {test})"
+    )
     if len(found) == limit:
         return found
     return sql.newest("id", f"jobs INDEXED BY jobs_by_kind WHERE kind IN (SELECT id FROM kinds WHERE {test})")

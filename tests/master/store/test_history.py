@@ -153,7 +153,9 @@ def test_retention_by_size_drops_the_oldest_and_shrinks_the_file(db, monkeypatch
     kept = names(db)
     assert 25 <= len(kept) < 30 and kept == jids[::-1][: len(kept)]
     if each_store == "sqlite":
-        assert db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0] < 4.1e6
+        assert (
+            db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0] < 4.1e6
+        )
     else:
         assert tally.total(db) == db.execute(f"SELECT sum({tally.WEIGHT}) FROM events").fetchone()[0]
     assert drop_all_due(db, monkeypatch, days_later=1, keep_bytes=3_000_000) == 0
