@@ -142,7 +142,7 @@ class _Template(jinja2.Template):
 class _Environment(sandbox.SandboxedEnvironment):
     """Lasts for one render, so an import without context runs once in it and never leaks into the next."""
 
-    code_generator_class = syntax.Generator
+    code_generator_class: type[syntax.Generator] = syntax.Generator
     context_class = _Context
     template_class = _Template
 
@@ -162,10 +162,11 @@ class _Environment(sandbox.SandboxedEnvironment):
         self.tests.update(filters.TESTS)
         if library.placeholders:
             self.concat = library.placeholders.capture  # type: ignore[method-assign]
+            self.joined, self.code_generator_class = library.placeholders.joined, syntax.MarkingGenerator
         self.origin: Origin = ("", 1, False)
         self._library = library
         self._names = names
-        self._options = repr(options)
+        self._options = f"{options!r} {self.code_generator_class.__name__}"
         self._imports: dict[str, jinja2.Template] = {}
 
     def load(self, name: str, text: str, names: dict[str, Any]) -> jinja2.Template:

@@ -2,6 +2,9 @@
 
 Each `{{ }}` prints an inert mark. The document is parsed with the marks in it, and the values are put back afterwards,
 in one pass. So its structure is what the author wrote, whatever the values hold.
+
+Text that is written in the template prints as itself. It is known by its type, `Captured`, which data cannot have and
+which any operation drops, unless it is one of the few here that keep track.
 """
 
 import functools
@@ -30,9 +33,20 @@ class Bare(str):
 
 
 class Captured(str):
-    """The output of a macro or a block. Filters and tests see its real text, and printing it gives the marks."""
+    """A literal, or the output of a macro or a block. Filters and tests see its text, and printing gives its marks."""
 
     marked: str
+
+    def __new__(cls, text: str, marked: str | None = None) -> "Captured":
+        """Code that gives its result the type of its input, as the sandbox's `format` does, gets plain text."""
+        if marked is None:
+            return text  # type: ignore[return-value]
+        captured = super().__new__(cls, text)
+        captured.marked = marked
+        return captured
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Captured, (str(self), self.marked)
 
 
 class _Serialized(str):
@@ -46,6 +60,19 @@ class _Printed(NamedTuple):
 
 def has_mark(value: object) -> bool:
     return isinstance(value, str) and _OPENING in value
+
+
+def _is_written(value: object) -> bool:
+    """Whether it is all the template's own text. An empty list or a number could be anybody's."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list | tuple):
+        return bool(value) and all(map(_is_written, value))
+    return isinstance(value, Captured) and not has_mark(value.marked)
+
+
+def _bring_no_text(args: Iterable[object]) -> bool:
+    return all(_is_written(arg) or isinstance(arg, int | None) for arg in args)
 
 
 def read_plain(text: str) -> Any:
@@ -63,6 +90,8 @@ class Placeholders:
         if isinstance(value, Captured):
             return value.marked
         text = str(printing.as_yaml(value))
+        if _is_written(value):
+            return text
         if isinstance(value, _Serialized):
             value = value.value
         elif not isinstance(value, dict | list | tuple | int | float | None):
@@ -72,9 +101,11 @@ class Placeholders:
 
     def capture(self, pieces: Iterable[str]) -> Captured:
         marked = "".join(pieces)
-        captured = Captured(self.text(marked))
-        captured.marked = marked
-        return captured
+        return Captured(self.text(marked), marked)
+
+    def joined(self, members: Iterable[Any]) -> str:
+        """For `~`. The written parts stay so."""
+        return self.capture(self.mark(each if isinstance(each, Captured) else str(each)) for each in members)
 
     def parse(self, form: str, source: Text) -> Any:
         """The document, with its marks. An unquoted mark is not JSON, so such JSON is read as YAML."""
@@ -101,7 +132,8 @@ class Placeholders:
     def filters(self, plain: Mapping[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
         """In place of those filters whose work is the document's syntax."""
         return {
-            **{name: _keeping_value(plain[name], spelled) for name, spelled in _SERIALIZERS.items()},
+            **{name: self._keeping_value(plain[name], spelled) for name, spelled in _SERIALIZERS.items()},
+            "join": self._keeping_written(plain["join"]),
             **{name: self._keeping_kind(plain[name]) for name in ("indent", "trim")},
             "safe": lambda value: value,
         }
@@ -109,20 +141,29 @@ class Placeholders:
     def _keeping_kind(self, layout: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(layout)
         def keeping(text: Any, *args: Any, **kwargs: Any) -> Any:
-            if isinstance(text, Captured):
+            if isinstance(text, Captured) and _bring_no_text([*args, *kwargs.values()]):  # `indent` takes text too
                 return self.capture([layout(text.marked, *args, **kwargs)])
             laid_out = layout(text, *args, **kwargs)
             return _serialized(laid_out, text.value) if isinstance(text, _Serialized) else laid_out
 
         return keeping
 
+    def _keeping_value(self, write: Callable[..., Any], spelled: Callable[[Any], Any]) -> Callable[..., Any]:
+        def keeping(value: Any, *args: Any, **kwargs: Any) -> Any:
+            if not isinstance(text := write(value, *args, **kwargs), str):  # it is undefined
+                return text
+            is_written = _is_written(value) and _bring_no_text([*args, *kwargs.values()])
+            return self.capture([text]) if is_written else _serialized(text, spelled(value))
 
-def _keeping_value(write: Callable[..., Any], spelled: Callable[[Any], Any]) -> Callable[..., Any]:
-    def keeping(value: Any, *args: Any, **kwargs: Any) -> Any:
-        text = write(value, *args, **kwargs)
-        return _serialized(text, spelled(value)) if isinstance(text, str) else text  # or else it is undefined
+        return keeping
 
-    return keeping
+    def _keeping_written(self, join: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(join)
+        def keeping(evaluation: object, *args: Any, **kwargs: Any) -> Any:
+            text = join(evaluation, *args, **kwargs)
+            return self.capture([text]) if _is_written([*args, *kwargs.values()]) else text
+
+        return keeping
 
 
 def _serialized(text: str, value: Any) -> _Serialized:

@@ -81,4 +81,19 @@ class Generator(compiler.CodeGenerator):
         return str(node.data)
 
 
+class MarkingGenerator(Generator):
+    """For a template with placeholders, which must tell its own text from its data's."""
+
+    def visit_Const(self, node: nodes.Const, frame: compiler.Frame) -> None:
+        if isinstance(node.value, str):
+            self.write(f"environment.concat([{node.value!r}])")
+        else:
+            super().visit_Const(node, frame)
+
+    def visit_Concat(self, node: nodes.Concat, frame: compiler.Frame) -> None:
+        self.write("environment.joined(")
+        self.visit(nodes.List(node.nodes), frame)
+        self.write(")")
+
+
 EXTENSIONS = (ext.ExprStmtExtension, ext.LoopControlExtension, DataTags)

@@ -81,6 +81,10 @@ class _Reader:
         if has_mark(kind) or (has_mark(fun) and "fun" not in self._trusted):
             raise UsageError("the function is printed. Choose among written ones with {% if %}, or add `trust: fun`.")
         fun = self._printed.text(fun)
+        if kind == "caller":
+            raise UsageError(
+                f"caller.{fun} is for a minion's own reactor, which Trona lacks. Write local.{fun}, with a `tgt`."
+            )
         if kind not in ("local", "cmd", "runner", "wheel") or "." not in fun:
             raise UsageError(f"'{kind}.{fun}' is not local.MODULE.FUNCTION, runner.MODULE.FUNCTION or wheel.key.*.")
         if kind == "wheel" and fun not in _KEY_FUNCTIONS:

@@ -82,6 +82,16 @@ EVERY_POSITION = """
             json: {{ data | json | safe }}
             json_text: '{{ data | json }}'
             encoded: {{ data.x | tojson }}
+            tilde: {{ '' ~ data.x ~ '' }}
+            plus: {{ '' + data.x }}
+            joined: {{ ['', data.x] | join('') }}
+            separator: {{ ['', ''] | join(data.x) }}
+            formatted: {{ '%s' | format(data.x) }}
+            method: {{ '{}'.format(data.x) }}
+            replaced: {{ 'a' | replace('a', data.x) }}
+            fallback: {{ data.get('x', 'a') | default('b') }}
+            indented: {{ 'a' | indent(data.x, true) }}
+            among_written: {{ ['a', data.x] }}
 """
 
 
@@ -92,6 +102,9 @@ def check_every_position(render, text):
     assert job.kwarg == {
         **dict.fromkeys(("single", "double", "recursive", "encoded"), text),
         **dict.fromkeys(("quoted", "block_quoted", "filtered"), f"echo {shlex.quote(text)}"),
+        **dict.fromkeys(("tilde", "plus", "joined", "separator", "formatted", "method", "replaced", "fallback"), text),
+        "indented": f"{text}a",
+        "among_written": ["a", text],
         "map": {"x": text},
         "json": {"x": text},
         "literal": f"{text}.",
@@ -184,6 +197,10 @@ def targeted(render, tgt, tgt_type, value, trust="[]"):
         *(("{{ data.x }}", "glob", value) for value in ("*", "web?", "[a-z]", ["a", "b"], None)),
         ("{{ data.x }}*", "glob", ""),
         ("{{ data.x | json }}", "glob", "*"),
+        *((tgt, "glob", "*") for tgt in ("{{ 'web' ~ data.x }}", "{{ data.x or '*' }}")),
+        ("{{ data.x ~ '*' }}", "glob", ""),
+        ("{{ data.x | load_yaml }}", "glob", "'*'"),
+        ("{{ ['a', data.x] | join(',') }}", "list", "b"),
         ("{{ data.x }}", "list", "a,b"),
         ("{{ data.x }}", "list", ["a", "b"]),
         ("[{{ data.x }}]", "list", "a b"),
@@ -205,6 +222,40 @@ def test_a_printed_value_cannot_widen_a_target(render, tgt, tgt_type, value):
 def test_in_a_regular_expression_it_matches_itself(render, tgt, tgt_type):
     target = Target(targeted(render, tgt, tgt_type, "a.b"), tgt_type, {})
     assert [name for name in ("a.b", "axb") if target.select(OneHost(name, {}, dict))] == ["a.b"]
+
+
+@pytest.mark.parametrize(
+    ("tgt", "tgt_type", "expected"),
+    [
+        ("{% set t = 'web*' %}{{ t }}", "glob", "web*"),
+        ("{{ '*' | yaml_dquote }}", "glob", "*"),
+        ("{{ {'db': 'db[12]'}[data.x] }}", "glob", "db[12]"),
+        ("{{ data.get('absent', 'web*') }}", "glob", "web*"),
+        ("{{ data.x ~ '-*' }}", "glob", "db-*"),
+        ("{{ ['a', 'b'] }}", "list", ["a", "b"]),
+        ("{{ ['a', 'b'] | json }}", "list", ["a", "b"]),
+        ("{{ ['a*', 'b*'] | join(' or ') }}", "{{ 'compound' }}", "a* or b*"),
+        ("{{ 'G@role:' ~ data.x ~ ' and web*' }}", "compound", "G@role:db and web*"),
+    ],
+)
+def test_the_authors_own_text_needs_no_trust(render, tgt, tgt_type, expected):
+    assert targeted(render, tgt, tgt_type, "db") == expected
+
+
+def test_written_text_serves_as_a_function_and_as_its_arguments(render):
+    [job] = render(
+        """
+        {% set fun = 'test.arg' %}
+        a:
+          local.{{ fun }}:
+            - tgt: m
+            - arg:
+              - {{ salt['cmd.run']('echo $A', env={'A': 'b'}, python_shell=True) }}
+              - {{ salt['slsutil.merge']({'a': 'b'}, {'c': 1}, strategy='recurse') | yaml }}
+              - {{ salt['config.get']('absent', 'c') | regex_replace('c', 'd') }}
+        """
+    )
+    assert (job.fun, job.arg) == ("test.arg", ["b", {"a": "b", "c": 1}, "d"])
 
 
 def test_trust_lets_the_event_choose(render):
@@ -233,7 +284,8 @@ def test_trust_lets_the_event_choose(render):
         ("a:\n  local.test.ping: [tgt: m, tgt_typ: glob]", 0, "Did you mean 'tgt_type'"),
         ("a:\n  local.test.ping: []", 0, "`tgt` is missing"),
         ("a:\n  local.test.ping: [tgt: m, timeout: soon]", 0, "timeout"),
-        ("a:\n  caller.test.ping: []", 0, "is not local.MODULE.FUNCTION"),
+        ("a:\n  caller.test.ping: []", 0, "Write local.test.ping, with a `tgt`"),
+        ("a:\n  remote.test.ping: []", 0, "is not local.MODULE.FUNCTION"),
         ("a:\n  wheel.config.apply: []", 0, "There are key.accept"),
         ("\n\na: {{ data.y }}", 0, "it.sls:1: .*no attribute 'y'"),
     ],
