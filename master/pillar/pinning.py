@@ -88,10 +88,16 @@ class Pinning:
     def pin(self, minion: str, names: Iterable[str], grains: dict[str, Any]) -> None:
         """Pin those of these core grains that are not pinned yet, at their value in `grains`."""
         pins = self._pins.get(minion)
-        if pins and PROXY_TYPE in pins.values and (_awaits_device(pins) or grains.get(PROXY_TYPE) is None):
+        if pins and (_awaits_device(pins) or self._predate_device(minion, grains)):
             return
         if pins and (new := [name for name in names if is_core_grain(name) and name not in pins.values]):
             self._save(minion, values=pins.values | {name: _packed(grains.get(name, MISSING)) for name in new})
+
+    def _predate_device(self, minion: str, grains: dict[str, Any]) -> bool:
+        """Whether these are of a render that began just before the device's arrived. A minion cannot feign that."""
+        if grains.get(PROXY_TYPE, MISSING) is not None or not (live := self._live(minion).get(PROXY_TYPE)):
+            return False
+        return _packed(live) == self._pins[minion].values.get(PROXY_TYPE)
 
     async def trusted(self, minion: str) -> Trusted:
         if changed := self._compare(minion).changed:
@@ -190,7 +196,8 @@ class Pinning:
 
 
 def _awaits_device(pins: Pins) -> bool:
-    return pins.values.get(PROXY_TYPE) == pack(None)
+    """Only from the first connection. An approval of this one grain must not let the minion choose all the others."""
+    return pins.values.get(PROXY_TYPE) == pack(None) and PROXY_TYPE not in pins.approved_by
 
 
 def _packed(value: Any) -> bytes:

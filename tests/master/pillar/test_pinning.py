@@ -185,3 +185,20 @@ def test_an_sls_that_the_minion_could_steer_or_that_acts_approves_nothing(strict
         send(strict, minion, "state.apply", mods.split(","))
     assert not is_approved(minion, role="db", kernel="db")
     assert not (tmp_path / "acted").exists()
+
+
+@pytest.mark.parametrize("posing", [{"os": "Vault"}, {"role": "db"}])
+def test_a_minion_cannot_escape_by_posing_as_a_proxy(strict, posing):
+    grains = {"site": "a", "host": "h", "kernel": "Linux", "os": "Debian"}
+    with FakeMinion(strict.port, next(NAMES)) as minion:
+        with strict.spawn("trona-key", "-y", "-a", minion.id) as accepting:
+            minion.standing = minion.expect("Standing")
+            minion.join(**grains)
+            accepting.communicate()
+        minion.call("Grains", grains=pack(grains | {"proxytype": None}), names_resolved=True)
+        strict.key("-y", "--approve-grains", minion.id, check=0)
+        assert "db" not in pillar_of(minion)
+        for proxytype in (None, "ssh"):
+            minion.call("Grains", grains=pack(grains | posing | {"proxytype": proxytype}), names_resolved=True)
+            with pytest.raises(DeniedError, match=next(iter(posing))):
+                pillar_of(minion)
