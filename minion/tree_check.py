@@ -27,6 +27,9 @@ _LARGEST_SOURCE = 2**20
 _JINJA_SUFFIXES = (".jinja", ".jinja2", ".j2")
 _NOT_STATES = re.compile(r"(^|/)(top\.sls$|pillar[^/]*(/|$)|pillars/)|^_")
 _ON_THE_MASTER = ("salt", "local", "runner", "wheel", "caller")  # orchestration and reactors
+_STEPS = ("state", "function", "runner", "wheel", "wait_for_event")
+_STEP = re.compile(r"^\s+salt\.\w+:", re.MULTILINE)
+_LACKING_ACTION = re.compile(r" +(caller\.\w+\.\w+|wheel\.(?!key\.(?:accept|reject|delete)\b)\w+\.\w+)(:|\s*$)")
 _SALTS_NAMES = re.compile(r"\{[{%][^}]*\b(salt|grains|pillar)\s*[.\[]")
 _DOCUMENT = re.compile(r"\.(md|rst|adoc)$")
 
@@ -102,6 +105,9 @@ class TreeCheck:
             self._check_python(name, as_python(text) if steps[0] == "pyobjects" else text)
         elif has_states:
             self._check_states(state for state in states_in(name, text) if state.fun)
+            for line, action in enumerate(map(_LACKING_ACTION.match, text.split("\n")), 1):
+                if action:
+                    self.faults.append(f"{name}:{line}: the reactor action '{action[1]}' is not available.")
 
     def _check_jinja(self, name: str, text: str, options: str, *, is_certain: bool) -> None:
         try:
@@ -113,12 +119,16 @@ class TreeCheck:
         known = {"filter": uses.FILTERS, "test": uses.TESTS, "global": set()}
         for line, kind, used, keywords in found:
             if kind == "function":
+                if used == "saltutil.runner" and _STEP.search(text):  # only an orchestration has it
+                    continue
                 self._check_call(f"{name}:{line}", used, keywords)
             elif used not in known[kind]:
                 self.faults.append(f"{name}:{line}: there is no Jinja {kind} '{used}'.{suggestion(used, known[kind])}")
 
     def _check_states(self, states: Iterable[State]) -> None:
         for state in states:
+            if state.module == "salt" and state.fun not in _STEPS:
+                self.faults.append(f"{state.origin}: the step '{state.function}' is not available.")
             if state.module in _ON_THE_MASTER:
                 continue
             if function := self._find(str(state.origin), state.function, is_state=True):
@@ -132,7 +142,7 @@ class TreeCheck:
 
     def _check_module(self, name: str, text: str) -> None:
         folder = _top_folder(name)
-        if folder[1:] in KINDS:
+        if folder[1:] in (*KINDS, "proxy"):
             self._check_python(name, text)
         else:
             self.warnings.append(f"{name}:1: minions load nothing from {folder}.")

@@ -124,3 +124,34 @@ def test_a_clean_tree_passes_and_an_empty_one_does_not(node, check):
     assert "no SLS to check" in check("tree=True", code=1)
     write_tree(node.files, {"a.sls": "a: test.nop"})
     assert check("tree=True", code=0) == {"files": 1, "unsupported": [], "warnings": []}
+
+
+def test_reactors_orchestrations_and_proxy_modules_are_judged_as_what_they_are(node, check):
+    files = {
+        "react.sls": """
+            a:
+              local.state.apply:
+                - tgt: {{ data['id'] }}
+              cmd.cmd.run:
+                - tgt: m
+              wheel.key.accept:
+                - match: m
+              wheel.config.apply:
+                - key: k
+              caller.test.ping: []
+            """,
+        "orch.sls": """
+            {% set up = salt.saltutil.runner('manage.up') %}
+            a:
+              salt.state:
+                - tgt: m
+            b:
+              salt.parallel_runners:
+                - runners: {}
+            """,
+        "_proxy/lamp.py": "import salt.cloud",
+    }
+    write_tree(node.files, files)
+    checked = check("tree=True", code=1)
+    places = [finding.split(": ")[0] for finding in checked["unsupported"]]
+    assert (places, checked["warnings"]) == (["_proxy/lamp.py:1", "orch.sls:6", "react.sls:8", "react.sls:10"], [])
