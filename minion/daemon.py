@@ -79,7 +79,7 @@ class Minion:
             "grains": (Record, self._packed_grains),
             "link": (Record, self._link_status),
             "spooled": (Spooled, self._spooled),
-            "ask_master": (Ask, Relay(self._link, self._pillar).ask),
+            "ask_master": (Ask, Relay(self._link, self._pillar, workers).ask),
             **ScheduleCalls(self._scheduler).table,
             **self._beacons.calls,
             **self._more_calls(),

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..common import messages
 from ..common.errors import UsageError
+from ..common.jobs.workers import Workers
 from ..common.messages import GetPillar, Message, message_name
 from ..common.records import Record, from_plain
 from .link.link import Link
@@ -30,7 +31,8 @@ class Ask(Record):
 
 
 class Relay:
-    def __init__(self, link: Link, pillar: LivePillar) -> None:
+    def __init__(self, link: Link, pillar: LivePillar, workers: Workers) -> None:
+        self._workers = workers
         self._link = link
         self._pillar = pillar
 
@@ -55,4 +57,6 @@ class Relay:
             return await self._pillar.fetch()
         if isinstance(message, messages.Progress) and not message.away:
             return await self._link.call(message)  # no job waits for an absent master just to show its lines
+        if isinstance(message, messages.SendEvent):
+            self._workers.prepare_spare()  # for a reaction, while the master works it out
         return await self._link.call_patiently(message)

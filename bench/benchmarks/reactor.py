@@ -20,6 +20,7 @@ from ..trial import Trial
 COUNTS = {
     "--reactions": (200, "reactions to time"),
     "--stream-seconds": (10, "how long to send 2,000 events a second"),
+    "--stream-minions": (4, "how many minions share the sending"),
 }
 
 _RATE = 2000
@@ -30,9 +31,11 @@ _TIMER = """
     import os, time
 
     def there_and_back(path):
-        __salt__["event.send"]("bench/unheard")  # loads the module
+        send = __salt__["event.send"]  # loads the module
+        if "tronaversion" not in __grains__:  # it would have Trona fork the reaction's worker ahead of the clock
+            send("bench/unheard")
         began = time.time()
-        __salt__["event.send"]("bench/one", {"path": path})
+        send("bench/one", {"path": path})
         while not (os.path.exists(path) and os.path.getsize(path)) and time.time() < began + 60:
             time.sleep(0.02)
         with open(path) as file:
@@ -47,7 +50,7 @@ _SENDER = """
     def stream(context: MinionContext, rate: int, seconds: int):
         def send(first):
             time.sleep(max(0, began + first / rate - time.monotonic()))
-            numbers = range(first, first + 20)
+            numbers = range(first, min(first + 20, rate * seconds))
             events = [{"tag": "bench/stream", "data": pack({"n": n}), "token": str(n)} for n in numbers]
             list(context.ask_master_many("SendEvent", events))
 
@@ -60,18 +63,20 @@ _REACTION = "reaction:\n  local.{fun}:\n    - tgt: {{{{ data['id'] }}}}\n    - a
 
 
 def measure(trial: Trial) -> Iterator[Figure]:
-    with _reacting(trial, {"reactor_max_rate": 0} if trial.product == "trona" else {}) as fleet:
+    with _reacting(trial, 1, {"reactor_max_rate": 0} if trial.product == "trona" else {}) as fleet:
         yield from _percentiles("Event to reaction", _round_trips(fleet, trial.options.reactions), target=10)
         if trial.product == "trona":  # Salt's inotify beacon needs a package that Salt does not come with
             yield from _percentiles("Repair of an edited file", _repairs(fleet, trial.rounds), most=1000)
     if trial.product == "trona":
-        with _reacting(trial, {"reactor_max_rate": 0, "max_event_rate": 2 * _RATE}) as fleet:
+        with _reacting(
+            trial, trial.options.stream_minions, {"reactor_max_rate": 0, "max_event_rate": 2 * _RATE}
+        ) as fleet:
             yield from _stream(fleet, trial.options.stream_seconds)
 
 
 @contextlib.contextmanager
-def _reacting(trial: Trial, master: Settings) -> Iterator[Fleet]:
-    with trial.fleet(1, master, start=False) as fleet:
+def _reacting(trial: Trial, minions: int, master: Settings) -> Iterator[Fleet]:
+    with trial.fleet(minions, master, start=False) as fleet:
         folder, managed = fleet.folder / "reactor", _managed(fleet)
         files = {
             "bench/one": _REACTION.format(fun="cmd.run", arg='"date +%s.%N > {{ data.data.path | quote }}"'),
@@ -88,7 +93,7 @@ def _reacting(trial: Trial, master: Settings) -> Iterator[Fleet]:
             watch = [{"files": {str(managed): {"mask": ["close_write"]}}}, {"disable_during_state_run": True}]
             fleet.minions["m1"].configure(beacons={"inotify": watch})
         fleet.start()
-        fleet.cmd("m1", "saltutil.sync_modules", timeout=_PATIENCE_SECONDS)
+        fleet.cmd("*", "saltutil.sync_modules", timeout=_PATIENCE_SECONDS)
         yield fleet
 
 
@@ -127,21 +132,22 @@ def _percentiles(label: str, seconds: Iterator[float], **goal: float) -> Iterato
 
 def _stream(fleet: Fleet, seconds: int) -> Iterator[Figure]:
     """Each event has a job of its own, which must succeed on the minion, once."""
-    client, count = Client(fleet.master.folder), _RATE * seconds
-    took = fleet.cmd("m1", "sender.stream", [_RATE, seconds]).answer["m1"]
-    if not isinstance(took, float):
+    client, rate = Client(fleet.master.folder), _RATE // len(fleet.minions)
+    count = rate * seconds * len(fleet.minions)
+    took = list(fleet.cmd("*", "sender.stream", [rate, seconds]).answer.values())
+    if not all(isinstance(each, float) for each in took):
         raise BenchError(f"The events were not sent: {took!r:.2000}")
     fleet.cmd("m1", "event.send", ["bench/one", {"path": str(last := fleet.folder / "last")}])
     wait_until(last.exists, _PATIENCE_SECONDS, "the reactor to catch up")
     fleet.settle()
     sent = {event["number"]: event["time"] for event in client.events("bench/stream", after=0, follow=False)}
-    ended = {event["data"]["jid"]: event["time"] for event in client.events("salt/job/*/ret/m1", after=0, follow=False)}
+    ended = {event["data"]["jid"]: event["time"] for event in client.events("salt/job/*/ret/*", after=0, follow=False)}
     causes, lags = Counter[int](), [0.0]
     for job in _succeeded(client):
         causes[number := job["cause"]["event"]] += 1
         lags.append(ended[job["jid"]] - sent[number])
     label = f"{count:,} events at {_RATE:,} a second"
-    yield Figure(f"{label}: time to send", took, "s", most=seconds * 1.05)
+    yield Figure(f"{label}: time to send", max(took), "s", most=seconds * 1.05)
     yield Figure(f"{label}: lost", count - len(causes), "", most=0)
     yield Figure(f"{label}: repeated", causes.total() - len(causes), "", most=0)
     yield Figure(f"{label}: longest wait for a result", max(lags), "s")

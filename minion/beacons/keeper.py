@@ -89,6 +89,8 @@ class Keeper:
 
     async def _take(self, report: Report) -> None:
         self._memory = report.memory
+        if report.events:
+            self._workers.prepare_spare()  # for a reaction, while the master works it out
         await self._on_report(self.beacon, report)
         if report.fault:
             raise TronaError(report.fault)
