@@ -2,17 +2,16 @@
 
 import asyncio
 import logging
-import re
 
-from ..common import limits
 from ..common.channel.endpoint import handler_table
 from ..common.clock import uptime
 from ..common.codec import check_nesting, pack, unpack_bounded
 from ..common.database import Database, StorageError
-from ..common.errors import DeniedError, ProtocolError, UnavailableError, UsageError
+from ..common.errors import ProtocolError, UnavailableError, UsageError
 from ..common.messages import Answer, BeaconEvent, Condition, Deliver, Grains, Hello, Ping, Progress, SendEvent, Taken
 from .content import Content
 from .dispatch import RETRY_SECONDS, Dispatcher
+from .event_rules import LONGEST_TAG, check_form, check_is_free
 from .fleet import Fleet
 from .network.peer import Peer
 from .network.quota import RateLimit
@@ -20,10 +19,6 @@ from .store import events, health, minions
 
 log = logging.getLogger(__name__)
 
-_MASTERS_TAG = re.compile(
-    r"salt/(auth|beacon|event|job|key|minion|presence|run|wheel)(/|$)|(minion_start|new_job|\d{20})$"
-)
-_LONGEST_TAG = 1000
 _BURST_SECONDS = 10
 
 
@@ -96,8 +91,7 @@ class MinionCalls:
         return self._dispatcher.store_result(peer.minion, message.result)
 
     def _send_event(self, peer: Peer, event: SendEvent) -> asyncio.Future[None]:
-        if _MASTERS_TAG.match(event.tag):
-            raise DeniedError(f"The tag '{event.tag}' is one of the master's own. Choose another, such as myco/...")
+        check_is_free(event.tag)
         self._checked_data(event.tag, event, peer.minion)
         return self._store.write(
             events.append_from_minion, peer.minion, event.tag, event.data, event.token, event.depth
@@ -105,17 +99,14 @@ class MinionCalls:
 
     def _beacon_event(self, peer: Peer, event: BeaconEvent) -> asyncio.Future[None]:
         """Beacons have a rate of their own, so a busy one cannot hold up the minion's results."""
-        tag = f"salt/beacon/{peer.minion}/{event.name}/{event.tag}"[:_LONGEST_TAG]
+        tag = f"salt/beacon/{peer.minion}/{event.name}/{event.tag}"[:LONGEST_TAG]
         if not isinstance(data := self._checked_data(tag, event, f"{peer.minion}/beacons"), dict):
             raise UsageError("A beacon's event must be a map.")
         packed = pack(data | {"dropped": event.dropped}) if event.dropped else event.data
         return self._store.write(events.append_from_minion, peer.minion, tag, packed, event.token)
 
     def _checked_data(self, tag: str, event: SendEvent | BeaconEvent, counted_as: str) -> object:
-        if not (tag.isprintable() and 0 < len(tag) <= _LONGEST_TAG and event.token.isprintable()):
-            raise UsageError(f"An event's tag is 1 to {_LONGEST_TAG} printable characters.")
-        if len(event.data) > limits.EVENT_BYTES:
-            raise UsageError(f"An event's data is at most {limits.in_mib(limits.EVENT_BYTES)}.")
+        check_form(tag, event.token, event.data)
         self._count_event(counted_as)
         check_nesting(data := unpack_bounded(event.data), "The event's data")
         return data

@@ -5,15 +5,17 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any
 
+from ..common.codec import check_nesting, pack
 from ..common.database import Database
-from ..common.errors import UsageError
+from ..common.errors import DeniedError, UsageError
 from ..common.jobs.model import REACTOR_USER
 from ..common.jobs.processes import user_name
 from ..common.local.server import Calls, is_owner
 from ..common.records import Record, to_plain
 from ..common.targeting.target import Target
-from . import event_log
+from . import event_log, event_rules
 from .access.gate import Access
+from .config import MASTER_ID
 from .content import Content
 from .dispatch import Dispatcher, UnconfirmedError
 from .enrolment import Enrolment
@@ -21,6 +23,7 @@ from .fleet import Fleet
 from .requests import (
     Cancel,
     ChangeKeys,
+    FireEvent,
     FollowEvents,
     ListJobs,
     ListMinions,
@@ -54,6 +57,7 @@ class OperatorCalls:
             "watch": (Watch, self._watch),
             "cancel": (Cancel, self._cancel),
             "orchestration": (NoteOrchestration, self._note_orchestration),
+            "fire_event": (FireEvent, self._fire_event),
             "events": (FollowEvents, self._follow_events),
             "preview": (Selection, self._preview),
             "minions": (ListMinions, self._list_minions),
@@ -105,6 +109,17 @@ class OperatorCalls:
     async def _note_orchestration(self, request: NoteOrchestration, uid: int) -> int:
         return await self._store.write(orchestrations.note, request, _acting_user(request, uid))
 
+    async def _fire_event(self, request: FireEvent, uid: int) -> None:
+        """A reaction trusts an event that no minion sent, so a user of publisher_acl may send only a step's result."""
+        tag, data, user = request.tag, request.data, _acting_user(request, uid)
+        if not is_owner(uid) and not (tag.startswith("salt/state_result/master/") and data.keys() == {"ret"}):
+            raise DeniedError("Only root and the master's user may send events from the master.")
+        event_rules.check_is_free(tag)
+        event_rules.check_form(tag, request.token, pack(data))
+        check_nesting(data, "The event's data")
+        depth = request.cause.depth if request.cause else None
+        await self._store.write(events.append_once, tag, data, f"{MASTER_ID}/{user}/{request.token}", depth)
+
     async def _follow_events(self, request: FollowEvents, uid: int) -> AsyncIterator[Any]:
         dropped, latest = await self._store.read(events.extent)
         if request.after is not None and request.after > latest:
@@ -154,7 +169,7 @@ class OperatorCalls:
         return await self._enrolment.change_keys(request.action, request.keys, _acting_user(request, uid))
 
 
-def _acting_user(request: NoteOrchestration | Publish | ChangeKeys, uid: int) -> str:
+def _acting_user(request: NoteOrchestration | Publish | ChangeKeys | FireEvent, uid: int) -> str:
     """A reaction's runner acts for the reactor. Only the master's own user may claim to be one."""
     if not is_owner(uid):
         request.cause = None

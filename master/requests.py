@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from ..common.jobs.model import Cause, Jid, Result, Work
+from ..common.jobs.model import Cause, Jid, Name, Result, Work
 from ..common.jobs.outcomes import Outcome
 from ..common.messages import BlobName, MineGet, Offset
 from ..common.records import Record
@@ -37,6 +37,13 @@ class NoteOrchestration(Record):
     is_own_job: bool  # or it is part of a runner's job, which the history has anyway
     result: Result | None = None
     jobs: list[Jid] = []
+    cause: Cause | None = None
+
+
+class FireEvent(Record):
+    tag: str
+    data: dict[str, Any]
+    token: Name
     cause: Cause | None = None
 
 

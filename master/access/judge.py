@@ -38,6 +38,7 @@ _GRANTED_BY = {
     "environments": (RUNNER, "fileserver.envs", *_FILES, *_READS_SLS),
     "manifest": (RUNNER, *_FILES, *_READS_SLS),
     "orchestration": (RUNNER, *_ORCHESTRATE),
+    "fire_event": (RUNNER, *_ORCHESTRATE),
     "update_files": (RUNNER, "fileserver.update"),
     "show_pillar": (RUNNER, *_PILLAR),
     "last_pillars": (RUNNER, "cache.pillar"),

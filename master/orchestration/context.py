@@ -79,6 +79,8 @@ class OrchestrationContext(Context):
         return self.state
 
     def ask_master(self, name: str, body: dict[str, Any]) -> Any:
+        if name == "SendEvent":
+            return self.call_runner("event.send", [body["tag"], unpack(body["data"])], {}, is_kept=True)[0]
         return self.daemon.call("mine", body) if name == "MineGet" else super().ask_master(name, body)
 
     def tell(self, line: str, *, step: str = "") -> None:

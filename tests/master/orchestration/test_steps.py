@@ -190,3 +190,26 @@ def test_a_reaction_orchestrates_and_a_loop_through_its_end_event_is_cut(fleet, 
     assert (tmp_path / "ran").read_text() == "\n\n"
     jobs = fleet.runner("jobs.list_jobs", "search_function=cmd.run").values()
     assert {job["User"] for job in jobs} == {"Reactor"}
+
+
+def test_steps_and_runners_send_events(stage):
+    stream = stage.client.events("*/fired*")
+    stage.steps("""
+        first: {salt.function: [name: test.ping, tgt: db1, fire_event: fired/ping]}
+        second: {salt.runner: [name: event.send, tag: myco/fired, data: {n: 1}]}
+    """)
+    result, own = next(stream), next(stream)
+    assert (result["tag"], result["data"]["ret"]["result"]) == ("salt/state_result/master/fired/ping", True)
+    assert (own["tag"], own["data"]["n"]) == ("myco/fired", 1)
+    assert "master's own" in stage.command("trona-run", "event.send", "salt/auth", check=77).stderr
+
+
+@needs_root
+def test_a_user_of_publisher_acl_sends_only_a_steps_result(stage):
+    sls = stage.sls("""
+        first: {test.nop: [fire_event: by/nobody]}
+        second: {salt.runner: [name: event.send, tag: myco/by/nobody]}
+    """)
+    assert "Only root" in command_as("nobody", stage, "run", "state.orchestrate", sls, check=1).stdout
+    sent = stage.client.events("*/by/nobody", after=0, follow=False)
+    assert [event["tag"] for event in sent] == ["salt/state_result/master/by/nobody"]

@@ -177,3 +177,25 @@ def test_a_bad_pillar_is_named_and_mends_beside_a_proxy_and_a_minion(one, fleet)
 def test_a_proxy_needs_an_id_that_can_name_a_folder(tmp_path, arguments):
     write_tree(tmp_path, {"proxy": "master: 127.0.0.1\nroot_dir: ."})
     assert "id" in run("trona-proxy", "-c", tmp_path, "--check-config", *arguments, check=78).stderr
+
+
+def test_reactions_orchestrations_and_pyobjects_cannot_reach_its_host(one, fleet, tmp_path):
+    touched = tmp_path / "touched"
+    files = {
+        "objects.sls": f"#!pyobjects\nFile.touch('{touched}')",
+        "calls.sls": f"#!pyobjects\nsalt.file.touch('{touched}')",
+        "steps.sls": f"a: {{salt.function: [name: file.touch, tgt: one, arg: [{touched}]]}}",
+        "react.sls": f"a: {{local.file.touch: [tgt: one, arg: [{touched}]]}}",
+    }
+    write_tree(fleet.files, files)
+    for sls in ("objects", "calls"):
+        assert "refused" in str(one.fails("state.apply", sls))
+    assert "is refused" in fleet.command("trona-run", "state.orchestrate", "steps", check=1).stdout
+    fleet.master.reload(reactor=[{"touch": "salt://react.sls"}])
+
+    def reactions():
+        fleet.runner("event.send", "touch")
+        return fleet.runner("jobs.list_jobs", "user=Reactor")
+
+    assert "is refused" in fleet.wait_for_result(min(wait_until(reactions)), "one")["return"]
+    assert not touched.exists()
