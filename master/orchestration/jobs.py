@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from ...common.errors import EXIT_NO_MATCH, EXIT_OK, DeniedError, NoMatchError
+from ...common.jobs.model import RULED_PREFIX
 from ...common.jobs.outcomes import WholeResult, exit_code
 from ...common.output.states import has_reports
 from ...common.secrets import secrets_in
@@ -11,6 +12,8 @@ from ..client import PublishedJob
 from .context import OrchestrationContext
 
 _SILENT = ("unreachable", "unknown")
+_NOT_SHOWN = "Its return is not shown, since it may hold a secret."
+_TOO_OLD = "Not run: a minion of 0.1.0 cannot keep a secret out of the history. Upgrade it."
 _MOST_NAMED = 20
 _LONGEST_REASON = 2000
 
@@ -145,7 +148,7 @@ def _follow(context: OrchestrationContext, job: PublishedJob, conceal: bool) -> 
         if result["outcome"] == "ok" and result["return"] is False:  # Salt's rule for a step
             result["outcome"] = "failed"
         if conceal and result["outcome"] == "failed":
-            result["return"] = "Its return is not shown, since it may hold a secret."
+            result["return"] = _TOO_OLD if RULED_PREFIX in str(result["return"]) else _NOT_SHOWN
         if result["outcome"] != "declined":
             results[result["id"]] = result
         context.tell(f"{result['id']}: {result['outcome']} ({count} of {len(job.targets)})")
