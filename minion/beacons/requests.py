@@ -9,8 +9,6 @@ from .definitions import definition_of
 from .settings import as_list, parse
 from .users import UsersBeacon
 
-DONE = {"add": "added", "modify": "modified", "delete": "deleted", "enable": "enabled", "disable": "disabled"}
-
 
 def ask_daemon(context: MinionContext, call: str, body: object = None) -> Any:
     try:

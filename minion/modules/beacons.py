@@ -5,10 +5,11 @@ from typing import Any
 from ...common.errors import TronaError, UsageError
 from ...common.scheduling.state import EVERY_ENTRY
 from ..beacons.definitions import in_salts_form
-from ..beacons.requests import DONE, ask_daemon, checked_definition
+from ..beacons.requests import ask_daemon, checked_definition
 from ..beacons.settings import BUILT_IN
 from ..beacons.users import users_beacons
 from ..context import MinionContext
+from ..host.named_entries import DONE
 
 
 def list_(context: MinionContext, return_yaml: bool = False) -> Any:
