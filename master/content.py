@@ -1,6 +1,5 @@
 """What the master serves: files, pillar and the mine, with the calls that reach them from either side."""
 
-import asyncio
 from collections.abc import Set
 from typing import Any
 
@@ -26,6 +25,7 @@ from ..common.trees.tree import TopRules
 from .config import MasterConfig
 from .files.receiving import Receiver
 from .files.server import FileServer
+from .files.uploading import Uploads
 from .fleet import Fleet
 from .mine import Mine
 from .network.peer import Peer
@@ -40,7 +40,7 @@ class Content:
         self._store = store
         self._fleet = fleet
         self.files = FileServer(config)
-        receiver, blobs = Receiver(), self.files.blobs
+        receiver, uploads = Receiver(), Uploads(self.files, store if fleet.cluster.is_shared else None)
         self.pinning = Pinning(config, store, fleet, workers)
         self.pillars = Pillars(config, fleet, self.pinning, workers)
         self._mine = Mine(config, store, fleet, self.pinning, self.pillars)
@@ -48,7 +48,7 @@ class Content:
         self.for_minions: dict[Any, Any] = {
             ListEnvironments: lambda peer, message: self._environments(),
             GetManifest: lambda peer, message: self.files.changes(message.saltenv, message.known, message.links),
-            ReadBlobs: lambda peer, message: self.files.read(message.parts),
+            ReadBlobs: lambda peer, message: uploads.read(message.parts),
             PushFile: lambda peer, message: receiver.receive(self.files.config, peer.minion, message),
             GetPillar: self._get_pillar,
             MineGet: lambda peer, message: self._mine.get(message, peer.minion),
@@ -61,10 +61,10 @@ class Content:
                 GetManifest,
                 lambda request, uid: self.files.changes(request.saltenv, request.known, request.links),
             ),
-            "read_files": (ReadBlobs, lambda request, uid: self.files.read(request.parts)),
+            "read_files": (ReadBlobs, lambda request, uid: uploads.read(request.parts)),
             "update_files": (Record, lambda request, uid: self.files.git.update()),
-            "upload": (Upload, lambda up, uid: asyncio.to_thread(blobs.upload, up.name, up.offset, up.data, up.held)),
-            "drop_uploads": (DropUploads, lambda request, uid: asyncio.to_thread(blobs.drop, request.names)),
+            "upload": (Upload, lambda piece, uid: uploads.add(piece)),
+            "drop_uploads": (DropUploads, lambda request, uid: uploads.drop(request.names)),
             "show_pillar": (ShowPillar, self._show_pillar),
             "last_pillars": (Selection, self._last_pillars),
             "mine": (

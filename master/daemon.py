@@ -10,6 +10,7 @@ from typing import Any
 from ..common.condition import own_condition
 from ..common.database import Database, StorageError
 from ..common.disk import make_private_folder
+from ..common.errors import ConfigError
 from ..common.jobs.model import Result
 from ..common.jobs.supervisor import Supervisor
 from ..common.jobs.workers import Workers
@@ -20,6 +21,7 @@ from .access.gate import Access
 from .cluster.alone import Alone
 from .cluster.following import Follower
 from .cluster.membership import Membership, joined
+from .cluster.sharing import Sharing
 from .config import MASTER_ID, MasterConfig
 from .content import Content
 from .dispatch import Dispatcher
@@ -31,7 +33,7 @@ from .keyring import Keyring
 from .minion_calls import MinionCalls
 from .operator_calls import OperatorCalls
 from .reactor.service import Reactor
-from .store import retention
+from .store import retention, uploads
 from .store.opening import open_engine
 
 _RETENTION_SECONDS = 5
@@ -66,16 +68,19 @@ class Master:
         self._supervisor = Supervisor(
             config, workers, _OwnHistory(self._dispatcher), lambda: self._config.for_workers()
         )
-        self._scheduler = Scheduler(self._supervisor)
         self._reactor = Reactor(config, self._dispatcher, self._supervisor, workers)
-        self._shipping = EventShipping(store, workers)
-        condition = partial(own_condition, self._supervisor, self._scheduler)
-        self._survey = Survey(store, content.pinning, self._shipping, lambda: self._config, condition)
+        self._shipping = EventShipping(config, cluster, workers)
         calls = OperatorCalls(store, fleet, self._dispatcher, self._enrolment, content, access).table
-        calls = {**calls, **ScheduleCalls(self._scheduler).table, **self._survey.table}
-        self._follower = None
+        self._sharing = None
         if isinstance(cluster, Membership):
-            self._follower = Follower(cluster, fleet, self._enrolment, self._dispatcher, content)
+            follower = Follower(cluster, fleet, self._enrolment, self._dispatcher, content)
+            self._sharing = Sharing(cluster, follower, self._enrolment, self._supervisor, self._shipping, content.files)
+            calls = {**calls, **self._sharing.key.table}
+        self._scheduler = self._sharing.scheduler if self._sharing else Scheduler(self._supervisor)
+        comparer = self._sharing.comparer if self._sharing else None
+        condition = partial(own_condition, self._supervisor, self._scheduler)
+        self._survey = Survey(store, content.pinning, self._shipping, lambda: self._config, condition, fleet, comparer)
+        calls = {**calls, **ScheduleCalls(self._scheduler).table, **self._survey.table}
         self._operators = LocalServer(config.role, config.config_dir, calls, access)
 
     @contextlib.asynccontextmanager
@@ -103,7 +108,7 @@ class Master:
     def services(self) -> list[Coroutine[Any, Any, None]]:
         return [
             *self._cluster.services(),
-            *(self._follower.services() if self._follower else ()),
+            *(self._sharing.services() if self._sharing else ()),
             self._operators.serve(),
             self._enrolment.gateway.shake_hands(),
             self._enrolment.gateway.close_the_silent(),
@@ -136,6 +141,8 @@ class Master:
             await asyncio.sleep(_RETENTION_SECONDS)
             config = self._config
             with contextlib.suppress(StorageError):
+                if config.store:
+                    await store.write(uploads.drop_expired)
                 while await store.write(retention.drop_some, config.keep_jobs_seconds, config.keep_jobs_bytes):
                     await asyncio.sleep(_RETENTION_PAUSE_SECONDS)
 
@@ -144,10 +151,12 @@ class Master:
 async def open_master(config: MasterConfig) -> AsyncIterator[Master]:
     sys.setswitchinterval(0.001)  # SQLite gives up the GIL at each statement, and must get it back quickly
     keyring = Keyring(config.pki_path)
-    cluster = await joined(config, keyring.sealer) if config.store else Alone(Database(open_engine(config)))
+    cluster = await joined(config, keyring) if config.store else Alone(Database(open_engine(config)))
     try:
         with contextlib.closing(Workers(f"{__package__}.worker_tasks")) as workers:
             async with Master(config, cluster, keyring, workers).opened() as master:
                 yield master
+    except* ConfigError as faults:  # a service has found that the others use another key
+        raise faults.exceptions[0] from None
     finally:
         await cluster.store.close()

@@ -6,11 +6,12 @@ import logging
 import time
 
 from ..common import limits
-from ..common.database import Database, StorageError
+from ..common.database import Connection, Database, StorageError
 from ..common.errors import TronaError
 from ..common.jobs.workers import Workers
 from ..common.returners.names import in_order
 from ..common.tasks import Tasks, first_of, wait_for_event
+from .cluster.alone import Alone
 from .config import MasterConfig
 from .store import counters, events
 
@@ -24,25 +25,43 @@ _DRAIN_SECONDS = 10
 
 
 class EventShipping:
-    def __init__(self, store: Database, workers: Workers) -> None:
-        self._store = store
+    def __init__(self, config: MasterConfig, cluster: Alone, workers: Workers) -> None:
+        self._config = config
+        self._store = cluster.store
+        self._shipping_store = None if cluster.is_shared else cluster.store  # None while another master ships
         self._workers = workers
         self._shippers: dict[str, _Shipper] = {}
         self._tasks = Tasks()
 
     async def configure(self, config: MasterConfig) -> None:
-        names = in_order(config.event_return)
+        self._config, names = config, in_order(config.event_return)
         for name in self._shippers.keys() - names:
             self._shippers.pop(name).stop()
         for name in names:
-            if name not in self._shippers:
-                place = await self._store.read(counters.get, _counter(name))
-                if place is None:
-                    _, place = await self._store.read(events.extent)
-                    self._store.write_unhurried(counters.raise_to, _counter(name), place)
-                self._shippers[name] = _Shipper(name, place, config, self._store, self._workers)
+            if name in self._shippers:
+                self._shippers[name].config = config
+                continue
+            place = await self._store.read(stored_place, name)
+            if place is None:
+                _, place = await self._store.read(events.extent)
+                self._store.write_unhurried(_begin_at, name, place)
+            if (store := self._shipping_store) and name not in self._shippers:
+                self._shippers[name] = _Shipper(name, place, self._config, store, self._workers)
                 self._tasks.start(self._shippers[name].run())
-            self._shippers[name].config = config
+
+    async def lead(self, store: Database) -> None:
+        """On a shared store. A leader that is stopping ships what is left, and one that was deposed cannot."""
+        self._shipping_store = store
+        try:
+            await self.configure(self._config)
+            await asyncio.Future()
+        finally:
+            self._shipping_store = None
+            while self._shippers:
+                self._shippers.popitem()[1].stop()
+
+    def failing(self) -> list[str]:
+        return [name for name, (_, is_failing) in self.progress().items() if is_failing]
 
     def progress(self) -> dict[str, tuple[int, bool]]:
         """By returner: the last event that it is past, and whether it is failing."""
@@ -85,7 +104,7 @@ class _Shipper:
                     log.info("The returner %s is taking events again.", self._name)
                 failures = 0
             except (TronaError, OSError) as fault:
-                if not failures:
+                if not failures and not (is_last and isinstance(fault, StorageError)):
                     log.error("The returner %s has not taken its events, which are kept: %s", self._name, fault)
                 wait, failures = _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)], failures + 1
             self._is_failing = failures > 0
@@ -104,12 +123,16 @@ class _Shipper:
         patience = config.event_return_queue_max_seconds or float("inf")
         left = batch.events[0][1] + patience - time.time() if batch.events else float("inf")
         if batch.events and (at_once or batch.has_more or not config.event_return_queue or left <= 0):
+            if config.store:  # fails unless this master still leads
+                await self._store.write(counters.raise_to, _counter(self._name), self._place)
             if fault := await self._workers.call("ship_events", config.for_workers(), self._name, batch):
                 raise TronaError(fault)
             self._move_past(batch)
             self._store_place()
             return 0
         if not batch.events:
+            if config.store and batch.scanned_to > self._place:  # the other masters judge the lag by the stored place
+                self._store.write_unhurried(counters.raise_to, _counter(self._name), batch.scanned_to)
             self._move_past(batch)
             if batch.has_more:
                 return 0
@@ -126,6 +149,15 @@ class _Shipper:
 
     def _store_place(self) -> None:
         self._store.write_unhurried(counters.raise_to, _counter(self._name), self._place)
+
+
+def stored_place(db: Connection, name: str) -> int | None:
+    return counters.get(db, _counter(name))
+
+
+def _begin_at(db: Connection, name: str, place: int) -> None:
+    if stored_place(db, name) is None:  # another master may have been first
+        counters.raise_to(db, _counter(name), place)
 
 
 def _counter(name: str) -> str:

@@ -36,7 +36,7 @@ class Handover:
             await self._store.write(rotation.note_trust, peer.minion, peer.key, peer.master_finger, can_follow)
 
     async def _tell(self, peer: Peer) -> bool:
-        if peer.master_finger != (finger := self._keyring.finger):
+        if peer.master_finger not in (finger := self._keyring.finger, self._keyring.staged):
             try:
                 await peer.call(NextKey(key=self._keyring.public))
             except UnavailableError:

@@ -31,9 +31,9 @@ class TrustCalls:
             "make_token": (MakeToken, self._make_token),
             "tokens": (Record, self._list_tokens),
             "revoke_token": (RevokeToken, self._revoke_token),
-            "master_keys": (Record, self._describe_keys),
+            "master_keys": (Record, self.describe_keys),
             "rotate_master_key": (Record, self._rotate),
-            "retire_master_keys": (RetireMasterKeys, self._retire),
+            "retire_master_keys": (RetireMasterKeys, self.retire),
         }
 
     async def _make_token(self, request: MakeToken, uid: int) -> dict[str, Any]:
@@ -49,12 +49,13 @@ class TrustCalls:
         if not await self._store.write(tokens.revoke, request.id, user_name(uid)):
             raise NoMatchError("No join token has this id. List them with trona-key --list-tokens.")
 
-    async def _describe_keys(self, request: Record, uid: int) -> dict[str, Any]:
+    async def describe_keys(self, request: Record, uid: int) -> dict[str, Any]:
         current, former = self._keyring.finger, self._keyring.former
         behind = await self._store.read(rotation.minions_behind, current) if former else {}
         return {
             "current": current,
             "former": former,
+            **({"staged": self._keyring.staged} if self._keyring.staged else {}),
             "minions_behind": [minion for minion, can_follow in behind.items() if can_follow],
             "minions_to_upgrade": [minion for minion, can_follow in behind.items() if not can_follow],
             "tokens_behind": await self._store.read(rotation.tokens_behind, current) if former else [],
@@ -62,26 +63,28 @@ class TrustCalls:
 
     async def _rotate(self, request: Record, uid: int) -> dict[str, Any]:
         keyring = self._keyring
+        if await self._store.read(rotation.shared_finger):  # a running master has SharedKey answer instead
+            raise TronaError("Several masters share this key. Start this one, so that it can ask the others.")
         async with self._changing:
-            await self._change_files(keyring.write_next)
+            await self.change_files(keyring.write_next)
             if self._tell_minions:
                 await self._tell_minions()
             await self._store.write(rotation.rotated, keyring.sealer, keyring.finger, user_name(uid))
-            return await self._describe_keys(request, uid)
+            return await self.describe_keys(request, uid)
 
-    async def _retire(self, request: RetireMasterKeys, uid: int) -> dict[str, Any]:
+    async def retire(self, request: RetireMasterKeys, uid: int) -> dict[str, Any]:
         """Gives the keys as they were, and so who is now locked out."""
         keyring = self._keyring
         async with self._changing:
-            before = await self._describe_keys(request, uid)
+            before = await self.describe_keys(request, uid)
             if not request.force:
                 _check_unneeded(before)
             if keyring.former:
                 await self._store.write(rotation.retiring, keyring.sealer, keyring.finger, user_name(uid))
-                await self._change_files(keyring.delete_former)
+                await self.change_files(keyring.delete_former)
             return before
 
-    async def _change_files(self, change: Callable[[], None]) -> None:
+    async def change_files(self, change: Callable[[], None]) -> None:
         try:
             await asyncio.to_thread(change)
         except OSError as error:

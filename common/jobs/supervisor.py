@@ -10,7 +10,7 @@ import asyncio
 import contextlib
 import logging
 import signal
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any
 
 from ..clock import uptime
@@ -74,17 +74,7 @@ class Supervisor:
 
     def over_maxrunning(self, job: Job) -> str | None:
         """Why the job may not start now. Call `start` before the next `await`, and no other can slip in."""
-        if job.maxrunning is None:
-            return None
-        rivals = [
-            other.jid
-            for other in self.running.values()
-            if (other.schedule == job.schedule if job.schedule else other.fun == job.fun)
-        ]
-        if len(rivals) < job.maxrunning:
-            return None
-        subject = f"'{job.schedule}'" if job.schedule else job.fun
-        return f"Not started: maxrunning is {job.maxrunning}, and {subject} is running as {', '.join(rivals[:5])}."
+        return over_maxrunning(job, self.running.values())
 
     def cancel(self, jid: str, reason: str) -> None:
         """Stop a job that is running, with all that it started."""
@@ -266,6 +256,18 @@ class Supervisor:
         self._workers.prepare_spare()
         self.slot_freed.set()
         self.slot_freed = asyncio.Event()
+
+
+def over_maxrunning(job: Job, running: Iterable[Job]) -> str | None:
+    if job.maxrunning is None:
+        return None
+    rivals = [
+        other.jid for other in running if (other.schedule == job.schedule if job.schedule else other.fun == job.fun)
+    ]
+    if len(rivals) < job.maxrunning:
+        return None
+    subject = f"'{job.schedule}'" if job.schedule else job.fun
+    return f"Not started: maxrunning is {job.maxrunning}, and {subject} is running as {', '.join(rivals[:5])}."
 
 
 async def _next_or_end(worker: Worker) -> None:

@@ -34,6 +34,8 @@ class ScheduleCalls:
 
     async def _list(self, request: Record, uid: int) -> dict[str, Any]:
         scheduler = self._scheduler
+        async with scheduler.turn:
+            await scheduler.refresh()
         tallies = await scheduler.database.write(state.tallies)  # behind the writes that are waiting
         entries = {
             name: {"definition": definition, "status": self._status(name, tallies.get(name, state.Tally()))}
@@ -54,11 +56,12 @@ class ScheduleCalls:
         """Whether the entry now has no run left."""
         scheduler = self._scheduler
         async with scheduler.turn:
+            await scheduler.refresh()
             edited = scheduler.definitions.edited(request.action, request.name, request.settings)
             if request.action in ("add", "modify"):
                 parse_entry(request.name, request.settings, edited.configured)
             if not request.test:
-                await scheduler.database.write(state.save_changes, edited.changes)
+                await scheduler.database.write(state.save_change, request.name, edited.changes.get(request.name))
                 await scheduler.load(edited)
             cursor = None if request.test else scheduler.timetable.cursors.get(request.name)
             return cursor is not None and cursor.due is None
@@ -66,6 +69,7 @@ class ScheduleCalls:
     async def _run_now(self, request: RunNow, uid: int) -> tuple[str, str | None]:
         scheduler = self._scheduler
         async with scheduler.turn:
+            await scheduler.refresh()
             scheduler.definitions.get(request.name)
             entry = scheduler.timetable.entries.get(request.name)
             if not entry or not (entry.spec.enabled or request.force):

@@ -25,11 +25,13 @@ from .timetable import Action, Timetable
 
 log = logging.getLogger(__name__)
 
-_LONGEST_SLEEP_SECONDS = 5.0  # a sleep notices neither a clock step nor a suspend
 _STEP_SECONDS = 0.5
 
 
 class Scheduler:
+    longest_sleep = 5.0  # a sleep notices neither a clock step nor a suspend
+    idle_sleep: float | None = None  # with no entry
+
     def __init__(self, supervisor: Supervisor) -> None:
         self.definitions = Definitions({}, {})
         self.timetable = Timetable({}, "", 0)
@@ -59,6 +61,9 @@ class Scheduler:
         async with self.turn:
             await self.load(Definitions(configured, self.definitions.changes))
 
+    async def refresh(self) -> None:
+        """Take up what other daemons have changed, where they share the schedule. Call with `turn` held."""
+
     async def load(self, definitions: Definitions) -> None:
         """Call with `turn` held."""
         entries = {}
@@ -73,16 +78,15 @@ class Scheduler:
         self.last_outcomes = {name: outcome for name, outcome in self.last_outcomes.items() if name in entries}
         self.timetable.load(entries, self._now())
         self._changed.set()
-        self.database.write_unhurried(state.save_changes, definitions.changes)
-        await self._save_cursors()
+        await self._save_all()
 
     async def run(self) -> None:
         while True:
             self._changed.clear()
-            next_time = self.timetable.next_time()
-            wait = None if next_time is None and not self.timetable.entries else _LONGEST_SLEEP_SECONDS
+            next_time = self._next_time()
+            wait = self.longest_sleep if self.timetable.entries else self.idle_sleep
             await wait_for_event(
-                self._changed, wait if next_time is None else min(next_time - time.time(), _LONGEST_SLEEP_SECONDS)
+                self._changed, wait if next_time is None else min(next_time - time.time(), self.longest_sleep)
             )
             await asyncio.shield(self._take_turn())
 
@@ -94,13 +98,19 @@ class Scheduler:
         """The jid, and why it was skipped if it was. Call with `turn` held."""
         return await self._perform(Action(entry, time.time(), self.timetable.cursors[entry.name]))
 
+    def _next_time(self) -> float | None:
+        return self.timetable.next_time()
+
     async def _take_turn(self) -> None:
         async with self.turn:
-            offset, now = self._clock_offset, self._now()
-            due = self.timetable.take_due(now)
-            await asyncio.gather(*map(self._perform_in_order, due))
-            if abs(self._clock_offset - offset) > _STEP_SECONDS:
-                await self._save_cursors()
+            await self._perform_due()
+
+    async def _perform_due(self) -> None:
+        offset, now = self._clock_offset, self._now()
+        due = self.timetable.take_due(now)
+        await asyncio.gather(*map(self._perform_in_order, due))
+        if abs(self._clock_offset - offset) > _STEP_SECONDS:
+            await self._save_cursors()
 
     async def _perform_in_order(self, actions: list[Action]) -> None:
         for action in actions:
@@ -108,11 +118,8 @@ class Scheduler:
 
     async def _perform(self, action: Action) -> tuple[str, str | None]:
         name, now = action.entry.name, time.time()
-        self._last_tick = next_tick(self._last_tick, local=True)
-        job = action.entry.job(jid_of(self._last_tick), user_name(os.geteuid()))
-        supervisor = self._supervisor
-        reason = action.skip_reason and f"Not started: {action.skip_reason}."
-        if reason := reason or supervisor.over_maxrunning(job) or supervisor.over_capacity(job):
+        job, supervisor = self._job_for(action), self._supervisor
+        if reason := self._reason_to_skip(action, job):
             note = partial(state.note_skips, name=name, cursor=action.cursor, count=action.runs, reason=reason, now=now)
             self.last_skips[name] = job.jid
             await supervisor.refuse(job, "skipped", reason, note)
@@ -120,6 +127,14 @@ class Scheduler:
             note = partial(state.note_run, name=name, cursor=action.cursor, jid=job.jid, now=now)
             await supervisor.start(job, companion=note)
         return job.jid, reason
+
+    def _job_for(self, action: Action) -> Job:
+        self._last_tick = next_tick(self._last_tick, local=True)
+        return action.entry.job(jid_of(self._last_tick), user_name(os.geteuid()))
+
+    def _reason_to_skip(self, action: Action, job: Job) -> str | None:
+        reason = action.skip_reason and f"Not started: {action.skip_reason}."
+        return reason or self._supervisor.over_maxrunning(job) or self._supervisor.over_capacity(job)
 
     def _now(self) -> float:
         """The time, after telling the timetable if the clock has been set."""
@@ -130,6 +145,10 @@ class Scheduler:
                 log.warning("The clock has moved by %+.1f seconds.", step)
                 self.timetable.clock_stepped(step, now)
         return now
+
+    async def _save_all(self) -> None:
+        self.database.write_unhurried(state.save_changes, self.definitions.changes)
+        await self._save_cursors()
 
     async def _save_cursors(self) -> None:
         try:

@@ -47,6 +47,12 @@ def save_changes(db: Connection, all_changes: Mapping[str, Change], table: str =
     db.executemany(f"INSERT INTO {table} VALUES (?, ?)", [(n, encode(c)) for n, c in all_changes.items()])
 
 
+def save_change(db: Connection, name: str, change: Change | None) -> None:
+    db.execute("DELETE FROM schedule_changes WHERE name = ?", (name,))
+    if change is not None:
+        db.execute("INSERT INTO schedule_changes VALUES (?, ?)", (name, encode(change)))
+
+
 def save_cursors(db: Connection, all_cursors: Mapping[str, Cursor]) -> None:
     stored = cursors(db)
     db.executemany("DELETE FROM schedule WHERE name = ?", [(name,) for name in stored.keys() - all_cursors.keys()])

@@ -5,7 +5,7 @@ Every due time of an enabled entry comes out exactly once, as a run or as part o
 
 import heapq
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 from ..clock import format_time
@@ -48,9 +48,12 @@ class Timetable:
         self._delays: dict[str, float] = {}
         self._set_aside: dict[str, Cursor] = {}  # from before the clock went back, in case that was the mistake
 
-    def load(self, entries: Mapping[str, Entry], now: float) -> None:
-        """Take the whole schedule. An entry whose timing has not changed keeps its due time."""
-        fresh = [name for name in entries if name not in self.entries]
+    def load(self, entries: Mapping[str, Entry], now: float, begun: Container[str] = ()) -> None:
+        """Take the whole schedule. An entry whose timing has not changed keeps its due time.
+
+        Those in `begun` have had their `run_on_start` from another master.
+        """
+        fresh = [name for name in entries if name not in self.entries and name not in begun]
         self.cursors = {
             name: self._resumed(entry, now, stagger=number * _GOLDEN % 1)
             for number, (name, entry) in enumerate(entries.items())

@@ -47,6 +47,7 @@ _GRANTED_BY = {
     "run_scheduled": (RUNNER, "schedule.run_job"),
     "reactor": (RUNNER, "reactor.list"),
     "health": (RUNNER, "manage.health"),
+    "masters": (RUNNER, "manage.masters"),
     "keys": (WHEEL, "key.list_all", "key.list", "key.finger", *_KEY_CHANGES),
     "make_token": (WHEEL, "key.token"),
     "tokens": (WHEEL, "key.token"),

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ...common.clock import uptime
 from ...common.codec import pack
-from ...common.database import Database, LinkError, StorageError
+from ...common.database import Connection, Database, LinkError, StorageError
 from ..config import MasterConfig
+from ..keyring import Keyring
 from ..sealing import Sealer
-from ..store import masters
+from ..store import masters, portraits, rotation
 from ..store.masters import Member
 from ..store.opening import open_engine
 from .alone import Alone, Duty
@@ -38,12 +39,24 @@ class Membership(Alone):
         self.member = Member(self.name, f"{socket.gethostname()}:{config.ret_port}")
         self.on_beat: Callable[[bool], None] = lambda after_gap: None
         self.on_cut_off: Callable[[], None] = lambda: None
+        self.is_first = False  # no other master was running when this one started
         self._term = 0  # as the leader
         self._term_changed = asyncio.Event()
         self._is_hanging = False
 
-    async def join(self) -> None:
-        self._term = await self.store.write(masters.beat, self.member)
+    async def join(self, keyring: Keyring) -> None:
+        """Raises ConfigError unless this master has the others' key."""
+
+        def agree_on_key(db: Connection) -> str:
+            finger = rotation.shared_finger(db)
+            if not finger or not (masters.connected(db) or portraits.everyone(db)):  # nobody relies on that one
+                rotation.set_shared_finger(db, finger := keyring.finger)
+            return finger
+
+        keyring.take_up(await self.store.write(agree_on_key))
+        self.is_first, self._term = await self.store.write(
+            lambda db: (not masters.connected(db), masters.beat(db, self.member))
+        )
 
     def services(self) -> list[Coroutine[Any, Any, None]]:
         return [self._beat_regularly()]
@@ -105,13 +118,15 @@ class Membership(Alone):
             self._term_changed = asyncio.Event()
 
 
-async def joined(config: MasterConfig, sealer: Sealer) -> Membership:
+async def joined(config: MasterConfig, keyring: Keyring) -> Membership:
     """Waits for a database that is down."""
     said = ""
     while True:
         try:
-            membership = Membership(config, cast("Postgres", await asyncio.to_thread(open_engine, config)), sealer)
-            await membership.join()
+            membership = Membership(
+                config, cast("Postgres", await asyncio.to_thread(open_engine, config)), keyring.sealer
+            )
+            await membership.join(keyring)
             return membership
         except LinkError as fault:
             if said != (said := str(fault)):

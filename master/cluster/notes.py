@@ -11,6 +11,7 @@ from typing import Any
 from ...common.codec import unpack
 from ...common.database import StorageError
 from ...common.tasks import Tasks
+from ..store import masters
 from .membership import Membership
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,13 @@ class Notes:
             return answer.result() if answer.done() else None
         finally:
             del self._asked[number]
+
+    async def ask_all(self, kind: str, *, seconds: float) -> list[tuple[masters.Member, Any]]:
+        """Every connected master, this one too, with its answer or None."""
+        members = await self._membership.store.read(masters.connected)
+        own = self._membership.name
+        asks = [self.answerers[kind]() if name == own else self.ask(name, kind, seconds=seconds) for name, _ in members]
+        return list(zip(members, await asyncio.gather(*asks), strict=True))
 
     async def listen(self) -> None:
         while True:

@@ -108,14 +108,18 @@ def _show(keys: dict[str, Any], printer: Printer) -> None:
         lines += [f"{title}:", *(f"  {member}" for member in keys[name])] if keys[name] else []
     if keys["former"] and not any(keys[name] for name in _KEY_TITLES if name != "former"):
         lines.append("Nothing needs a former key. Delete them with: trona-key --retire-master-keys")
+    if "staged" in keys:
+        lines += ["Next key, not yet in effect:", f"  {keys['staged']}"]
+        lines.append("Copy pki_dir to every other master, and then run: trona-key --rotate-master-key")
     printer.value("\n".join(lines) if printer.is_for_people else keys)
 
 
 def _rotate(options: argparse.Namespace, printer: Printer) -> int:
     if not _confirmed(options, "The master will get a new key, and keep the old one until you retire it."):
         return EXIT_FAILED
-    _show(_ask(options, "rotate_master_key"), printer)
-    warn("Back up pki_dir now: minions that have moved refuse a master that has only the old key.")
+    _show(keys := _ask(options, "rotate_master_key"), printer)
+    if "staged" not in keys:
+        warn("Back up pki_dir now: minions that have moved refuse a master that has only the old key.")
     return EXIT_OK
 
 

@@ -12,7 +12,7 @@ from ...common.disk import TEMPORARY_PREFIX, make_private_folder
 from ...common.errors import TronaError
 from ...common.trees.walking import Found, stamp_of
 
-_KEEP_SECONDS = 6 * 3600
+KEEP_SECONDS = 6 * 3600
 
 
 class ContentGoneError(TronaError):
@@ -75,7 +75,7 @@ class Blobs:
     def drop_expired(self, in_use: set[str]) -> None:
         with contextlib.suppress(OSError):
             for name in set(os.listdir(self.path)) - in_use:
-                if (self.path / name).stat().st_mtime < time.time() - _KEEP_SECONDS:
+                if (self.path / name).stat().st_mtime < time.time() - KEEP_SECONDS:
                     (self.path / name).unlink()
 
     def _read(self, name: str, offset: int, size: int) -> bytes:

@@ -22,6 +22,11 @@ _VERSIONS_KEPT = 4
 _SWEEP_SECONDS = 3600
 
 
+def check_read_size(parts: list[tuple[str, int, int]]) -> None:
+    if sum(size for _, _, size in parts) > READ_BYTES:
+        raise UsageError(f"One read is at most {limits.in_mib(READ_BYTES)}.")
+
+
 class _Environment:
     def __init__(self, blobs: Blobs, scan: Fresh[Manifest]) -> None:
         self.scan = scan
@@ -64,8 +69,7 @@ class FileServer:
         return changes
 
     async def read(self, parts: list[tuple[str, int, int]]) -> list[bytes]:
-        if sum(size for _, _, size in parts) > READ_BYTES:
-            raise UsageError(f"One read is at most {limits.in_mib(READ_BYTES)}.")
+        check_read_size(parts)
         with contextlib.suppress(ContentGoneError):
             return await asyncio.to_thread(self.blobs.read, parts)
         # The master has restarted, or its cache was cleared: an environment may still have the content.

@@ -21,6 +21,8 @@ _LOW_SHARE = 0.05
 _LOW_BYTES, _AMPLE_BYTES = 256 * MIB, 10 * 1024 * MIB
 _LOW_INODES = 1000
 _LAG_SECONDS = 60
+_SKEW_SECONDS = 2
+_TREES_STEP = "Copy the right tree to the others. For git, run trona-run fileserver.update on each."
 # By trouble: what the entry does, and the next step. `{run}` starts a command that reaches its daemon.
 _SCHEDULE_TROUBLES = {
     "failed": ("failed on its last run", "trona-run jobs.list_jobs schedule={name} outcome=failed limit=5"),
@@ -61,6 +63,34 @@ def disk(facts: Facts) -> Iterator[Finding]:
         "Jobs are refused for a full disk on {}.",
         "Log in there, and free room on the disks that hold /var/lib/trona and cachedir. No restart is needed.",
     )
+
+
+def masters(facts: Facts) -> Iterator[Finding]:
+    for master in facts.masters:
+        if not master.is_up:
+            yield Finding(
+                problem=f"The master {master.label} has been silent for {master.silent_seconds:,.0f} s.",
+                next_step="Start it, or see its log. One that is gone for good is forgotten after a day.",
+            )
+        elif abs(master.clock_lead) > _SKEW_SECONDS:
+            skew = f"{abs(master.clock_lead):,.0f} s {'ahead of' if master.clock_lead > 0 else 'behind'}"
+            yield Finding(
+                problem=f"The clock of the master {master.label} is {skew} the database's.",
+                next_step="Run NTP on both hosts. Deadlines and schedules follow the masters' clocks.",
+            )
+    if sides := _sides({master.label: master.version for master in facts.masters if master.is_up}):
+        yield Finding(problem=f"The masters run different versions: {sides}.", next_step="Upgrade the older ones.")
+
+
+def drift(facts: Facts) -> Iterator[Finding]:
+    answers = {one.label: facts.digests[one.name] for one in facts.masters if one.is_up and one.name in facts.digests}
+    for label in (label for label, answer in answers.items() if not answer):
+        yield Finding(problem=f"The master {label} did not describe its trees in time.", next_step="See its log.")
+    digests = {label: answer.of for label, answer in answers.items() if answer}
+    for part in sorted({part for each in digests.values() for part in each}):
+        if sides := _sides({label: each.get(part, "") for label, each in digests.items()}):
+            step = "Make it equal on all, and reload them." if part.startswith("setting") else _TREES_STEP
+            yield Finding(problem=f"The {part} differs between masters: {sides}.", next_step=step)
 
 
 def offline(facts: Facts) -> Iterator[Finding]:
@@ -162,7 +192,21 @@ def reactor(facts: Facts) -> Iterator[Finding]:
 
 
 # The most urgent first. A function's name is its check's name, in the report and in the metrics.
-CHECKS = (disk, offline, clones, keys, grains, versions, schedules, returners, beacons, event_return, reactor)
+CHECKS = (
+    disk,
+    masters,
+    drift,
+    offline,
+    clones,
+    keys,
+    grains,
+    versions,
+    schedules,
+    returners,
+    beacons,
+    event_return,
+    reactor,
+)
 
 
 def findings(facts: Facts) -> list[Finding]:
@@ -173,6 +217,14 @@ def _about(minions: dict[str, str], problem: str, next_step: str) -> Iterator[Fi
     """One finding, unless there are no minions. `problem` has a place for how many."""
     if minions:
         yield Finding(problem=problem.format(_place(minions)), next_step=next_step, minions=minions)
+
+
+def _sides(values: dict[str, str]) -> str:
+    """The masters, grouped by value. Empty if all agree."""
+    groups = defaultdict(list)
+    for label, value in values.items():
+        groups[value].append(label)
+    return " against ".join(", ".join(labels) for labels in groups.values()) if len(groups) > 1 else ""
 
 
 def _place(minions: dict[str, str]) -> str:

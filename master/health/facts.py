@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...common.messages import Condition
+from ..cluster.comparing import Answers
 from ..config import MasterConfig
 from ..store.health import Lag, Member
+from ..store.masters import Listed
 from ..store.reactions import Trouble
 
 
@@ -37,3 +39,5 @@ class Facts(NamedTuple):
     disks: list[Disk]
     reactor_lag: Lag
     reactor_troubles: list[Trouble]
+    masters: list[Listed]  # empty on SQLite
+    digests: Answers

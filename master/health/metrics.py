@@ -20,6 +20,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 
 from ...common import VERSION
+from ...common.database import StorageError
 from ...common.errors import TronaError
 from ...common.jobs.outcomes import Outcome
 from ..config import MasterConfig
@@ -94,11 +95,23 @@ class _FleetCollector(Collector):
     def collect(self) -> list[Metric]:
         with self._turn:
             if time.monotonic() >= self._stale_at:
-                reading = asyncio.run_coroutine_threadsafe(self._read(), self._loop)
-                facts, open_targets, activity = reading.result(_PATIENCE_SECONDS)
-                self._last = [*_fleet_series(facts), *self._job_series(open_targets, activity), *self._sizes(facts)]
+                stored = self._stored_series()
+                is_up = GaugeMetricFamily("trona_store_up", "Whether this master can read its store.", bool(stored))
+                sessions = len(self._survey.fleet.online)
+                self._last = [*stored, is_up, GaugeMetricFamily("trona_sessions", "Minions on this master.", sessions)]
                 self._stale_at = time.monotonic() + _REUSE_SECONDS
             return self._last
+
+    def _stored_series(self) -> list[Metric]:
+        reading = asyncio.run_coroutine_threadsafe(self._read(), self._loop)
+        try:
+            facts, open_targets, activity = reading.result(_PATIENCE_SECONDS)
+        except StorageError:
+            return []
+        name = self._survey.fleet.cluster.name
+        leads = not facts.masters or any(master.leads and master.name == name for master in facts.masters)
+        leader = GaugeMetricFamily("trona_leader", "Whether this master leads.", leads)
+        return [*_fleet_series(facts), *self._job_series(open_targets, activity), *self._sizes(facts), leader]
 
     async def _read(self) -> tuple[Facts, dict[str, int], health.Activity]:
         store = self._survey.store

@@ -68,5 +68,10 @@ def health(context: RunnerContext, skip: list[str] | None = None) -> dict[str, A
     return describe(from_plain(findings, list[Finding]), report["accepted"])
 
 
+def masters(context: RunnerContext) -> dict[str, dict[str, Any]]:
+    """Each master by host and port: whether it is up and leads, its version, and how many minions it has."""
+    return dict(context.daemon.call("masters"))
+
+
 def _numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".") if part.isdecimal()]

@@ -16,6 +16,7 @@ LEASE_SECONDS = 5.0
 GONE_SECONDS = targets.CONTACT_GRACE_SECONDS
 _OUTAGE_SECONDS = 3.0
 _ANNOUNCEMENTS_KEPT_SECONDS = 60
+_DEPARTED_KEPT_SECONDS = 86400
 _NOTE_PIECE = 7000  # a notification's payload is under 8,000 bytes
 _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
@@ -25,7 +26,17 @@ Subjects = dict[str, list[Any]]  # by kind
 class Member(NamedTuple):
     name: str  # new at each start
     label: str  # its host and port
-    trees: bytes = b""  # packed: a digest of each file tree
+
+
+class Listed(NamedTuple):
+    name: str  # '' once it has gone
+    label: str
+    version: str
+    silent_seconds: float
+    clock_lead: float
+    leads: bool
+    is_up: bool
+    minions: int
 
 
 class News(NamedTuple):
@@ -40,8 +51,8 @@ def beat(db: Connection, member: Member) -> int:
         db.execute("UPDATE masters SET seen = ?", (now,))
         targets.put_off_outcomes(db)
     db.execute(
-        "INSERT INTO masters VALUES (?, ?, ?, ?, ?, ?, 0) ON CONFLICT (name) DO UPDATE"
-        " SET trees = excluded.trees, seen = excluded.seen, clock_lead = excluded.clock_lead",
+        "INSERT INTO masters VALUES (?, ?, ?, ?, ?, 0) ON CONFLICT (name) DO UPDATE"
+        " SET seen = excluded.seen, clock_lead = excluded.clock_lead",
         (*member, VERSION, now, time.time() - now),
     )
     leader = db.execute("SELECT name, term FROM masters WHERE term > 0 AND seen > ?", (now - LEASE_SECONDS,)).fetchone()
@@ -50,6 +61,30 @@ def beat(db: Connection, member: Member) -> int:
         counters.raise_to(db, "term", leader[1])
         db.execute("UPDATE masters SET term = CASE name WHEN ? THEN ? ELSE 0 END", leader)
     return int(leader[1]) if leader[0] == member.name else 0
+
+
+def listing(db: Connection) -> list[Listed]:
+    """One for each host and port, those that have gone in the last day too."""
+    [now] = db.execute(_NOW).fetchone()
+    held = dict(db.execute("SELECT master, count(*) FROM minions WHERE online = 1 GROUP BY master"))
+    found = {
+        label: Listed("", label, "", now - seen, 0, leads=False, is_up=False, minions=0)
+        for label, seen in db.execute("SELECT label, seen FROM departed_masters")
+    }
+    rows = db.execute("SELECT name, label, version, seen, clock_lead, term FROM masters ORDER BY seen").fetchall()
+    for name, label, version, seen, clock_lead, term in rows:
+        is_up = now - seen < LEASE_SECONDS and is_connected(db, name)
+        if is_up or label not in found or not found[label].is_up:  # a restart leaves its old row for a while
+            found[label] = Listed(
+                name, label, version, now - seen, clock_lead, is_up and term > 0, is_up, held.get(name, 0)
+            )
+    return sorted(found.values(), key=lambda master: master.label)
+
+
+def connected(db: Connection) -> list[Member]:
+    """The paused ones too."""
+    rows = db.execute("SELECT name, label FROM masters ORDER BY label").fetchall()
+    return [Member(name, label) for name, label in rows if is_connected(db, name)]
 
 
 def _was_out(db: Connection) -> bool:
@@ -75,7 +110,15 @@ def check_leads(db: Connection, name: str, term: int) -> None:
 def clear_away(db: Connection) -> list[str]:
     """Forget the masters that have gone, and old announcements. Gives the minions that are offline with them."""
     [now] = db.execute(_NOW).fetchone()
-    db.execute("DELETE FROM masters WHERE seen < (SELECT max(seen) FROM masters) - ?", (GONE_SECONDS,))
+    delete = "DELETE FROM masters WHERE seen < (SELECT max(seen) FROM masters) - ? RETURNING label, seen"
+    db.executemany(
+        "INSERT INTO departed_masters VALUES (?, ?) ON CONFLICT DO NOTHING",
+        db.execute(delete, (GONE_SECONDS,)).fetchall(),
+    )
+    db.execute(
+        "DELETE FROM departed_masters WHERE seen < ? OR label IN (SELECT label FROM masters)",
+        (now - _DEPARTED_KEPT_SECONDS,),
+    )
     db.execute(
         "DELETE FROM announcements WHERE time < ? AND number < (SELECT max(number) FROM announcements)",
         (now - _ANNOUNCEMENTS_KEPT_SECONDS,),

@@ -28,6 +28,17 @@ def tokens_behind(db: Connection, current: str) -> list[str]:
     return [token.id for token in tokens.listing(db) if token.master_finger != current and token.state == "valid"]
 
 
+def shared_finger(db: Connection) -> str | None:
+    """None unless masters share this store."""
+    row = db.execute("SELECT finger FROM master_key").fetchone()
+    return str(row[0]) if row else None
+
+
+def set_shared_finger(db: Connection, finger: str) -> None:
+    db.execute("DELETE FROM master_key")
+    db.execute("INSERT INTO master_key VALUES (?)", (finger,))
+
+
 def rotated(db: Connection, sealer: Sealer, current: str, user: str) -> None:
     _seal_again(db, sealer)
     events.append(db, "salt/key/master", {"act": "rotate", "finger": current, "user": user})

@@ -93,12 +93,13 @@ MIGRATIONS = [
     CREATE TABLE masters (  -- this and `announcements` stay empty on SQLite
         name TEXT PRIMARY KEY,
         label TEXT NOT NULL,
-        trees BLOB NOT NULL,
         version TEXT NOT NULL,
         seen REAL NOT NULL,
         clock_lead REAL NOT NULL,  -- over the database's clock
         term INTEGER NOT NULL  -- 0 unless it leads
     );
+    CREATE TABLE departed_masters (label TEXT PRIMARY KEY, seen REAL NOT NULL);
+    CREATE TABLE master_key (finger TEXT NOT NULL);  -- of the key that several masters share
     CREATE TABLE schedule (  -- this and `schedule_changes` are as in the ledger, where a lone master keeps them
         name TEXT PRIMARY KEY,
         timing_hash INTEGER NOT NULL,
