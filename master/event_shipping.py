@@ -31,15 +31,19 @@ class EventShipping:
         self._shipping_store = None if cluster.is_shared else cluster.store  # None while another master ships
         self._workers = workers
         self._shippers: dict[str, _Shipper] = {}
+        self._placed: list[str] = []  # the returners that have a place in the store
         self._tasks = Tasks()
 
     async def configure(self, config: MasterConfig) -> None:
         self._config, names = config, in_order(config.event_return)
+        placed, self._placed = self._placed, names
         for name in self._shippers.keys() - names:
             self._shippers.pop(name).stop()
         for name in names:
             if name in self._shippers:
                 self._shippers[name].config = config
+                continue
+            if name in placed and not self._shipping_store:  # so a reload works while the database is down
                 continue
             place = await self._store.read(stored_place, name)
             if place is None:
@@ -104,7 +108,7 @@ class _Shipper:
                     log.info("The returner %s is taking events again.", self._name)
                 failures = 0
             except (TronaError, OSError) as fault:
-                if not failures and not (is_last and isinstance(fault, StorageError)):
+                if not failures and not (self.config.store and isinstance(fault, StorageError)):  # not its fault
                     log.error("The returner %s has not taken its events, which are kept: %s", self._name, fault)
                 wait, failures = _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)], failures + 1
             self._is_failing = failures > 0

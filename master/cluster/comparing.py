@@ -20,7 +20,15 @@ from ..config import MasterConfig
 from ..files.server import FileServer
 from .notes import Notes
 
-_SETTINGS = ("schedule", "reactor", "publisher_acl", "publisher_acl_blacklist", "nodegroups", "event_return")
+_SETTINGS = (
+    "schedule",
+    "reactor",
+    "publisher_acl",
+    "publisher_acl_blacklist",
+    "nodegroups",
+    "event_return",
+    "auto_accept",
+)
 _ANSWER_SECONDS = 20.0
 _REUSE_SECONDS = 60
 

@@ -34,7 +34,7 @@ class SharedScheduler(Scheduler):
         self._fenced: Database | None = None  # while this master leads
         self._is_in_step = False  # with the stored due times; only a leader is
         self._opened = time.time()
-        self._ended: dict[str, str] = {}  # outcomes that the store has yet to take, by jid
+        self._ended: dict[str, tuple[str, str]] = {}  # by jid, an entry and outcome that the store has yet to take
 
     async def open(self, configured: Mapping[str, Any]) -> None:
         await self.load(Definitions(configured, {}))
@@ -134,7 +134,7 @@ class SharedScheduler(Scheduler):
                 await supervisor.refuse(listed[jid].job, "failed", _NEVER_STARTED)
         ended = dict(self._ended)
         unclaimed = [job for jid, job in supervisor.running.items() if job.schedule and jid not in {*own, *ended}]
-        if unclaimed or any(jid in ended or each.outcome or each.is_master_gone for jid, each in listed.items()):
+        if unclaimed or ended or any(claim.outcome or claim.is_master_gone for claim in listed.values()):
             await self.database.write(claims.settle, master, unclaimed, ended)
         for jid in ended:
             del self._ended[jid]
@@ -149,7 +149,7 @@ class SharedScheduler(Scheduler):
 
     def _note_outcome(self, job: Job, outcome: Outcome) -> None:
         if job.schedule:
-            self._ended[job.jid] = outcome
+            self._ended[job.jid] = job.schedule, outcome
             self._changed.set()
 
 

@@ -19,7 +19,7 @@ class Claim(NamedTuple):
     job: Job
     master: str
     is_master_gone: bool
-    outcome: str | None  # of its result, once that is stored
+    outcome: str | None  # of its real result, once that is stored
 
 
 def add(db: Connection, job: Job, master: str) -> None:
@@ -29,25 +29,30 @@ def add(db: Connection, job: Job, master: str) -> None:
 def listing(db: Connection) -> list[Claim]:
     rows = db.execute(
         "SELECT job, master, master NOT IN (SELECT name FROM masters),"
-        " (SELECT outcome FROM jobs JOIN targets ON targets.job = id WHERE jobs.jid = claim.jid AND origin = ?)"
+        " (SELECT outcome FROM jobs JOIN targets ON targets.job = id WHERE jobs.jid = claim.jid AND origin = ?"
+        " AND outcome <> 'unknown')"
         " FROM schedule_claims AS claim ORDER BY jid",
         (MASTER_ID,),
     )
     return [Claim(decode(job, Job), *rest) for job, *rest in rows]
 
 
-def settle(db: Connection, master: str, running: list[Job], ended: Mapping[str, str]) -> None:
+def settle(db: Connection, master: str, running: list[Job], ended: Mapping[str, tuple[str, str]]) -> None:
     """Take what `master` knows of its own runs, and close the claims of others that are known to be over or lost."""
     for job in running:  # it has restarted under a new name, or was taken for gone
         db.execute("DELETE FROM schedule_claims WHERE jid = ?", (job.jid,))
         add(db, job, master)
-    own = {job.jid for job in running}
-    for job, _, is_master_gone, stored in listing(db):
-        outcome = ended.get(job.jid) or stored
-        if job.jid in own or not (outcome or is_master_gone):
-            continue
-        if not outcome:
+    for jid, (name, outcome) in ended.items():
+        _close(db, name, jid, outcome)
+    for job, holder, is_master_gone, stored in listing(db):
+        if stored and holder != master:
+            _close(db, job.schedule or "", job.jid, stored)
+        elif is_master_gone and holder != master:
             own_job = for_history(msgspec.structs.replace(job, tgt=MASTER_ID))
             jobs.record_local(db, MASTER_ID, own_job, without_return(job, "unknown", _MASTER_GONE), 0)
-        state.note_outcome(db, job.schedule or "", job.jid, outcome or "unknown")
-        db.execute("DELETE FROM schedule_claims WHERE jid = ?", (job.jid,))
+            _close(db, job.schedule or "", job.jid, "unknown")
+
+
+def _close(db: Connection, name: str, jid: str, outcome: str) -> None:
+    state.note_outcome(db, name, jid, outcome)
+    db.execute("DELETE FROM schedule_claims WHERE jid = ?", (jid,))

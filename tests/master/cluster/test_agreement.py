@@ -64,8 +64,26 @@ def test_health_names_the_trees_and_settings_that_differ(pair):
     b.master.reload(publisher_acl={}, **{key: a.master.settings[key] for key in ("file_roots", "pillar_roots")})
 
 
+def test_health_names_skew_and_a_master_that_has_gone(pair):
+    a, b = pair.sites
+    its_row = f"WHERE label LIKE '%:{b.port}' RETURNING 1"
+    pair.query(f"UPDATE masters SET version = '9.9' {its_row}")
+    pair.query("INSERT INTO departed_masters VALUES ('old:4507', extract(epoch FROM now()) - 60) RETURNING 1")
+    gone, versions = problems(a, "masters")
+    assert "old:4507 has been silent for 6" in gone
+    assert "different versions" in versions
+    wait_until(  # each heartbeat corrects it
+        lambda: (
+            pair.query(f"UPDATE masters SET clock_lead = -30 {its_row}")
+            and any(f":{b.port} is 30 s behind" in problem for problem in problems(a, "masters"))
+        )
+    )
+
+
 def test_the_mine_pins_and_orchestration_span_masters(pair):
     a, b = pair.sites
+    for site in pair.sites:
+        site.master.reload(auto_accept=False)
     a.client.cmd("on-a", "mine.send", ["test.ping"])
     assert a.client.cmd("on-b", "mine.get", ["on-a", "test.ping"]) == {"on-b": {"on-a": True}}
     write_tree(pair.files, {"orch.sls": "ping: {salt.function: [{name: test.ping}, {tgt: 'on-*'}]}"})
@@ -94,6 +112,7 @@ def test_a_token_and_a_replacement_hold_on_the_other_master(pair):
     rebuilt = b.add_minion("rebuilt", id="joiner").start()
     wait_until(lambda: problems(a, "keys"))
     a.key("--replace", "joiner", "-y", check=0)
+    pair.wait_online("joiner")
     assert a.client.cmd("joiner", "test.ping") == {"joiner": True}
     rebuilt.stop()
     a.key("-d", "joiner", "-y", check=0)
@@ -112,7 +131,9 @@ def test_a_rotation_waits_until_every_master_has_the_key(pair, tmp_path):
         assert site.key("--retire-master-keys", "-y", "--out=json", check=0).json["retired"]
         assert site.client.master.call("master_keys")["current"] == staged
     a.minions["on-a"].configure(master_port=b.port)
-    a.minions["on-a"].restart()
+    a.minions["on-a"].stop()
+    a.wait_offline("on-a")
+    a.start("on-a")
     assert a.client.cmd("on-*", "test.ping") == {"on-a": True, "on-b": True}
 
     a.master.stop()

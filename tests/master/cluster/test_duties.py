@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import time
 
 import pytest
 from cluster import Cluster
@@ -44,6 +45,8 @@ def home(tmp_path_factory):
 def pair(home):
     reaction = f"note: {{runner.mark.note: [{{path: {home}/reacted}}, {{text: '{{{{ tag }}}}'}}]}}"
     returner = RETURNER.format(path=f"{home}/shipped")
+    slow = f"note: {{runner.mark.note: [{{path: {home}/slow}}, {{until: {home}/go}}]}}"
+    write_tree(home, {"slow.sls": slow})
     write_tree(home, {"runners/mark.py": RUNNERS, "returners/tags.py": returner, "note.sls": reaction})
     settings = {
         "timeout": 30,
@@ -51,10 +54,10 @@ def pair(home):
         "returner_dirs": [f"{home}/returners"],
         "event_return": "tags",
         "event_return_whitelist": ["*probe/*"],
-        "reactor": [{"*probe/*": f"{home}/note.sls"}],
+        "reactor": [{"*probe/*": f"{home}/note.sls"}, {"*slow": f"{home}/slow.sls"}],
         "schedule": {
             "boot": {"function": "mark.note", "args": [f"{home}/boot"], "days": 1, "run_on_start": True},
-            "tick": {"function": "mark.note", "args": [f"{home}/tick"], "seconds": 2},
+            "tick": {"function": "mark.note", "args": [f"{home}/tick"], "seconds": 2, "maxrunning": 9},
         },
     }
     with (
@@ -80,7 +83,6 @@ def probe(site, home, name):
     site.client.cmd(f"on-{site.folder.name}", "event.send", [f"probe/{name}"])
     for file in ("reacted", "shipped"):
         wait_until(lambda file=file: any(tag.endswith(f"probe/{name}") for tag in lines(home / file)), what=file)
-    wait_until(lambda: status(site, "tick")["runs"])
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "paused"])
@@ -104,16 +106,19 @@ def test_schedule_reactions_and_shipping_are_taken_over_and_not_repeated(pair, h
     for file in ("reacted", "shipped"):
         assert len(lines(home / file)) == len(set(lines(home / file)))
     assert lines(home / "boot") == ["x"]
-    began = [jid for (jid,) in pair.query("SELECT id FROM jobs WHERE spec::text LIKE '%7469636b%' ORDER BY id")]
-    assert len(began) <= (began[-1] - began[0]) / 2e6 + 2 + status(other, "tick")["skips"]
+    ticks, tally = len(lines(home / "tick")), status(other, "tick")
+    due_times = (time.time() - (home / "note.sls").stat().st_mtime) / 2 + 1
+    assert ticks <= tally["runs"] <= due_times - tally["skips"]
 
 
-def test_the_schedule_is_edited_through_any_master_and_maxrunning_spans_them(pair, tmp_path):
+def test_runners_that_outlive_their_leader_count_for_maxrunning_and_are_not_repeated(pair, home, tmp_path):
     leader, other = roles(pair)
     arguments = f"job_args=[{tmp_path}/ran, x, {tmp_path}/go]"
     other.runner("schedule.add", "slow", "function=mark.note", arguments, "seconds=1")
     wait_until(lambda: lines(tmp_path / "ran"))
     assert "maxrunning is 1" in other.command("trona-run", "schedule.run_job", "slow").stdout
+    other.client.cmd("on-a", "event.send", ["slow"])
+    wait_until(lambda: lines(home / "slow"))
     leader.master.kill()
     wait_until(lambda: pair.leader() is other)
     skips = status(other, "slow")["skips"]
@@ -121,9 +126,11 @@ def test_the_schedule_is_edited_through_any_master_and_maxrunning_spans_them(pai
     leader.master.start()
     leader.runner("schedule.disable_job", "slow")
     assert not status(other, "slow")["enabled"]
+    wait_until(lambda: other.runner("jobs.list_jobs", "user=Reactor", "outcome=unknown"))
     (tmp_path / "go").touch()
+    (home / "go").touch()
     wait_until(lambda: status(other, "slow")["last_outcome"] == "ok")
-    assert lines(tmp_path / "ran") == ["x"]
+    assert lines(tmp_path / "ran") == lines(home / "slow") == ["x"]
 
 
 def test_a_claimed_run_whose_master_has_gone_is_reported(pair):

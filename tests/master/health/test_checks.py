@@ -62,7 +62,7 @@ def test_a_healthy_fleet_and_then_one_with_strays(fleet):
     report = health(fleet, "skip=keys,clones", "--out=json", check=1).json
     assert (report["healthy"], [finding["check"] for finding in report["findings"]]) == (False, ["offline"])
     health(fleet, "skip=keys,clones,offline", check=0)
-    assert "The checks are disk, offline" in health(fleet, "skip=ofline", check=64).stderr
+    assert "The checks are store, disk" in health(fleet, "skip=ofline", check=64).stderr
 
 
 def test_a_changed_grain_that_waits_for_approval(fleet):
