@@ -8,6 +8,7 @@ import pytest
 from cluster import Cluster
 from fleet import free_port, wait_until, write_tree
 from servers import Postgres
+from users import command_as, needs_root
 
 pytestmark = pytest.mark.xdist_group("agreement")
 
@@ -95,6 +96,16 @@ def test_the_mine_pins_and_orchestration_span_masters(pair):
     wait_until(lambda: problems(a, "grains"))
     a.key("--approve-grains", "on-b", "-y", check=0)
     wait_until(lambda: a.client.cmd("on-b", "pillar.items", kwarg={"unmask": True}) == {"on-b": {"role": "db"}})
+
+
+@needs_root
+def test_a_users_rights_hold_for_a_minion_on_another_master(pair):
+    a, _ = pair.sites
+    a.master.reload(publisher_acl={"nobody": [{"on-b": [{"test.echo": {"args": ["yes"]}}]}]})
+    command_as("nobody", a, "trona", "on-b", "test.echo", "yes", check=0)
+    command_as("nobody", a, "trona", "on-b", "test.echo", "no", check=77)
+    command_as("nobody", a, "trona", "on-a", "test.echo", "yes", check=77)
+    a.master.reload(publisher_acl={})
 
 
 def test_no_template_sees_the_stores_password(pair):
