@@ -1,0 +1,1 @@
+"""Thousands of minions in a few processes."""
