@@ -21,7 +21,7 @@ from .event_shapes import events_in
 from .pillar.rendering import render
 from .sealing import Sealer
 
-REPEATED = ("render_reactions",)
+REPEATED = ("render_pillar", "render_reactions")
 
 
 def warm_up() -> None:

@@ -32,7 +32,7 @@ _IDLE_SECONDS = 20
 _MOST_MB = 600
 _PILLAR = {
     "top.sls": "base:\n  '*': [common]\n" + "".join(f"  'G@role:{role}': [{role}]\n" for role in ROLES),
-    "common.sls": "name: {{ grains['id'] }}\nusers:\n{% for n in range(20) %}  user{{ n }}: {uid: {{ n }}}\n{% endfor %}",
+    "common.sls": "name: {{ grains.id }}\nusers:\n{% for n in range(20) %}  user{{ n }}: {uid: {{ n }}}\n{% endfor %}",
     **{f"{role}.sls": f"tier: {role}\n" for role in ROLES},
 }
 

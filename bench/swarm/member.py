@@ -1,8 +1,8 @@
 """One minion of a swarm.
 
-It has its own key, connection and grains, and the real link, handshake, pinning of the master's key, pings, reconnection
-and target matching. It has no ledger, spool, fork server or job process: it runs no function, and has a ready answer for
-each of three.
+It has its own key, connection and grains, and the real link, handshake, pinning of the master's key, pings,
+reconnection and target matching. It has no ledger, spool, fork server or job process: it runs no function, and has a
+ready answer for each of three.
 """
 
 import contextlib

@@ -35,9 +35,12 @@ def main() -> None:
     woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    readable = select.poll()  # select() takes no descriptor past 1023, and a busy master's are
+    readable.register(control, select.POLLIN)
+    readable.register(woken, select.POLLIN)
     with contextlib.suppress(ConnectionError):
         while True:
-            if woken in select.select([control.fileno(), woken], [], [])[0]:
+            if woken in dict(readable.poll()):
                 os.read(woken, 4096)
                 _report_exits(control)
                 continue

@@ -41,6 +41,22 @@ class Worker:
         """The next value that the task yields. Raises ConnectionError once the process has ended."""
         return unpack(await receive_frame(self._connection, limits.MESSAGE_BYTES))
 
+    async def call(self, task: str, *args: Any, seconds: float | None = None) -> Any:
+        """The first value that the task yields. Past `seconds`, the worker is ended."""
+        await self.begin(task, *args)
+        try:
+            async with asyncio.timeout(seconds):
+                return await self.receive()
+        except ConnectionError:
+            raise WorkerError(f"The process for '{task}' {await self.how_it_ended()}.") from None
+        except TimeoutError:
+            await asyncio.to_thread(self.process.tree().end)
+            raise WorkerError(f"The process for '{task}' was ended after {seconds:g} s.") from None
+        except asyncio.CancelledError:
+            if seconds:  # nobody is left to enforce the limit
+                self.process.tree().send(signal.SIGKILL)
+            raise
+
     async def how_it_ended(self) -> str:
         await asyncio.wait([self._exited], timeout=_EXIT_REPORT_SECONDS)
         return describe_exit(self._exited.result()) if self._exited.done() else "ended"
@@ -81,22 +97,10 @@ class Workers:
             self._spare = None
 
     async def call(self, task: str, *args: Any, seconds: float | None = None) -> Any:
-        """Run a task in a worker, and give the first value that it yields. Past `seconds`, the worker is ended."""
+        """`Worker.call`, in a worker of its own."""
         with contextlib.closing(await self.take()) as worker:
-            await worker.begin(task, *args)
             self.prepare_spare()
-            try:
-                async with asyncio.timeout(seconds):
-                    return await worker.receive()
-            except ConnectionError:
-                raise WorkerError(f"The process for '{task}' {await worker.how_it_ended()}.") from None
-            except TimeoutError:
-                await asyncio.to_thread(worker.process.tree().end)
-                raise WorkerError(f"The process for '{task}' was ended after {seconds:g} s.") from None
-            except asyncio.CancelledError:
-                if seconds:  # nobody is left to enforce the limit
-                    worker.process.tree().send(signal.SIGKILL)
-                raise
+            return await worker.call(task, *args, seconds=seconds)
 
     def close(self) -> None:
         """Running workers carry on."""

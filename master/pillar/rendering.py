@@ -31,6 +31,7 @@ class Render(Record):
     grains_read: list[str] = []
     grains_matched: list[str] = []
     reads: dict[str, TreeReads] | None = None  # by environment; None if the render cannot be repeated
+    is_pure: bool = False  # only templates and built-in functions ran, so it left nothing behind in its process
 
 
 def render(config: MasterConfig, minion: str, grains: dict[str, Any], pillarenv: str | None, explain: bool) -> Render:
@@ -50,7 +51,8 @@ def render(config: MasterConfig, minion: str, grains: dict[str, Any], pillarenv:
         done.failed_source = fault.source if isinstance(fault, PillarError) else "the merged pillar"
         done.fault = context.secrets.mask(str(fault))
     done.grains_read, done.grains_matched = sorted(context.watched_grains.read), sorted(context.grains_matched)
-    if context.is_repeatable and not done.fault and all(tree.is_settled for tree in compiler.trees.values()):
+    done.is_pure = context.is_repeatable and not done.fault
+    if done.is_pure and all(tree.is_settled for tree in compiler.trees.values()):
         done.reads = {
             saltenv: TreeReads(stamps=tree.stamps, names=list(tree.files) if tree.was_listed else None)
             for saltenv, tree in compiler.trees.items()

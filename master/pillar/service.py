@@ -6,7 +6,6 @@ Renders are kept in memory only, and reused while all that they read is unchange
 import asyncio
 import contextlib
 import logging
-import os
 import shlex
 from collections.abc import Collection, Iterable
 from functools import partial
@@ -16,9 +15,8 @@ from ...common.channel.noise import sha256
 from ...common.codec import pack
 from ...common.errors import TronaError
 from ...common.grain_names import NAME_GRAINS
-from ...common.jobs.workers import WorkerError, Workers
+from ...common.jobs.workers import Workers
 from ...common.pillar.context import EVERY_GRAIN
-from ...common.records import decode
 from ...common.tasks import Fresh
 from ...common.trees.roots import list_pillar
 from ...common.trees.top import TOP_FILE
@@ -27,11 +25,10 @@ from ...common.trees.walking import Listing
 from ..config import MasterConfig
 from ..fleet import Fleet
 from .pinning import Pinning
+from .pool import RenderPool
 from .rendering import Render
 
 log = logging.getLogger(__name__)
-
-_RENDERS_AT_ONCE = max(8, 2 * (os.cpu_count() or 1))  # more than the cores, since some wait on commands
 
 
 class _Kept(NamedTuple):
@@ -43,8 +40,7 @@ class Pillars:
     def __init__(self, config: MasterConfig, fleet: Fleet, pinning: Pinning, workers: Workers) -> None:
         self._fleet = fleet
         self._pinning = pinning
-        self._workers = workers
-        self._slots = asyncio.Semaphore(_RENDERS_AT_ONCE)
+        self._pool = RenderPool(workers)
         self._listings = Fresh(partial(asyncio.to_thread, self._list_trees))
         self._renders: dict[str, dict[str | None, Fresh[Render]]] = {}  # a minion has one at a time
         self._kept: dict[str, dict[str | None, _Kept]] = {}
@@ -135,13 +131,7 @@ class Pillars:
 
     async def _render(self, minion: str, grains: dict[str, Any], pillarenv: str | None, *, explain: bool) -> Render:
         arguments = (self._config.for_workers(), minion, grains, pillarenv, explain)
-        async with self._slots:
-            try:
-                return decode(
-                    await self._workers.call("render_pillar", *arguments, seconds=self._config.pillar_timeout), Render
-                )
-            except (WorkerError, OSError) as fault:
-                return Render(fault=f"{fault} Its limit is pillar_timeout.")
+        return await self._pool.render(*arguments, seconds=self._config.pillar_timeout)
 
     def _list_trees(self) -> dict[str, Listing]:
         return {saltenv: list_pillar(self._config, saltenv) for saltenv in self._config.pillar_roots}
