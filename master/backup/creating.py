@@ -1,4 +1,4 @@
-"""Taking a backup. It only reads the master's files, so the master may be running or not."""
+"""Taking a backup. It only reads the master's files and store, so the master may be running or not."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ from ...common.disk import TEMPORARY_PREFIX, sync_folder
 from ...common.errors import TronaError, UnavailableError, UsageError
 from ..config import MasterConfig
 from ..offline_keys import as_owner
-from ..store import schema
+from ..store import opening, schema
 from . import archive
 from .archive import DATABASES, MANIFEST, PKI, Manifest
 
@@ -59,7 +59,10 @@ def _paths_under(folder: Path) -> Iterator[Path]:
 
 def _check_places(config: MasterConfig, path: Path) -> None:
     with as_owner(config):
-        for needed in (config.state_path / schema.FILE_NAME, config.pki_path / "master.pem"):
+        if not config.store:
+            opening.check_not_moved(config)
+        store_files = [] if config.store else [config.state_path / schema.FILE_NAME]
+        for needed in (*store_files, config.pki_path / "master.pem"):
             if not needed.exists():
                 raise TronaError(f"There is no {needed} to back up. Name the master's config folder with -c.")
     if path.resolve().is_relative_to(config.pki_path.resolve()):
@@ -90,16 +93,33 @@ def _write(config: MasterConfig, scratch: Path) -> Path:
 
 def _snapshot(config: MasterConfig, scratch: Path) -> tuple[dict[str, bytes], list[str]]:
     """The keys, and the names of the databases that are now in `scratch`, as they were together."""
-    databases = [name for name in DATABASES if (config.state_path / name).exists()]
+    databases = [name for name in DATABASES if config.store or (config.state_path / name).exists()]
     for _ in range(_ATTEMPTS):
         with as_owner(config):
             keys = read_keys(config.pki_path)
-        for name in databases:
-            _copy_database(config.state_path / name, scratch / name)
+        if config.store:
+            _copy_shared_store(config, scratch)
+        else:
+            for name in databases:
+                _copy_database(config.state_path / name, scratch / name)
         with as_owner(config):
             if keys == read_keys(config.pki_path):
                 return keys, databases
     raise UnavailableError(f"The files in {config.pki_path} kept changing during the backup. Try again.")
+
+
+def _copy_shared_store(config: MasterConfig, scratch: Path) -> None:
+    """From one snapshot, to the files that a lone master would have, so that either kind can restore them."""
+    for earlier_attempt in list(scratch.iterdir()):
+        earlier_attempt.unlink()
+    with contextlib.ExitStack() as stack:
+        with as_owner(config):  # the server may know its clients by their Unix user
+            engine = stack.enter_context(contextlib.closing(opening.open_postgres(config)))
+            db = stack.enter_context(engine.reading())
+            opening.check_not_left_behind(config, db, engine.place)
+        from ..store import copying
+
+        copying.dump(db, scratch)
 
 
 def _copy_database(source: Path, target: Path) -> None:

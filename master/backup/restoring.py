@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,11 +24,13 @@ from ...common.jobs import ledger
 from ...common.run_as import make_users_folders
 from ..config import MasterConfig
 from ..offline_keys import as_owner
-from ..store import counters, keys, schema
+from ..store import counters, keys, opening, schema
 from ..store.restoring import resume_from_backup
 from . import archive
 from .archive import DATABASES, MASTER_KEY, PKI, Archive
 from .creating import read_keys
+
+_FORCE = "Pass force=True to set it aside and restore. Nothing was changed."
 
 
 class Contents(NamedTuple):
@@ -48,8 +51,8 @@ class Restored(NamedTuple):
     contents: Contents
     unfinished_jobs: list[str]
     replaced: Replaced | None
-    set_aside: Path | None
-    had_another_key: bool
+    set_aside: Path | None = None
+    had_another_key: bool = False
 
 
 def verify(path: Path) -> Contents:
@@ -71,32 +74,65 @@ def restore(config: MasterConfig, path: Path, *, force: bool) -> Restored:
                 locked_folder(make_private_folder(state), patience=1),
                 tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=state) as scratch,
             ):
-                return _restore(config, backup, Path(scratch), force)
+                return (_restore_shared if config.store else _restore_files)(config, backup, Path(scratch), force)
         except FolderBusyError:
             raise TronaError(f"A master is running on {state}. Stop it first. Nothing was changed.") from None
         except (OSError, sqlite3.DatabaseError) as fault:
             raise TronaError(f"Cannot restore {path} to {state}: {fault}. Mend that, and restore again.") from None
 
 
-def _restore(config: MasterConfig, backup: Archive, scratch: Path, force: bool) -> Restored:
-    old_files = [path for name in DATABASES for path in sorted(config.state_path.glob(f"{name}*"))]
-    old_keys = read_keys(make_private_folder(config.pki_path))
-    if (old_files or old_keys) and not force:
-        raise UsageError(
-            f"There is a master's data in {config.state_path if old_files else config.pki_path} already. "
-            "Pass force=True to set it aside and restore. Nothing was changed."
-        )
-    contents = _unpack(backup, scratch)
-    replaced = _read_replaced(config.state_path / schema.FILE_NAME)
-    with contextlib.closing(connect(scratch / schema.FILE_NAME, schema.MIGRATIONS)) as db, transaction(db):
-        unfinished = resume_from_backup(db, contents.taken, replaced.last_tick if replaced else 0)
-    _resume_schedule(scratch / ledger.FILE_NAME)
-    aside = _set_aside(config, old_keys) if old_files or old_keys else None
-    _write_keys(config.pki_path, new_keys := read_keys(scratch / PKI))
+def _restore_files(config: MasterConfig, backup: Archive, scratch: Path, force: bool) -> Restored:
+    _check_no_files(config, force)
+    restored = _put_keys(config, scratch, _prepare(backup, scratch, config.state_path))
     for name in reversed(DATABASES):  # the store last, so that one in place has its keys
         os.replace(scratch / name, config.state_path / name)
     sync_folder(config.state_path)
-    return Restored(contents, unfinished, replaced, aside, old_keys.get(MASTER_KEY) not in (None, new_keys[MASTER_KEY]))
+    return restored
+
+
+def _restore_shared(config: MasterConfig, backup: Archive, scratch: Path, force: bool) -> Restored:
+    """What the database held is set aside as a lone master's files."""
+    engine, old = opening.open_postgres(config), scratch / "database"
+    from ..store import copying
+
+    with copying.taken_over(engine) as db:
+        _check_no_files(config, force)
+        if not copying.is_empty(db):
+            if not force:
+                raise UsageError(f"There is a master's data in the store ({engine.place}) already. {_FORCE}")
+            copying.dump(db, make_private_folder(old))
+        restored = _prepare(backup, scratch, old)
+        copying.load(db, scratch)
+        return _put_keys(config, scratch, restored, [old] if old.exists() else [])
+
+
+def _check_no_files(config: MasterConfig, force: bool) -> None:
+    old_files = _database_files(config)
+    if (read_keys(make_private_folder(config.pki_path)) or old_files) and not force:
+        place = config.state_path if old_files else config.pki_path
+        raise UsageError(f"There is a master's data in {place} already. {_FORCE}")
+
+
+def _database_files(config: MasterConfig) -> list[Path]:
+    """With SQLite's side files, which must not meet the new database."""
+    return [path for name in DATABASES for path in sorted(config.state_path.glob(f"{name}*"))]
+
+
+def _prepare(backup: Archive, scratch: Path, old_folder: Path) -> Restored:
+    contents = _unpack(backup, scratch)
+    replaced = _read_replaced(old_folder / schema.FILE_NAME)
+    with contextlib.closing(connect(scratch / schema.FILE_NAME, schema.MIGRATIONS)) as db, transaction(db):
+        unfinished = resume_from_backup(db, contents.taken, replaced.last_tick if replaced else 0)
+    _resume_schedule(scratch / ledger.FILE_NAME)
+    return Restored(contents, unfinished, replaced)
+
+
+def _put_keys(config: MasterConfig, scratch: Path, restored: Restored, also_aside: Sequence[Path] = ()) -> Restored:
+    old_files, old_keys = [*_database_files(config), *also_aside], read_keys(config.pki_path)
+    aside = _set_aside(config, old_files, old_keys) if old_files or old_keys else None
+    _write_keys(config.pki_path, new_keys := read_keys(scratch / PKI))
+    had_another_key = old_keys.get(MASTER_KEY) not in (None, new_keys[MASTER_KEY])
+    return restored._replace(set_aside=aside, had_another_key=had_another_key)
 
 
 def _unpack(backup: Archive, scratch: Path) -> Contents:
@@ -120,13 +156,12 @@ def _resume_schedule(path: Path) -> None:
         db.execute("DELETE FROM schedule WHERE due <= ?", (time.time(),))
 
 
-def _set_aside(config: MasterConfig, old_keys: dict[str, bytes]) -> Path:
+def _set_aside(config: MasterConfig, old_files: list[Path], old_keys: dict[str, bytes]) -> Path:
     state = config.state_path
     aside = Path(tempfile.mkdtemp(prefix=time.strftime("replaced-%Y%m%dT%H%M%SZ-", time.gmtime()), dir=state))
     _write_keys(aside / PKI, old_keys)  # copied, since pki_dir may be on another disk
-    for name in DATABASES:
-        for path in list(state.glob(f"{name}*")):  # with SQLite's side files, which must not meet the new database
-            shutil.move(path, aside)
+    for path in old_files:
+        shutil.move(path, aside)
     sync_folder(aside)
     for name in old_keys:
         (config.pki_path / Path(name).relative_to(PKI)).unlink()

@@ -88,7 +88,9 @@ def connected(db: Connection) -> list[Member]:
 
 
 def _was_out(db: Connection) -> bool:
-    return bool(db.execute(f"SELECT max(seen) < ({_NOW}) - ? FROM masters", (_OUTAGE_SECONDS,)).fetchone()[0])
+    """A store that was just moved or restored has no masters, and has been out too."""
+    select = f"SELECT coalesce(max(seen), 0) < ({_NOW}) - ? FROM masters"
+    return bool(db.execute(select, (_OUTAGE_SECONDS,)).fetchone()[0])
 
 
 def check_is_settled(db: Connection) -> None:

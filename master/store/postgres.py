@@ -16,7 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8Dumper
 
 from ...common.codec import pack
-from ...common.database import CommitUnknownError, Connection, LinkError, StorageError
+from ...common.database import CommitUnknownError, LinkError, StorageError
 from ...common.errors import ConfigError, TronaError
 from .dialect import for_postgres
 
@@ -101,7 +101,7 @@ class Postgres:
             self.close()
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self) -> Iterator[PostgresConnection]:
         with self._storage_errors():
             db = self._begin_writing()
             with _rolled_back_on_error(db):
@@ -115,7 +115,7 @@ class Postgres:
                 raise CommitUnknownError(self._describe(error)) from None
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self) -> Iterator[PostgresConnection]:
         with self._storage_errors():
             db = self._begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             with _rolled_back_on_error(db):

@@ -34,6 +34,6 @@ def _close_open_jobs(db: Connection, taken: float) -> list[str]:
     rows = db.execute("SELECT job, minion FROM targets WHERE state <> 'done'").fetchall()
     for job, minion in rows:
         targets.name_outcome(db, job, minion, "unknown", reason, final=True)
-    for table in ("sealed_jobs", "rollouts"):
+    for table in ("sealed_jobs", "rollouts", "schedule_claims"):
         db.execute(f"DELETE FROM {table}")
     return sorted({jid_of(job) for job, _ in rows})

@@ -1,5 +1,8 @@
 """The store's tables. A released script never changes: a new format is one more script."""
 
+import contextlib
+import sqlite3
+
 FILE_NAME = "store.sqlite"
 
 MIGRATIONS = [
@@ -179,3 +182,10 @@ MIGRATIONS = [
     CREATE TABLE rollouts (job INTEGER PRIMARY KEY, spec BLOB NOT NULL)
     """,
 ]
+
+
+def table_names() -> list[str]:
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(";".join(MIGRATIONS))
+        select = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+        return [name for (name,) in db.execute(select)]
