@@ -160,11 +160,16 @@ class Client:
                 stored.results |= {result["id"]: result for _, result in _read_page(stored.job, item)}
         return stored
 
-    def events(self, tag: str = "*", after: int | None = None, *, follow: bool = True) -> "EventStream":
-        """Events whose tag matches a glob, from now or from after a number. It outlasts restarts of the master."""
+    def events(
+        self, tag: str = "*", after: int | None = None, *, follow: bool = True, patience: float = 0
+    ) -> "EventStream":
+        """Events whose tag matches a glob, from now or from after a number. It outlasts restarts of the master.
+
+        `patience` is the seconds to wait for a master that is away at the start.
+        """
         if after is not None and not 0 <= after < 2**62:
             raise UsageError(f"There is no event {after}: 'after' is an event's number, or 0 for the whole log.")
-        return EventStream(self.master, {"tag": tag, "after": after, "follow": follow})
+        return EventStream(self.master, {"tag": tag, "after": after, "follow": follow}, patience)
 
     def preview(self, tgt: Tgt, tgt_type: str = "glob", delimiter: str = ":") -> list[str]:
         """The accepted minions that a target matches."""
@@ -175,9 +180,9 @@ class Client:
 class EventStream:
     """Gives maps of `number`, `time`, `tag` and `data`."""
 
-    def __init__(self, master: Caller, request: dict[str, Any]) -> None:
+    def __init__(self, master: Caller, request: dict[str, Any], patience: float) -> None:
         self._master = master
-        header, self._pages = master.open("events", request)
+        header, self._pages = master.open("events", request, patience=patience)
         self._request = request | {"after": header["after"]}
         self.has_gap: bool = header["has_gap"]  # retention has dropped some of the events asked for
         self._events: Iterator[dict[str, Any]] = iter(())  # the rest of a page

@@ -171,14 +171,21 @@ class Fleet:
         self.wait_online(*names)
         return self
 
-    def sql(self, statement, parameters=()):
-        """Run one statement on the master's store, of either kind, and give its rows."""
+    @contextlib.contextmanager
+    def store(self):
+        """A transaction on the master's store, of either kind."""
         from trona.common.database import Sqlite
-        from trona.master.store import postgres, schema
+        from trona.master.store import schema
 
         url, path = self.master.settings.get("store"), self.master.state / schema.FILE_NAME
-        engine = postgres.Postgres(url, "test", schema.MIGRATIONS) if url else Sqlite(path, schema.MIGRATIONS)
+        if url:
+            from trona.master.store.postgres import Postgres
+        engine = Postgres(url, "test", schema.MIGRATIONS) if url else Sqlite(path, schema.MIGRATIONS)
         with contextlib.closing(engine), engine.writing() as db:
+            yield db
+
+    def sql(self, statement, parameters=()):
+        with self.store() as db:
             cursor = db.execute(statement, parameters)
             return cursor.fetchall() if cursor.description else []
 

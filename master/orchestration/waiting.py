@@ -9,6 +9,7 @@ from typing import Any
 from ...common.states.controls import listed
 from ...common.states.ordering import with_requisites
 from ...common.states.plan import Done
+from ..client import MASTER_RESTART_SECONDS
 from .context import OrchestrationContext
 from .jobs import some_of
 
@@ -40,11 +41,11 @@ def wait(context: OrchestrationContext, tag: str, ids: list[str], key: str, seco
 def _events(context: OrchestrationContext, tag: str, seconds: float) -> Generator[dict[str, Any], None, None]:
     """Those that the log holds already are read whole, however short the time."""
     after = context.first_event
-    for event in context.client.events(tag, after, follow=False):
+    for event in context.client.events(tag, after, follow=False, patience=MASTER_RESTART_SECONDS):
         after = event["number"]
         yield event
     give_up = time.monotonic() + seconds
-    with contextlib.closing(context.client.events(tag, after)) as stream:
+    with contextlib.closing(context.client.events(tag, after, patience=MASTER_RESTART_SECONDS)) as stream:
         while True:
             with _time_limit(give_up - time.monotonic()):
                 event = next(stream)

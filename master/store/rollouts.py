@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from ...common.database import Connection
+from ...common.database import Connection, SqliteConnection
 from ...common.jobs.jid import jid_of
 from ...common.records import decode, encode
 from ..batching import Rollout, Standing
-from . import events, targets
+from . import events, masters, targets
 
 _PAGE_ROWS = 200
 _WAITING = "FROM targets LEFT JOIN minions USING (minion) WHERE job = ? AND state = 'waiting'"
@@ -64,10 +65,12 @@ def stop(db: Connection, job: int, reason: str) -> None:
 
 
 def _waiting_online(db: Connection, job: int) -> Iterator[str]:
-    select, after = f"SELECT minion {_WAITING} AND online = 1 AND minion > ? ORDER BY minion LIMIT {_PAGE_ROWS}", ""
-    while page := [minion for (minion,) in db.execute(select, (job, after))]:
-        yield from page
-        after = page[-1]
+    """Without those whose master has died. They are waited for, or they could lose their turn while they move."""
+    select = f"SELECT minion, master {_WAITING} AND online = 1 AND minion > ? ORDER BY minion LIMIT {_PAGE_ROWS}"
+    is_running, after = cache(lambda master: isinstance(db, SqliteConnection) or masters.is_connected(db, master)), ""
+    while page := db.execute(select, (job, after)).fetchall():
+        yield from (minion for minion, master in page if is_running(master))
+        after = page[-1][0]
 
 
 def _end(db: Connection, job: int) -> Turn:

@@ -32,7 +32,7 @@ def start(fleet):
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
+def running(each_store, tmp_path_factory):
     with contextlib.closing(Fleet(tmp_path_factory.mktemp("fleet"))) as fleet:
         yield start(fleet)
 

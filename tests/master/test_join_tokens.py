@@ -110,7 +110,7 @@ def test_hosts_that_race_get_no_more_than_the_uses(fleet):
     assert listed(fleet, token)["used"] == 3
 
 
-def test_a_token_displaces_only_a_waiting_key_and_enrols_a_key_once(fleet):
+def test_a_token_displaces_only_a_waiting_key_and_enrols_a_key_once(each_store, fleet):
     token, key = make_token(fleet, "--uses", 9), X25519PrivateKey.generate()
     assert knock(fleet, "taken")["state"] == "pending"
     assert knock(fleet, "taken", token, key)["state"] == "accepted"

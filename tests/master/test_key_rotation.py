@@ -59,7 +59,7 @@ def test_a_minion_that_has_moved_refuses_the_old_key_even_if_master_finger_names
     minion.wait_for_log("its key has changed")
 
 
-def test_a_forced_retirement_names_who_is_locked_out_and_keeps_queued_secrets(fleet):
+def test_a_forced_retirement_names_who_is_locked_out_and_keeps_queued_secrets(each_store, fleet):
     write_tree(fleet.files, {"note.sls": "{{ pillar.path }}: {file.managed: [contents: kept]}"})
     minion, note = fleet.start("web1").minions["web1"], fleet.folder / "note"
     minion.stop()

@@ -96,7 +96,7 @@ def test_both_ends_show_the_same_fingerprints(fleet):
     fleet.key("-f", "db*", check=2)
 
 
-def test_a_second_key_under_an_id_is_denied_and_the_first_keeps_working(fleet):
+def test_a_second_key_under_an_id_is_denied_and_the_first_keeps_working(each_store, fleet):
     fleet.master.configure(auto_accept=True)
     first = fleet.start("web1").minions["web1"]
     second = fleet.add_minion("second", id="web1").start()
@@ -136,7 +136,7 @@ def test_a_minion_refuses_a_changed_master_key_until_it_is_told_to_trust_it(flee
     fleet.master.start()
     for minion in fleet.minions.values():
         minion.wait_for_log("its key has changed")
-    assert not fleet.online()
+    wait_until(lambda: not fleet.online())
     (fleet.minions["web1"].pki / "minion_master.pub").unlink()
     fleet.minions["web2"].reload(master_finger=fleet.key("-F", "--out=json").json["local"]["master.pub"].upper())
     fleet.wait_online("web1", "web2")
@@ -183,7 +183,7 @@ def test_a_generated_pair_is_standard_and_never_overwritten(tmp_path):
     assert derived == (tmp_path / "keys/web1.pub").read_bytes()
 
 
-def test_keys_are_managed_while_the_master_is_stopped(fleet):
+def test_keys_are_managed_while_the_master_is_stopped(each_store, fleet):
     start_pending(fleet, "web1", "web2")
     fingerprints = fleet.key("-F").stdout
     fleet.master.stop()

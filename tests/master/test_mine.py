@@ -1,5 +1,4 @@
 import contextlib
-import sqlite3
 
 import pytest
 from fleet import Fleet, wait_until, write_tree
@@ -16,7 +15,7 @@ PILLAR = """
 
 
 @pytest.fixture(scope="module")
-def mined(tmp_path_factory):
+def mined(each_store, tmp_path_factory):
     with contextlib.closing(Fleet(tmp_path_factory.mktemp("mine"), nodegroups={"dbs": "db*"})) as fleet:
         write_tree(fleet.pillar, {"top.sls": "base: {'*1': [a], web1: [peers]}", "a.sls": PILLAR, "peers.sls": ""})
         fleet.add_minion("web1", mine_functions={"test.echo": ["hi"]})
@@ -102,7 +101,7 @@ def test_deleting_a_key_removes_all_that_is_held_of_the_minion(mined):
     assert mined.runner("cache.grains", "old1")["old1"]["mark"] == "old-grain"
     assert mined.runner("cache.pillar", "old1")["old1"]["tier"] == "old"
     mined.key("-y", "-d", "old1", check=0)
-    with contextlib.closing(sqlite3.connect(f"file:{mined.master.state}/store.sqlite?mode=ro", uri=True)) as store:
+    with mined.store() as store:
         for table in ("mine", "pins"):
             assert not store.execute(f"SELECT * FROM {table} WHERE minion = 'old1'").fetchall()
     with FakeMinion(mined.port, "old1"):

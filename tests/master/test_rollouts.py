@@ -18,7 +18,7 @@ pytestmark = pytest.mark.xdist_group("rollouts")
 
 
 @pytest.fixture(scope="module")
-def five(tmp_path_factory):
+def five(each_store, tmp_path_factory):
     with contextlib.closing(Fleet(tmp_path_factory.mktemp("five"), timeout=30)) as fleet:
         for name in NAMES:
             fleet.add_minion(name).env = fleet.env | {"WHO": name}

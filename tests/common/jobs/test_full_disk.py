@@ -85,6 +85,7 @@ def test_a_disk_that_is_full_of_results_empties_once_the_master_has_them(fleet, 
 
 
 def test_a_master_with_a_full_disk(fleet, disk_of, tmp_path):
+    fleet.master.configure(store="")
     disk, minion = disk_of(fleet.master), fleet.add_minion("m")
     running, refused = Marked(tmp_path / "running", gated=True), Marked(tmp_path / "refused")
     running.command += "; seq 100000"
@@ -108,6 +109,7 @@ def test_a_master_with_a_full_disk(fleet, disk_of, tmp_path):
 
 
 def test_the_master_confirms_nothing_unstored_and_asks_again_for_what_it_dropped(fleet, disk_of):
+    fleet.master.configure(store="")
     disk = disk_of(fleet.master)
     with FakeMinion(fleet.start().port, "m").join() as minion:
         jid = fleet.client.cmd_async("m", "test.ping", timeout=600)

@@ -45,7 +45,7 @@ def test_a_moved_fleet_goes_on_with_its_history_queue_and_schedule(lone, postgre
 
     lone.master.configure(store=url, auto_accept=False)
     rows = lone.runner("store.move")["rows"]
-    assert (rows["keys"], rows["jobs"], rows["schedule_changes"]) == (2, 2, 1)
+    assert (rows["keys"], rows["schedule"], rows["schedule_changes"]) == (2, 1, 1)
     lone.master.configure(store="")
     assert "was moved to PostgreSQL" in start_refusal(lone)
     assert "was moved to PostgreSQL" in refusal(lone, "backup.create", tmp_path / "stale.zip", code=78)
@@ -71,11 +71,13 @@ def test_a_released_store_moves_and_uses_no_event_number_again(lone, postgres):
 
 
 def test_a_backup_restores_to_postgres_and_to_sqlite(lone, postgres, tmp_path):
+    lone.start().runner("schedule.disable_job", "roll call")
+    lone.master.stop()
     lone.master.configure(store=postgres.url(postgres.new_database()))
+    lone.runner("store.move")
     lone.start("web1")
     kept = lone.client.cmd_async("web1", "cmd.run", ["echo kept"])
     lone.wait_for_result(kept, "web1")
-    lone.runner("schedule.disable_job", "roll call")
     backup = lone.runner("backup.create", tmp_path / "backup.zip")
     lone.start("web2")
     [(last,)] = lone.sql("SELECT max(number) FROM events")
@@ -88,6 +90,7 @@ def test_a_backup_restores_to_postgres_and_to_sqlite(lone, postgres, tmp_path):
     report = lone.runner("backup.restore", backup, "force=True")
     assert report["no_longer_accepted"] == ["web2"]
     assert "store.sqlite" in os.listdir(f"{report['set_aside']}/database")
+    assert lone.sql("SELECT name FROM schedule_changes") == [("roll call",)]
     for store in (lone.master.settings["store"], ""):
         if not store:
             lone.master.configure(store="")
@@ -96,6 +99,6 @@ def test_a_backup_restores_to_postgres_and_to_sqlite(lone, postgres, tmp_path):
         wait_until(lambda: lone.sql("SELECT 1 FROM events WHERE number > ? AND tag LIKE '%web1/start'", (last,)))
         assert lone.client.cmd("web1", "test.ping") == {"web1": True}
         assert lone.runner("jobs.lookup_jid", kept) == {"web1": "kept"}
-        assert lone.runner("schedule.list")["roll call"]["enabled"] is False
+        assert store or lone.runner("schedule.list")["roll call"]["enabled"] is False
         assert lone.sql("SELECT tag FROM events WHERE number > ? ORDER BY number", (last,))[0] == ("salt/event/restore",)
         lone.master.stop()

@@ -2,7 +2,6 @@
 
 import contextlib
 import shutil
-import sqlite3
 import subprocess
 import time
 from types import SimpleNamespace
@@ -137,7 +136,7 @@ def test_full_disks(fleet):
 def test_the_text_stays_short_and_plain_for_ten_thousand_minions(tmp_path):
     with contextlib.closing(Fleet(tmp_path)) as fleet:
         fleet.start()
-        with contextlib.closing(sqlite3.connect(fleet.master.state / "store.sqlite")) as db, db:
+        with fleet.store() as db:
             for number in range(10_000):
                 minion, version = f"m{number}", VERSION if number % 4 else "0.0.9"
                 db.execute("INSERT INTO keys (minion, key, state) VALUES (?, ?, 'accepted')", (minion, bytes(32)))

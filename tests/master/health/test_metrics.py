@@ -19,7 +19,7 @@ def scrape(port):
     return {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
 
 
-def test_the_series_follow_the_fleet_and_stay_the_same_series(fleet):
+def test_the_series_follow_the_fleet_and_stay_the_same_series(each_store, fleet):
     fleet.master.configure(metrics_port=(port := free_port()))
     fleet.start()
     empty = scrape(port)

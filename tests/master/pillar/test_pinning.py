@@ -21,7 +21,7 @@ NAMES = (f"m{number}" for number in itertools.count())
 
 
 @pytest.fixture(scope="module")
-def strict(tmp_path_factory):
+def strict(each_store, tmp_path_factory):
     with contextlib.closing(Fleet(tmp_path_factory.mktemp("pinning"), auto_accept=False)) as fleet:
         write_tree(fleet.pillar, TREE)
         yield fleet.start()

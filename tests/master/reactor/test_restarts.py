@@ -1,7 +1,6 @@
 """Each event is reacted to once, whatever becomes of the master and its commits."""
 
 import asyncio
-import contextlib
 import signal
 
 import psutil
@@ -9,19 +8,13 @@ import pytest
 from fleet import wait_until, write_tree
 from trona.common.codec import pack
 from trona.common.config.loading import load
-from trona.common.database import StorageError, connect, transaction
+from trona.common.database import StorageError
 from trona.common.jobs.model import Cause, Job
 from trona.master.config import MasterConfig
 from trona.master.daemon import open_master
 from trona.master.store import events, reactions, retention
 
 PING = "a: {local.test.ping: [tgt: m1]}"
-
-
-@contextlib.contextmanager
-def store_of(fleet):
-    with contextlib.closing(connect(fleet.master.state / "store.sqlite")) as db, transaction(db):
-        yield db
 
 
 def add_events(db, tag, numbers):
@@ -33,7 +26,7 @@ def test_kills_neither_miss_nor_repeat_and_minions_are_waited_for(reacting):
     reacting.react({"ping": PING}).start("m1")
     reacting.master.kill()
     reacting.minions["m1"].process.send_signal(signal.SIGSTOP)
-    with store_of(reacting) as db:
+    with reacting.store() as db:
         add_events(db, "ping", range(450))
     reacting.master.start()
     wait_until(reacting.reactions)
@@ -45,7 +38,7 @@ def test_kills_neither_miss_nor_repeat_and_minions_are_waited_for(reacting):
     assert {reacting.wait_for_result(job["jid"], "m1")["outcome"] for job in jobs} == {"ok"}
 
 
-def test_a_runner_is_never_run_again_and_one_that_waits_is_kept(reacting):
+def test_a_runner_is_never_run_again_and_one_that_waits_is_kept(each_store, reacting):
     marks = reacting.folder / "marks"
     code = f"import os, time\ndef mark(seconds: int):\n    print(os.getpid(), file=open('{marks}', 'a'), flush=True)\n"
     write_tree(reacting.folder / "runners", {"own.py": code + "    time.sleep(seconds)"})
@@ -56,7 +49,7 @@ def test_a_runner_is_never_run_again_and_one_that_waits_is_kept(reacting):
     reacting.send("runs/waits", seconds=0)
     reacting.master.kill()
     psutil.Process(pid).kill()
-    with store_of(reacting) as db:  # as if the master had died between giving a turn and starting the process
+    with reacting.store() as db:  # as if the master had died between giving a turn and starting the process
         cause = Cause(event=0, tag="runs/never", file="/never.sls", action="a", depth=1)
         job = Job(jid="0" * 20, fun="own.mark", arg=[0], user="Reactor", local=True, cause=cause)
         reactions.note_runners(db, [reactions.Noted(job, None)], 10)
@@ -70,10 +63,10 @@ def test_a_runner_is_never_run_again_and_one_that_waits_is_kept(reacting):
     assert len(marks.read_text().split()) == 2
 
 
-def test_unread_events_do_not_expire_and_a_gap_is_reported(reacting):
+def test_unread_events_do_not_expire_and_a_gap_is_reported(each_store, reacting):
     reacting.react({"ping": PING}).start("m1")
     reacting.master.stop()
-    with store_of(reacting) as db:
+    with reacting.store() as db:
         add_events(db, "ping", range(3))
         db.execute("UPDATE events SET time = time - 3600")
         retention.drop_some(db, 1, 0)
