@@ -63,7 +63,9 @@ def test_a_glob_matches_on_postgres_what_it_does_on_sqlite(postgres):
         @given(st.lists(st.sampled_from([*"abc*?[]^\\.é", "[a-c]", "[c-a]", "[^a]", "[]a]", "[a-]"]), max_size=4))
         def check(parts):
             glob = "".join(parts)
-            found = server.execute("SELECT t FROM unnest(%s::text[]) t WHERE t ~ %s", (texts, dialect.regex_for([glob])))
+            found = server.execute(
+                "SELECT t FROM unnest(%s::text[]) t WHERE t ~ %s", (texts, dialect.regex_for([glob]))
+            )
             expected = [text for text in texts if sqlite.execute("SELECT ? GLOB ?", (text, glob)).fetchone()[0]]
             assert [text for (text,) in found] == expected
 
