@@ -44,6 +44,7 @@ def _move(config: MasterConfig) -> Moved:
                 raise TronaError(f"The store ({engine.place}) is not empty. Name a new database. Nothing was changed.")
             rows = copying.load(db, config.state_path)
             counters.raise_to(db, opening.MOVED_COUNTER, int(time.time()))
+            db.execute("DELETE FROM master_key")  # a lone master does not keep it up to date
             write_whole(mark, f"{engine.place}\n".encode())
     except CommitUnknownError as fault:
         raise TronaError(

@@ -15,7 +15,7 @@ from trona.common.codec import pack
 
 
 @pytest.fixture(scope="module")
-def fleet(tmp_path_factory):
+def fleet(each_store, tmp_path_factory):
     with contextlib.closing(Fleet(tmp_path_factory.mktemp("tokens"), auto_accept=False)) as fleet:
         yield fleet.start()
 
@@ -110,7 +110,7 @@ def test_hosts_that_race_get_no_more_than_the_uses(fleet):
     assert listed(fleet, token)["used"] == 3
 
 
-def test_a_token_displaces_only_a_waiting_key_and_enrols_a_key_once(each_store, fleet):
+def test_a_token_displaces_only_a_waiting_key_and_enrols_a_key_once(fleet):
     token, key = make_token(fleet, "--uses", 9), X25519PrivateKey.generate()
     assert knock(fleet, "taken")["state"] == "pending"
     assert knock(fleet, "taken", token, key)["state"] == "accepted"

@@ -99,7 +99,7 @@ def test_a_backup_restores_to_postgres_and_to_sqlite(lone, postgres, tmp_path):
         wait_until(lambda: lone.sql("SELECT 1 FROM events WHERE number > ? AND tag LIKE '%web1/start'", (last,)))
         assert lone.client.cmd("web1", "test.ping") == {"web1": True}
         assert lone.runner("jobs.lookup_jid", kept) == {"web1": "kept"}
-        assert store or lone.runner("schedule.list")["roll call"]["enabled"] is False
+        assert lone.runner("schedule.list")["roll call"]["enabled"] is False
         assert lone.sql("SELECT tag FROM events WHERE number > ? ORDER BY number", (last,))[0] == (
             "salt/event/restore",
         )
