@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -42,8 +43,9 @@ class Fleet:
         self._daemons = testing.Fleet(folder, self._bin / self.product)
         # Both products look up the host's name. This keeps glibc from asking a name server, whose delay would count.
         self._daemons.env["RES_OPTIONS"] = "attempts:0"
-        self._python: subprocess.Popen[str] | None = None
+        self._pythons: dict[testing.Daemon, subprocess.Popen[str]] = {}  # by master
         self.master = self._daemons.master
+        self.masters = {"master": self.master}
         self.minions = {f"m{number}": self._daemons.add_minion(f"m{number}") for number in range(1, size + 1)}
         self._adapt()
         roots = {"file_roots": {"base": [str(self.file_root)]}, "pillar_roots": {"base": [str(self.pillar_root)]}}
@@ -54,9 +56,17 @@ class Fleet:
     def _adapt(self) -> None:
         """Set what this product alone needs."""
 
+    def add_master(self, name: str) -> None:
+        """With the first one's settings and keys, and a port of its own."""
+        folder, first = self.folder / name, self.master
+        settings = first.settings | {"root_dir": str(folder), "ret_port": testing.free_port()}
+        self.masters[name] = testing.Daemon("master", folder, settings, first.env, first.product)
+        shutil.copytree(first.pki, self.masters[name].pki)
+
     def start(self) -> None:
-        self.master.start(wait=False)
-        self._wait_for_port()
+        for master in self.masters.values():
+            master.start(wait=False)
+            self._wait_for_port(master)
         for daemon in self.minions.values():
             daemon.start(wait=False)
         self.wait_until_answering()
@@ -98,9 +108,10 @@ class Fleet:
             raise BenchError(f"{name} {' '.join(words)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
         return Timed(json.loads(done.stdout), seconds)
 
-    def cmd(self, tgt: str | Sequence[str], fun: str, arg: Sequence[Any] = (), **options: Any) -> Timed:
+    def cmd(self, tgt: str | Sequence[str], fun: str, arg: Sequence[Any] = (), via: testing.Daemon | None = None, **options: Any) -> Timed:
         """`cmd` of the product's Python client, timed in the long-lived process that holds it. A fault gives text."""
-        python = self._python = self._python or self._start_python()
+        master = via or self.master
+        python = self._pythons[master] = self._pythons.get(master) or self._start_python(master)
         print(json.dumps({"tgt": tgt, "fun": fun, "arg": arg, **options}), file=python.stdin, flush=True)
         if not (line := python.stdout.readline()):
             raise BenchError(f"{self.product}'s Python client ended:\n{(self.folder / 'client.log').read_text()}")
@@ -121,7 +132,7 @@ class Fleet:
         self.master.stop()
         began = time.perf_counter()
         self.master.start(wait=False)
-        self._wait_for_port()
+        self._wait_for_port(self.master)
         self.wait_until_answering()
         return time.perf_counter() - began
 
@@ -144,32 +155,33 @@ class Fleet:
         answer = self.cmd(names, "test.ping", tgt_type="list", timeout=1, **self._impatient).answer
         return {name for name in names if isinstance(answer, dict) and answer.get(name) is True}
 
-    def _wait_for_port(self) -> None:
+    def _wait_for_port(self, master: testing.Daemon) -> None:
+        address = ("127.0.0.1", master.settings["ret_port"])
         give_up = time.monotonic() + _PATIENCE_SECONDS
         while True:
-            with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", self._daemons.port)):
+            with contextlib.suppress(ConnectionError), socket.create_connection(address):
                 return
             self._pause(give_up, f"{self.product}'s master to listen")
 
     def _pause(self, give_up: float, awaited: str, seconds: float = _POLL_SECONDS) -> None:
-        for daemon in (self.master, *self.minions.values()):
+        for daemon in (*self.masters.values(), *self.minions.values()):
             if daemon.process and daemon.process.poll() is not None:
                 raise BenchError(f"{self.product}'s {daemon.folder.name} has ended:\n{daemon.log[-2000:]}")
         if time.monotonic() > give_up:
             raise BenchError(f"Gave up waiting for {awaited}.")
         time.sleep(seconds)
 
-    def _start_python(self) -> subprocess.Popen[str]:
+    def _start_python(self, master: testing.Daemon) -> subprocess.Popen[str]:
         argv = [self._bin / "python", "-P", Path(__file__).with_name("python_client.py"), self.product]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with (self.folder / "client.log").open("ab") as log:
-            return subprocess.Popen([*argv, self.master.folder], stderr=log, env=self._daemons.env, **pipes)
+            return subprocess.Popen([*argv, master.folder], stderr=log, env=self._daemons.env, **pipes)
 
     def _close_python(self) -> None:
-        if self._python:
-            self._python.kill()
-            self._python.communicate()
-            self._python = None
+        while self._pythons:
+            _, python = self._pythons.popitem()
+            python.kill()
+            python.communicate()
 
 
 class TronaFleet(Fleet):

@@ -23,7 +23,7 @@ def install_trona() -> Path:
     with tempfile.TemporaryDirectory() as folder:
         # Built from a copy, since setuptools would take deleted modules from an old build/ folder.
         leftovers = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
-        _install(environment, shutil.copytree(CHECKOUT, f"{folder}/trona", ignore=leftovers))
+        _install(environment, shutil.copytree(CHECKOUT, f"{folder}/trona", ignore=leftovers) + "[postgres]")
     return environment
 
 

@@ -95,6 +95,10 @@ class Enrolment:
             rival.close("a newer connection has replaced it")
         return False
 
+    def close_sessions(self, reason: str) -> None:
+        for peer in [*self._accepted.values(), *self._pending.values()]:
+            peer.close(reason)
+
     async def accept_waiting(self) -> None:
         await self.change_keys("accept", [(peer.minion, peer.key) for peer in self._pending.values()], "auto_accept")
 

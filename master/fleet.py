@@ -46,6 +46,7 @@ class Fleet(_Indexed):
         super().__init__({}, GrainIndex())
         self.pillars = _Indexed(self.keys, GrainIndex(trusted=True))  # each minion's last render
         self.on_forget: list[Callable[[str], None]] = []
+        self.on_offline: Callable[[str], None] = lambda minion: None
         self.contacts: dict[str, Contact] = {}
         self.online: dict[str, Peer] = {}  # at this master
         self.cluster = cluster
@@ -117,3 +118,4 @@ class Fleet(_Indexed):
         if contact := self.contacts.get(minion):
             self.contacts[minion] = contact._replace(online=False, last_seen=last_seen)
             self._store.write_unhurried(minions.disconnected, minion, last_seen, self.cluster.name)
+            self.on_offline(minion)

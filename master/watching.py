@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Iterable, Iterator
 
 import msgspec
 
-from ..common.database import Database
+from ..common.database import Database, LinkError
 from ..common.jobs.jid import tick_of
 from ..common.jobs.model import Result
 from ..common.messages import Progress
@@ -17,6 +17,7 @@ from ..common.tasks import wait_for_event
 from .store import history
 
 _PROGRESS_KEPT = 1000
+_RETRY_SECONDS = 0.5
 
 
 class _Watcher:
@@ -41,7 +42,13 @@ class Watchers:
         with self._watching(job) as watcher:
             while True:
                 watcher.changed.clear()
-                page, has_more = await self._store.read(history.results_after, job, after)
+                try:
+                    page, has_more = await self._store.read(history.results_after, job, after)
+                except LinkError:
+                    if not follow:
+                        raise
+                    await asyncio.sleep(_RETRY_SECONDS)  # the job goes on, and an error would say that it was refused
+                    continue
                 while watcher.progress:  # after the read, so that no line comes later than its result
                     yield watcher.progress.popleft()
                 if page:

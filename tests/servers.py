@@ -32,9 +32,9 @@ class Server:
     user = None
     stop_signal = signal.SIGTERM
 
-    def __init__(self):
+    def __init__(self, parent=None):
         # Not under pytest's folder, which is closed to other users and too deep for a socket's path.
-        self.folder = Path(tempfile.mkdtemp(prefix="trona-test-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="trona-test-", dir=parent))
         if self.user:
             shutil.chown(self.folder, self.user)
         self.process = None
@@ -76,11 +76,11 @@ class Postgres(Server):
     stop_signal = signal.SIGINT
     password = "it's a secret"
 
-    def __init__(self):
+    def __init__(self, host="127.0.0.1", parent=None):
         self.psycopg = pytest.importorskip("psycopg")
         initdb, postgres = program("initdb", "postgresql"), program("postgres", "postgresql")
-        super().__init__()
-        self.port = free_port()
+        super().__init__(parent)
+        self.host, self.port = host, free_port()
         options = ["--username=admin", "--auth-local=trust", "--auth-host=scram-sha-256", "--encoding=UTF8"]
         subprocess.run(
             [initdb, *options, "--no-locale", "--no-sync", "data"],
@@ -89,7 +89,9 @@ class Postgres(Server):
             user=self.user,
             cwd=self.folder,
         )
-        self.argv = [postgres, "-D", "data", "-F", "-h", "127.0.0.1", "-p", str(self.port), "-k", self.folder]
+        with (self.folder / "data/pg_hba.conf").open("a") as rules:
+            rules.write("host all all samenet scram-sha-256\n")
+        self.argv = [postgres, "-D", "data", "-F", "-h", host, "-p", str(self.port), "-k", self.folder]
 
     def is_ready(self):
         with contextlib.suppress(self.psycopg.OperationalError):
@@ -110,7 +112,7 @@ class Postgres(Server):
         return name
 
     def url(self, name):
-        return f"postgresql://{name}:{urllib.parse.quote(self.password)}@127.0.0.1:{self.port}/{name}"
+        return f"postgresql://{name}:{urllib.parse.quote(self.password)}@{self.host}:{self.port}/{name}"
 
 
 @functools.cache

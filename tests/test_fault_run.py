@@ -38,7 +38,7 @@ def broken(evidence):
 @pytest.mark.timeout(300)
 def test_no_job_is_lost_or_run_twice_under_faults():
     # This seed has an early fault of each kind named below, and keeps no daemon down for long.
-    options = argparse.Namespace(seed=29, executions=400, rate=15, hosts=3, calm=4, settle=90)
+    options = argparse.Namespace(seed=29, executions=400, rate=15, hosts=3, masters=1, calm=4, settle=90)
     figures = list(faults.measure(Trial("trona", Path(sys.prefix), [], 1, options, {})))
     assert [figure for figure in figures if figure.is_over] == []
     counts = {figure.label: figure.value for figure in figures}
@@ -95,6 +95,7 @@ def test_a_corrected_unknown_breaks_no_promise():
         ({"history": SOUND.history | {("m2", RUN.jid): [Claim("ok", RUN)]}}, "`ok` without its own end mark"),
         ({"ended": []}, "`ok` without its own end mark"),
         ({"ended": [], "history": {TARGET: [Claim("failed")]}}, "Jobs that did not end, though not killed"),
+        ({"refused": {RUN.label}}, "Refused, and ran"),
         ({"accepted": ["20270101000000000002"]}, "Accepted jobs missing from the history"),
     ],
 )

@@ -27,7 +27,7 @@ def trona(master_folder: Path) -> History:
             continue
         if "outcome" in data:
             history[data["id"], data["jid"]].append(Claim(data["outcome"], _receipt(data["return"])))
-        else:
+        elif "minions" in data:
             history |= {(minion, data["jid"]): [] for minion in data["minions"]}
     return dict(history)
 

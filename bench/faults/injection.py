@@ -21,6 +21,7 @@ from trona.common.jobs.processes import ProcessId
 from ..fleets import Fleet
 from .marks import Execution, Marks
 from .network import Host, Quality
+from .store import StoreFaults
 
 MASTER = "master"
 SIDES = ("left", "right")  # the values of the grain `side`
@@ -34,14 +35,16 @@ _LONG_SHARE = 0.06
 _JOB_LANES = 4
 _JOB_PACE = 0.1  # faults of jobs come this much sooner, and are this much shorter
 _STOP_SECONDS = 10
+_DATABASE_CALM = 2  # times the usual time between faults, since each stops the whole fleet
 
 
 class Injector:
-    def __init__(self, fleet: Fleet, hosts: Mapping[str, Host], marks: Marks) -> None:
+    def __init__(self, fleet: Fleet, hosts: Mapping[str, Host], marks: Marks, store: StoreFaults | None = None) -> None:
         self.injected: list[str] = []
         self.killed: set[str] = set()  # the processes killed, without the jobs that had their result on disk
         self.crashed: list[str] = []  # the daemons that ended by themselves
-        self._daemons = {MASTER: fleet.master, **fleet.minions}
+        self._daemons = fleet.masters | fleet.minions
+        self._store = store
         self._minions = list(fleet.minions)
         self._hosts = hosts
         self._marks = marks
@@ -72,13 +75,19 @@ class Injector:
             self._restart_if_crashed(name)
 
     def _lanes(self) -> Iterator[tuple[str, tuple[float, dict[str, Fault]]]]:
-        for name, host in self._hosts.items():
-            role = "the master" if name == MASTER else "a minion"
+        for name in self._daemons:
+            role = "a minion" if name in self._minions else "a master" if self._store else "the master"
             of_daemon = {f"{role} killed": self._kill, f"{role} stopped": self._stop, f"{role} paused": self._pause}
-            if name != MASTER:
+            if name in self._minions:
                 of_daemon["a minion killed with its jobs"] = partial(self._kill, with_jobs=True)
-                yield f"link of {name}", (1, _link_faults(host))
+                yield f"link of {name}", (1, _link_faults(self._hosts[name]))
+            elif self._store:
+                of_daemon["a master paused with the write lock"] = partial(self._pause_while_writing, self._store)
+                yield f"link of {name}", (_DATABASE_CALM, _master_link_faults(self._hosts[name], self._store.host))
             yield name, (1, {kind: partial(fault, name) for kind, fault in of_daemon.items()})
+        if store := self._store:
+            yield "database", (_DATABASE_CALM, {"the database restarted": store.restart, "the database crashed": store.crash})
+            yield "connections", (_JOB_PACE, {"a connection to the database ended": store.end_a_connection})
         for number in range(_JOB_LANES):
             yield f"jobs {number}", (_JOB_PACE, {"a job killed": self._kill_job, "a job paused": self._pause_job})
         yield "grains", (_JOB_PACE, {"a targeted grain changed": self._change_grain})
@@ -88,7 +97,7 @@ class Injector:
         while not self._healing.wait(dice.uniform(0, 2 * calm) * pace):
             kinds = kinds or dice.sample(list(faults), len(faults))  # each kind in turn, so a short run has them all
             kind = kinds.pop()
-            seconds = dice.uniform(*(_LONG_SECONDS if dice.random() < _LONG_SHARE else _BRIEF_SECONDS)) * pace
+            seconds = dice.uniform(*(_LONG_SECONDS if dice.random() < _LONG_SHARE else _BRIEF_SECONDS)) * min(pace, 1)
             with faults[kind](random.Random(dice.random())) as has_hit:
                 if has_hit is not False:
                     self.injected.append(kind)
@@ -119,6 +128,12 @@ class Injector:
     def _pause(self, name: str, dice: random.Random) -> contextlib.AbstractContextManager[bool]:
         self._restart_if_crashed(name)
         return _paused(self._processes(name))
+
+    def _pause_while_writing(
+        self, store: StoreFaults, name: str, dice: random.Random
+    ) -> contextlib.AbstractContextManager[bool]:
+        self._restart_if_crashed(name)
+        return store.paused_while_writing(self._daemons[name].process.pid, self._hosts[name])
 
     def _kill_job(self, dice: random.Random) -> contextlib.AbstractContextManager[bool]:
         self._kill_processes(victims := self._some_job(dice))
@@ -169,6 +184,14 @@ def _link_faults(host: Host) -> dict[str, Fault]:
         "a link dropping 10 to 50%": lambda dice: host.degraded(Quality(*[dice.uniform(0.1, 0.5)] * 2)),
         "a link delayed by 0.05 to 2 s": lambda dice: host.degraded(Quality(delay=dice.uniform(0.05, 2))),
         "a link's connections reset": lambda dice: host.resetting(),
+    }
+
+
+def _master_link_faults(host: Host, database: Host) -> dict[str, Fault]:
+    return {
+        "a master cut off from the database": lambda dice: host.degraded(Quality(cut_from=database.address)),
+        "a master's link cut": lambda dice: host.degraded(Quality(1, 1)),
+        "a master's connections reset": lambda dice: host.resetting(),
     }
 
 

@@ -1,4 +1,4 @@
-"""The jobs of the fault run: published, queued and scheduled."""
+"""The jobs of the fault run: published, queued, rolled out and scheduled."""
 
 import itertools
 import random
@@ -6,13 +6,27 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..fleets import Fleet, Settings
-from .injection import SIDES
+from .injection import MASTER, SIDES
 from .marks import FUNCTION, Marks
 
 _MOMENTS = 40  # entries of each minion's schedule that are to run once
+
+
+class Attempt(NamedTuple):
+    label: str
+    answer: str  # the jid, or the client's fault
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.answer.isdecimal() and bool(int(self.answer))
+
+    @property
+    def is_refused(self) -> bool:
+        """The operator was told that nothing was run."""
+        return not self.answer.isdecimal() and not self.answer.startswith("OutcomeUnknownError")
 
 
 def minion_settings(marks: Marks, seconds: float, slowdown: int) -> Settings:
@@ -33,9 +47,9 @@ def minion_settings(marks: Marks, seconds: float, slowdown: int) -> Settings:
     return {"schedule": schedule, "module_dirs": [str(Path(__file__).with_name("modules"))]}
 
 
-def publish_steadily(fleet: Fleet, marks: Marks, seed: int, rate: float) -> Iterator[str | None]:
-    """Gives each job's jid, or None if the client could not publish it. Nobody waits for the results."""
-    dice = random.Random(f"{seed} load")
+def publish_steadily(fleet: Fleet, master: str, marks: Marks, seed: int, rate: float) -> Iterator[Attempt]:
+    """Through one master. Nobody waits for the results."""
+    dice = random.Random(f"{seed} load{master.removeprefix(MASTER)}")
     for number in itertools.count(1):
         next_at = time.monotonic() + 1 / rate
         seconds = dice.choices((0, 0.02, 0.3, 3), (60, 25, 13, 2))[0]
@@ -46,10 +60,12 @@ def publish_steadily(fleet: Fleet, marks: Marks, seed: int, rate: float) -> Iter
             "queue": dice.choice((2, 10, 60)) if kind == "queued" else None,
             "maxrunning": 2 if dice.random() < 0.1 else None,
         }
+        if len(fleet.masters) > 1 and dice.random() < 0.1:
+            kind, only_trona = "rollout", only_trona | {"batch": dice.choice((1, 2))}
         options |= _target(dice, list(fleet.minions)) | (only_trona if fleet.product == "trona" else {})
-        arg = [str(marks.path), f"{kind}-{number}", seconds, padding]
-        answer = str(fleet.cmd(fun=FUNCTION, arg=arg, method="cmd_async", **options).answer)
-        yield answer if answer.isdecimal() and int(answer) else None
+        label = f"{kind}-{master}-{number}"
+        arg, via = [str(marks.path), label, seconds, padding], fleet.masters[master]
+        yield Attempt(label, str(fleet.cmd(fun=FUNCTION, arg=arg, via=via, method="cmd_async", **options).answer))
         time.sleep(max(next_at - time.monotonic(), 0))
 
 

@@ -40,6 +40,7 @@ class Quality(NamedTuple):
     loss_in: float = 0
     loss_out: float = 0
     delay: float = 0
+    cut_from: str = ""  # the address of one host that it cannot reach
 
 
 @dataclass
@@ -116,7 +117,9 @@ def _switch(hosts: list[Host], dice: random.Random, closing: threading.Event) ->
         for device in select.select(list(by_device), [], [], wait)[0]:
             packet, sender = os.read(device, _PACKET_BYTES), by_device[device].quality
             receiver = by_address.get(packet[_DESTINATION])
-            if receiver and dice.random() >= max(sender.loss_out, receiver.quality.loss_in):
+            if not receiver or sender.cut_from == receiver.address or receiver.quality.cut_from == by_device[device].address:
+                continue
+            if dice.random() >= max(sender.loss_out, receiver.quality.loss_in):
                 delay = (sender.delay + receiver.quality.delay) * dice.uniform(0.9, 1.1)
                 heapq.heappush(in_flight, (time.monotonic() + delay, receiver.device, packet))
         while in_flight and in_flight[0][0] <= time.monotonic():

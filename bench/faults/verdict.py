@@ -8,6 +8,7 @@ from .history import Claim, History
 from .marks import Execution
 
 _NEVER_STARTED = {"unreachable", "skipped", "declined"}
+_FROM_CLIENTS = ("published", "queued", "rollout")
 
 
 class Evidence(NamedTuple):
@@ -16,11 +17,12 @@ class Evidence(NamedTuple):
     history: History
     accepted: Collection[str]  # the jids that the client was given
     killed: Collection[str]  # the processes that the run killed before they had a result on disk
+    refused: Collection[str] = ()  # the labels of the jobs that the client was told had not been run
 
 
 def violations(evidence: Evidence) -> dict[str, list[Any]]:
     """The cases of each broken promise."""
-    started, ended, history, accepted, killed = evidence
+    started, ended, history, accepted, killed, refused = evidence
     ran, finished, recorded = {(each.minion, each.jid) for each in started}, set(ended), {jid for _, jid in history}
     claims = [(target, claim) for target, named in history.items() for claim in named]
     return {
@@ -29,6 +31,7 @@ def violations(evidence: Evidence) -> dict[str, list[Any]]:
         "`unreachable`, `skipped` or `declined`, and ran": [
             target for target, claim in claims if claim.outcome in _NEVER_STARTED and target in ran
         ],
+        "Refused, and ran": [each for each in started if each.label in refused],
         "Targets without a final outcome": sorted(
             target for target in ran | history.keys() if not _final(history.get(target, []))
         ),
@@ -47,15 +50,15 @@ def violations(evidence: Evidence) -> dict[str, list[Any]]:
 
 def tallies(evidence: Evidence) -> dict[str, int]:
     """What happened within the promises."""
-    started, ended, history, _, killed = evidence
+    started, ended, history, _, killed, _ = evidence
     ran, finished = {(each.minion, each.jid) for each in started}, set(ended)
     kinds = Counter(
-        kind if (kind := each.label.partition("-")[0]) in ("published", "queued") else "scheduled" for each in started
+        kind if (kind := each.label.partition("-")[0]) in _FROM_CLIENTS else "scheduled" for each in started
     )
     last = {target: named[-1].outcome for target, named in history.items() if named}
     return {
         "Executions": len(started),
-        **{f"Executions: {kind}": kinds[kind] for kind in ("published", "queued", "scheduled")},
+        **{f"Executions: {kind}": kinds[kind] for kind in (*_FROM_CLIENTS, "scheduled")},
         **{f"Outcome: `{outcome}`": count for outcome, count in Counter(last.values()).most_common()},
         "`unknown` at first, and corrected": sum(
             named[0].outcome == "unknown" != named[-1].outcome for named in history.values() if named

@@ -36,6 +36,7 @@ class Follower:
         self._content = content
         self._place: int | None = None  # the last announcement read; None while all must be read again
         self._has_gap = False
+        self._in_doubt: set[str] = set()  # minions
         self._has_news = asyncio.Event()
         self.notes = notes = Notes(membership, self._has_news.set, self._catch_up_soon)
         watchers = dispatcher.watchers
@@ -47,13 +48,20 @@ class Follower:
         notes.answerers["session"] = enrolment.has_live_session
         enrolment.is_connected_elsewhere = self._is_connected_elsewhere
         membership.on_beat = lambda after_gap: self._catch_up_soon() if after_gap else self._has_news.set()
-        membership.on_cut_off = self._let_minions_go
+        # Another master may still reach the store, and this one no longer hears of revoked keys.
+        membership.on_cut_off = lambda: enrolment.close_sessions("this master has lost its store")
+        fleet.on_offline = self._read_again
 
     def services(self) -> list[Coroutine[Any, Any, None]]:
         return [self.notes.listen(), self._follow(), self._membership.lead(self._clear_away)]
 
     def _catch_up_soon(self) -> None:
         self._has_gap = True
+        self._has_news.set()
+
+    def _read_again(self, minion: str) -> None:
+        """It has left, perhaps long ago and for a master whose announcement was passed over while it seemed to be here."""
+        self._in_doubt.add(minion)
         self._has_news.set()
 
     async def _follow(self) -> None:
@@ -70,7 +78,8 @@ class Follower:
         dispatcher = self._dispatcher
         if news:
             self._store.committed_elsewhere()
-        await self._refresh(news.get("minion", ()))
+        in_doubt, self._in_doubt = self._in_doubt, set()
+        await self._refresh({*in_doubt, *news.get("minion", ())})
         for job in news.get("rollout", ()):
             dispatcher.rollouts.add(job)
         dispatcher.changed(news.get("event", ()))
@@ -106,7 +115,7 @@ class Follower:
         contact = self._fleet.contacts.get(minion)
         if not (contact and contact.online and contact.master != self._name):
             return False
-        if not await self._store.read(masters.is_connected, contact.master):
+        if not await self._store.read(masters.may_answer, contact.master):
             return False
         return bool(await self.notes.ask(contact.master, "session", minion, seconds=CLONE_CHECK_SECONDS + 0.5))
 
@@ -117,8 +126,3 @@ class Follower:
                 if orphans := await store.write(masters.clear_away):
                     log.warning("A master has gone, and %d of its minions have not come to another.", len(orphans))
                     await self._refresh(orphans)
-
-    def _let_minions_go(self) -> None:
-        """Another master may still reach the store, and this one no longer hears of revoked keys."""
-        for peer in list(self._fleet.online.values()):
-            peer.close("this master has lost its store")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 1.0
+_CUT_OFF_SECONDS = masters.GONE_SECONDS - masters.LEASE_SECONDS  # its minions move before they count as offline
 
 
 class Membership(Alone):
@@ -84,7 +85,7 @@ class Membership(Alone):
             await asyncio.sleep(BEAT_SECONDS)
 
     async def _beat_regularly(self) -> None:
-        last_beat, has_failed = uptime(), False
+        last_beat, has_failed, unknown_commits = uptime(), False, 0
         if self._term:
             log.info("This master leads.")
         while True:
@@ -102,12 +103,14 @@ class Membership(Alone):
                 continue
             if has_failed:
                 log.info("The store is back.")
-            self.on_beat(has_failed or uptime() - last_beat > masters.LEASE_SECONDS)
+            # A master skips its own announcements, so it would never act on a commit that it thinks has failed.
+            is_in_doubt = unknown_commits != (unknown_commits := self.engine.unknown_commits)
+            self.on_beat(has_failed or is_in_doubt or uptime() - last_beat > masters.LEASE_SECONDS)
             last_beat, has_failed = uptime(), False
 
     def _missed_a_beat(self, last_beat: float) -> None:
         self._set_term(0)
-        if uptime() - last_beat > masters.GONE_SECONDS:
+        if uptime() - last_beat > _CUT_OFF_SECONDS:
             self.on_cut_off()
 
     def _set_term(self, term: int) -> None:

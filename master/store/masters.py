@@ -104,6 +104,11 @@ def is_connected(db: Connection, name: str) -> bool:
     return bool(db.execute(select, (name,)).fetchone())
 
 
+def may_answer(db: Connection, name: str) -> bool:
+    select = f"SELECT 1 FROM masters WHERE name = ? AND seen > ({_NOW}) - ?"
+    return bool(db.execute(select, (name, LEASE_SECONDS)).fetchone()) and is_connected(db, name)
+
+
 def check_leads(db: Connection, name: str, term: int) -> None:
     if not db.execute("SELECT 1 FROM masters WHERE name = ? AND term = ?", (name, term)).fetchone():
         raise StorageError("This master no longer leads, so another one does this work now.")

@@ -91,6 +91,7 @@ class Postgres:
         self.place = f"{given.get('dbname', '')} at {given.get('host', 'the local socket')}".strip()
         self.master = master
         self._connections: dict[int, PostgresConnection] = {}  # by thread
+        self.unknown_commits = 0
         try:
             self._migrate(migrations)
         except errors.InvalidSchemaName as error:
@@ -112,6 +113,7 @@ class Postgres:
             try:
                 db.raw.execute("COMMIT")
             except psycopg.OperationalError as error:
+                self.unknown_commits += 1
                 raise CommitUnknownError(self._describe(error)) from None
 
     @contextlib.contextmanager

@@ -80,3 +80,44 @@ def test_masters_with_another_key_or_store_are_named_and_passed_over(trio, tmp_p
         assert (report.returncode, faults) == (0, ["port", "master key", "store"]), report.stdout
         minion.reload(master=f"127.0.0.1:{twin.port}")
         twin.wait_online("choosy")
+
+
+def test_a_silent_masters_minions_move_or_go_offline(trio):
+    a, b, _ = trio.sites
+    write_tree(trio.files, {"asked.txt": "from the next master"})
+    minion = b.start("leaver", **listing(a, b)).minions["leaver"]
+    a.start("stayer")
+    b.wait_online("stayer")
+    running = b.client.publish("stayer", "cmd.run", ["sleep 3"])
+    wait_until(lambda: b.client.lookup(running.jid).states == {"stayer": "running"})
+    a.master.process.send_signal(signal.SIGSTOP)
+    began = time.monotonic()
+    fetched = minion.call("--out=json", "cp.get_file_str", "salt://asked.txt", check=0)
+    assert fetched.json == {"local": "from the next master"} and time.monotonic() - began < 35
+    assert "it has gone silent" in minion.log
+    assert b.online() == {"leaver"} and "offline" in b.client.cmd("stayer", "test.ping")["stayer"]
+    a.master.process.send_signal(signal.SIGCONT)
+    assert b.wait_for_result(running.jid, "stayer")["outcome"] == "ok"
+    trio.wait_online("leaver", "stayer")
+    assert a.client.cmd("leaver", "test.ping") == {"leaver": True}
+
+
+def test_results_events_and_schedules_made_between_two_masters_arrive_once(trio, tmp_path):
+    a, b, c = trio.sites
+    watched = tmp_path / "watched"
+    watched.mkdir()
+    beacons = {"inotify": [{"files": {str(watched): {"mask": ["create"]}}}]}
+    minion = c.start("between", **listing(a, b), beacons=beacons).minions["between"]
+    b.master.stop()
+    a.master.kill()
+    (watched / "new").touch()
+    entry = {"function": "cmd.run", "args": [f"echo x >> {tmp_path}/ran"], "seconds": 3600, "run_on_start": True}
+    minion.reload(schedule={"hourly": entry})
+    wait_until(lambda: any((minion.state / "spool").iterdir()))
+    b.master.start()
+
+    def tags():
+        return [event["tag"].split("/")[1] for event in c.client.events("salt/[bj]*/between*", 0, follow=False)]
+
+    wait_until(lambda: len(tags()) > 1 and not any((minion.state / "spool").iterdir()))
+    assert sorted(tags()) == ["beacon", "job"] and (tmp_path / "ran").read_text() == "x\n"
