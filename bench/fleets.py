@@ -108,7 +108,14 @@ class Fleet:
             raise BenchError(f"{name} {' '.join(words)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
         return Timed(json.loads(done.stdout), seconds)
 
-    def cmd(self, tgt: str | Sequence[str], fun: str, arg: Sequence[Any] = (), via: testing.Daemon | None = None, **options: Any) -> Timed:
+    def cmd(
+        self,
+        tgt: str | Sequence[str],
+        fun: str,
+        arg: Sequence[Any] = (),
+        via: testing.Daemon | None = None,
+        **options: Any,
+    ) -> Timed:
         """`cmd` of the product's Python client, timed in the long-lived process that holds it. A fault gives text."""
         master = via or self.master
         python = self._pythons[master] = self._pythons.get(master) or self._start_python(master)

@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import logging
 import sys
 from collections.abc import AsyncIterator, Coroutine
 from functools import partial
 from typing import Any
 
 from ..common.condition import own_condition
-from ..common.database import Database, StorageError
+from ..common.database import Database, LinkError, StorageError
 from ..common.disk import make_private_folder
 from ..common.errors import ConfigError
 from ..common.jobs.model import Result
@@ -24,7 +25,7 @@ from .cluster.membership import Membership, joined
 from .cluster.sharing import Sharing
 from .config import MASTER_ID, MasterConfig
 from .content import Content
-from .dispatch import Dispatcher
+from .dispatch import RETRY_SECONDS, Dispatcher
 from .enrolment import Enrolment
 from .event_shipping import EventShipping
 from .fleet import Fleet
@@ -35,6 +36,8 @@ from .operator_calls import OperatorCalls
 from .reactor.service import Reactor
 from .store import retention, uploads
 from .store.opening import open_engine
+
+log = logging.getLogger(__name__)
 
 _RETENTION_SECONDS = 5
 _RETENTION_PAUSE_SECONDS = 0.005
@@ -149,7 +152,23 @@ class Master:
 
 @contextlib.asynccontextmanager
 async def open_master(config: MasterConfig) -> AsyncIterator[Master]:
+    """Waits for a database that is down, or that goes down at any step of the start."""
     sys.setswitchinterval(0.001)  # SQLite gives up the GIL at each statement, and must get it back quickly
+    said = ""
+    async with contextlib.AsyncExitStack() as stack:
+        while True:
+            try:
+                master = await stack.enter_async_context(_open_once(config))
+                break
+            except LinkError as fault:
+                if said != (said := str(fault)):
+                    log.error("%s. Still trying.", said.rstrip("."))
+            await asyncio.sleep(RETRY_SECONDS)
+        yield master
+
+
+@contextlib.asynccontextmanager
+async def _open_once(config: MasterConfig) -> AsyncIterator[Master]:
     keyring = Keyring(config.pki_path)
     cluster = await joined(config, keyring) if config.store else Alone(Database(open_engine(config)))
     try:

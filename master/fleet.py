@@ -54,7 +54,7 @@ class Fleet(_Indexed):
         self._store = cluster.store
 
     async def load(self, port: int) -> None:
-        with contextlib.suppress(StorageError):  # a master starts on a full disk too
+        with contextlib.suppress(*() if self.cluster.is_shared else [StorageError]):  # it starts on a full disk too
             number = await self._store.read(counters.get, "store") or await self._store.write(counters.name_store)
             # A copy of a file, as from a backup, has the same number and is another store.
             self.store_id = str(number) if self.cluster.is_shared else f"{number} {socket.gethostname()}:{port}"

@@ -86,7 +86,10 @@ class Injector:
                 yield f"link of {name}", (_DATABASE_CALM, _master_link_faults(self._hosts[name], self._store.host))
             yield name, (1, {kind: partial(fault, name) for kind, fault in of_daemon.items()})
         if store := self._store:
-            yield "database", (_DATABASE_CALM, {"the database restarted": store.restart, "the database crashed": store.crash})
+            yield (
+                "database",
+                (_DATABASE_CALM, {"the database restarted": store.restart, "the database crashed": store.crash}),
+            )
             yield "connections", (_JOB_PACE, {"a connection to the database ended": store.end_a_connection})
         for number in range(_JOB_LANES):
             yield f"jobs {number}", (_JOB_PACE, {"a job killed": self._kill_job, "a job paused": self._pause_job})

@@ -117,7 +117,11 @@ def _switch(hosts: list[Host], dice: random.Random, closing: threading.Event) ->
         for device in select.select(list(by_device), [], [], wait)[0]:
             packet, sender = os.read(device, _PACKET_BYTES), by_device[device].quality
             receiver = by_address.get(packet[_DESTINATION])
-            if not receiver or sender.cut_from == receiver.address or receiver.quality.cut_from == by_device[device].address:
+            if (
+                not receiver
+                or sender.cut_from == receiver.address
+                or receiver.quality.cut_from == by_device[device].address
+            ):
                 continue
             if dice.random() >= max(sender.loss_out, receiver.quality.loss_in):
                 delay = (sender.delay + receiver.quality.delay) * dice.uniform(0.9, 1.1)

@@ -13,7 +13,9 @@ from .network import Host
 
 DATABASE = "database"
 _AIMING_SECONDS = 2
-_LOCK_HOLDER = "SELECT host(client_addr) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'advisory' AND granted"
+_LOCK_HOLDER = """
+    SELECT host(client_addr) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'advisory' AND granted
+"""
 
 
 class StoreFaults:
@@ -42,7 +44,9 @@ class StoreFaults:
     def end_a_connection(self, dice: random.Random) -> contextlib.AbstractContextManager[bool]:
         """A busy one if there is any, so that a commit's fate may be left unknown."""
         victim = "FROM pg_stat_activity WHERE client_addr IS NOT NULL ORDER BY state = 'idle', random() LIMIT 1"
-        return contextlib.nullcontext(bool(self._query(f"SELECT pg_terminate_backend(pid) FROM (SELECT pid {victim}) v")))
+        return contextlib.nullcontext(
+            bool(self._query(f"SELECT pg_terminate_backend(pid) FROM (SELECT pid {victim}) v"))
+        )
 
     @contextlib.contextmanager
     def paused_while_writing(self, pid: int, master: Host) -> Iterator[bool]:

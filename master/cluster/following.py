@@ -60,7 +60,7 @@ class Follower:
         self._has_news.set()
 
     def _read_again(self, minion: str) -> None:
-        """It has left, perhaps long ago and for a master whose announcement was passed over while it seemed to be here."""
+        """It has left, perhaps for a master whose announcement was passed over while it seemed to be here."""
         self._in_doubt.add(minion)
         self._has_news.set()
 

@@ -122,16 +122,10 @@ class Membership(Alone):
 
 
 async def joined(config: MasterConfig, keyring: Keyring) -> Membership:
-    """Waits for a database that is down."""
-    said = ""
-    while True:
-        try:
-            membership = Membership(
-                config, cast("Postgres", await asyncio.to_thread(open_engine, config)), keyring.sealer
-            )
-            await membership.join(keyring)
-            return membership
-        except LinkError as fault:
-            if said != (said := str(fault)):
-                log.error("%s. Still trying.", said.rstrip("."))
-        await asyncio.sleep(BEAT_SECONDS)
+    membership = Membership(config, cast("Postgres", await asyncio.to_thread(open_engine, config)), keyring.sealer)
+    try:
+        await membership.join(keyring)
+    except StorageError:
+        await membership.store.close()
+        raise
+    return membership

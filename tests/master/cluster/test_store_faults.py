@@ -89,6 +89,14 @@ def test_a_revocation_whose_commit_was_not_confirmed_ends_the_session(pair):
     minion.stop()
 
 
+def test_a_master_that_loses_the_store_while_it_starts_tries_again(pair):
+    b = pair.sites[1]
+    b.master.stop()
+    pair.way.lose_commit_of = b"FROM grains"
+    b.master.start().wait_for_log("Still trying")
+    pair.wait_online("on-b")
+
+
 def test_jobs_cross_masters_while_notifications_are_missed(pair):
     a, b = pair.sites
     pair.way.is_deaf = True
@@ -175,13 +183,13 @@ def test_a_leader_that_wakes_after_its_term_cannot_write(tmp_path, postgres):
             stores.put_nowait(store)
             await asyncio.Event().wait()
 
-        sleeper = await joined(config, keyring.sealer)  # it never beats again, as if paused
+        sleeper = await joined(config, keyring)  # it never beats again, as if paused
         leading = asyncio.create_task(sleeper.lead(duty))
         store = await stores.get()
         await store.write(counters.raise_to, "duty", 1)
-        successor = await joined(config, keyring.sealer)
+        successor = await joined(config, keyring)
         cluster.query("UPDATE masters SET seen = seen - 6 WHERE term > 0")
-        await successor.join()
+        await successor.join(keyring)
         with pytest.raises(StorageError, match="no longer leads"):
             await store.write(counters.raise_to, "duty", 2)
         assert await successor.store.read(counters.get, "duty") == 1
