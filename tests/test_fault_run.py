@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from servers import program
 
 from bench import __main__ as command
 from bench.benchmarks import faults, soak
@@ -45,6 +46,20 @@ def test_no_job_is_lost_or_run_twice_under_faults():
     for kind in ("published", "queued", "scheduled"):
         assert counts[f"Executions: {kind}"]
     for fault in ("the master killed", "a minion killed", "a job killed", "a minion paused", "a link cut"):
+        assert counts[f"Fault: {fault}"]
+
+
+@needs_namespaces
+@pytest.mark.timeout(300)
+def test_no_job_is_lost_or_run_twice_with_three_masters():
+    program("initdb", "postgresql")
+    # This seed has each fault named below in its first 5 s.
+    options = argparse.Namespace(seed=608, executions=150, rate=15, hosts=2, masters=3, calm=4, settle=90)
+    figures = list(faults.measure(Trial("trona", Path(sys.prefix), [], 1, options, {})))
+    assert [figure for figure in figures if figure.is_over] == []
+    counts = {figure.label: figure.value for figure in figures}
+    assert counts["Jobs accepted"] and counts["Executions: scheduled"]
+    for fault in ("a master killed", "a master paused", "a master cut off from the database", "the database crashed"):
         assert counts[f"Fault: {fault}"]
 
 
