@@ -1,21 +1,29 @@
 """A job across two masters against the same job on one, and how long a minion takes to change master."""
 
+import contextlib
+import itertools
 import signal
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from tests.fleet import Daemon, wait_until
 
 from ..cluster import Database, database, share_store
-from ..fleets import Fleet
+from ..fleets import Fleet, Timed
 from ..table import Figure
 from ..trial import Trial
 
 PRODUCTS = ["trona"]
 
 _JOBS = ((["test.ping"], True), (["cmd.run", "true;"], ""))
+_CALLERS: dict[str, Callable[[list[str], Fleet], Timed]] = {
+    "Python": lambda words, fleet: fleet.cmd("*", words[0], words[1:]),
+    "the command line": lambda words, fleet: fleet.job("*", *words),
+}
+_LAYOUTS = ("on SQLite", "one master on PostgreSQL", "across masters")  # by the number of masters that share a store
+_TURNS = 3
 _MOST_TIMES = 2
 _FAILOVERS = 3
 
@@ -29,28 +37,26 @@ def measure(trial: Trial) -> Iterator[Figure]:
 
 def _compare(trial: Trial, server: Database, size: int) -> Iterator[Figure]:
     """The client is on the first master. Across two, every minion is on the other."""
-    times = {}
-    for layout, masters in (("on SQLite", 0), ("one master on PostgreSQL", 1), ("across masters", 2)):
-        with trial.fleet(size, start=False) as fleet:
+    with contextlib.ExitStack() as stack:
+        fleets = [stack.enter_context(trial.fleet(size, start=False)) for _ in _LAYOUTS]
+        for masters, fleet in enumerate(fleets):
             if masters:
                 share_store(fleet, server, masters)
             for minion in fleet.minions.values():
                 minion.configure(master=_address([*fleet.masters.values()][-1]))
             fleet.start()
-            fleet.settle()
-            times[layout] = dict(_time_jobs(trial, fleet))
-    for job, across in times["across masters"].items():
-        label = f"{job}, {size} minion{'s' * (size > 1)}"
-        yield from (Figure(f"{label}: {layout}", took[job], "ms") for layout, took in times.items())
-        ratio = across / times["one master on PostgreSQL"][job]
-        yield Figure(f"{label}: across, over one on PostgreSQL", ratio, "times", most=_MOST_TIMES)
+        fleets[-1].settle()
+        for (words, value), caller in itertools.product(_JOBS, _CALLERS):
+            label = f"`{words[0]}` from {caller}, {size} minion{'s' * (size > 1)}"
+            *_, on_one, across = times = _medians_ms(trial, fleets, partial(_CALLERS[caller], words), value)
+            yield from (Figure(f"{label}: {layout}", ms, "ms") for layout, ms in zip(_LAYOUTS, times, strict=True))
+            yield Figure(f"{label}: across, over one on PostgreSQL", across / on_one, "times", most=_MOST_TIMES)
 
 
-def _time_jobs(trial: Trial, fleet: Fleet) -> Iterator[tuple[str, float]]:
-    for words, value in _JOBS:
-        name, expected = f"`{words[0]}`", fleet.each(value)
-        yield f"{name} from Python", trial.median_ms(partial(fleet.cmd, "*", words[0], words[1:]), expected)
-        yield f"{name} from the command line", trial.median_ms(partial(fleet.job, "*", *words), expected)
+def _medians_ms(trial: Trial, fleets: list[Fleet], work: Callable[[Fleet], Timed], value: object) -> list[float]:
+    """The fleets take turns, so that a change in the host's load does not pass for a difference between them."""
+    turns = [[trial.median_ms(partial(work, fleet), fleet.each(value)) for fleet in fleets] for _ in range(_TURNS)]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
 def _failovers(trial: Trial, server: Database) -> Iterator[Figure]:
