@@ -69,6 +69,9 @@ class Engine(Protocol):
 
     def reading(self) -> contextlib.AbstractContextManager[Connection]: ...
 
+    def glancing(self) -> contextlib.AbstractContextManager[Connection]:
+        """For reading, where each statement may be a transaction of its own."""
+
     def close(self) -> None: ...
 
 
@@ -143,6 +146,8 @@ class Sqlite:
         with _storage_errors(self._path), transaction(self._readers[thread], "DEFERRED"):
             yield self._readers[thread]
 
+    glancing = reading
+
     def close(self) -> None:
         # A reader closes last, since it cannot delete SQLite's side files. The next start then needs no new room.
         with contextlib.suppress(StorageError), _storage_errors(self._path):
@@ -185,6 +190,13 @@ class Database:
         loop = asyncio.get_running_loop()
         return loop.run_in_executor(self._read_threads, self._read, lambda db: operation(db, *args, **kwargs))
 
+    def glance(
+        self, operation: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """A read whose statements need not see one snapshot, which saves two round trips to a server."""
+        loop = asyncio.get_running_loop()
+        return loop.run_in_executor(self._read_threads, self._glance, lambda db: operation(db, *args, **kwargs))
+
     def next_commit(self) -> asyncio.Event:
         """An event that the next commit sets. Take it before a read, to miss nothing after that read."""
         return self._writer.committed
@@ -202,6 +214,11 @@ class Database:
     def _guarded(self, operation: _Operation, db: Connection) -> Any:
         self._guard(db)
         return operation(db)
+
+    def _glance(self, operation: Callable[[Connection], T]) -> T:
+        with contextlib.suppress(LinkError), self._engine.glancing() as db:
+            return operation(db)
+        return self._read(operation)  # which connects again
 
     def _read(self, operation: Callable[[Connection], T]) -> T:
         with self._engine.reading() as db:

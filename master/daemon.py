@@ -89,11 +89,12 @@ class Master:
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator["Master"]:
         config, gateway = self._config, self._enrolment.gateway
-        await self._fleet.load(config.ret_port)
-        self._dispatcher.started()
-        await self._content.pinning.load()
-        make_private_folder(config.pki_path / "minions")
         async with contextlib.AsyncExitStack() as stack:
+            stack.callback(self._operators.close)  # a start that fails may be tried again
+            await self._fleet.load(config.ret_port)
+            self._dispatcher.started()
+            await self._content.pinning.load()
+            make_private_folder(config.pki_path / "minions")
             stack.push_async_callback(self._shipping.drain)
             await self._shipping.configure(config)
             await self._enrolment.take_seeds()

@@ -316,7 +316,7 @@ class Dispatcher:
         try:
             if are_queued:
                 await self._store.write(targets.mark_sent, job, list(peers))
-            for entry, minions in (await self._store.read(targets.sent_to, job, list(peers))).items():
+            for entry, minions in (await self._store.glance(targets.sent_to, job, list(peers))).items():
                 self._send_open(entry, [peers[minion] for minion in minions])
         except StorageError:
             self._repair_soon(peers)

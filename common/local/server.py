@@ -69,6 +69,9 @@ class LocalServer:
             raise TronaError(f"Another {role} is already running with the config folder {config_dir}.") from None
         self._listener.listen(socket.SOMAXCONN)
 
+    def close(self) -> None:
+        self._listener.close()
+
     async def serve(self) -> None:
         try:
             while True:

@@ -69,7 +69,7 @@ class Follower:
             self._has_news.clear()
             place, self._has_gap = None if self._has_gap else self._place, False
             try:
-                self._place, news = await self._store.read(masters.news_after, place, self._name)
+                self._place, news = await self._store.glance(masters.news_after, place, self._name)
                 await (self._catch_up() if news is None else self._take(news))
             except StorageError:
                 self._place = None

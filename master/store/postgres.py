@@ -124,6 +124,13 @@ class Postgres:
                 yield db
             db.raw.execute("COMMIT")
 
+    @contextlib.contextmanager
+    def glancing(self) -> Iterator[PostgresConnection]:
+        if not (db := self._connections.get(threading.get_ident())):
+            raise LinkError("This thread has no connection yet.")
+        with self._storage_errors():
+            yield db
+
     def close(self) -> None:
         while self._connections:
             self._connections.popitem()[1].raw.close()

@@ -95,12 +95,12 @@ def sent_to(db: Connection, job: int, minions: list[str]) -> dict[OpenJob, list[
     for minion, take_by in db.execute(select, (job, *(minions if one else ()))).fetchall():
         if minion in wanted:
             by_deadline.setdefault(take_by, []).append(minion)
-    if not by_deadline:
-        return {}
     select = (
         "SELECT spec, deadline, sealed, cancelled, followed FROM jobs LEFT JOIN sealed_jobs ON job = id WHERE id = ?"
     )
-    spec, deadline, *rest = db.execute(select, (job,)).fetchone()
+    if not (row := by_deadline and db.execute(select, (job,)).fetchone()):
+        return {}
+    spec, deadline, *rest = row
     return {OpenJob(job, spec, take_by or deadline, *rest): names for take_by, names in by_deadline.items()}
 
 
