@@ -186,7 +186,9 @@ class Endpoint:
             self._answer(number, answer)
             return False
         self._answering += 1
-        self.tasks.start(self._answer_later(number, asyncio.ensure_future(answer), size))
+        pending = asyncio.ensure_future(answer)
+        # A task that is cancelled before its first step would leave `pending` behind, with a fault that nobody takes.
+        self.tasks.start(self._answer_later(number, pending, size)).add_done_callback(lambda _: pending.cancel())
         if self._answering > REQUESTS_IN_FLIGHT:
             raise ProtocolError("too many requests at once")
         return True
