@@ -66,9 +66,12 @@ def test_a_forced_retirement_names_who_is_locked_out_and_keeps_queued_secrets(ea
     fleet.wait_offline("web1")
     job = ("web1", "state.apply", "note", f"pillar={{path: {note}}}", "--queue", "1h", "--async")
     jid = fleet.trona(*job).stdout.split()[-1]
-    fleet.master.stop()
+    if fleet.master.settings.get("store"):  # a shared key is staged first, and only through a running master
+        rotate(fleet)
+    else:
+        fleet.master.stop()
     current = rotate(fleet)["current"]
-    fleet.master.start()
+    fleet.master.restart()
     assert fleet.key("--retire-master-keys", "--force", "-y", "--out=json", check=0).json["locked_out"] == ["web1"]
     fleet.master.restart()
     minion.start().wait_for_log("its key has changed")
