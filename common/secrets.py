@@ -11,6 +11,7 @@ _SECRET_KEY = re.compile(
     re.IGNORECASE,
 )
 _SHORTEST = 4  # a shorter text turns up everywhere, so masking it would hide nothing and spoil much
+_MOST_TRIED_IN_TURN = 100  # with more secrets, it is quicker to look each place of a text up among their starts
 _NOT_SECRET = ("true", "false", "none", "null")
 
 
@@ -50,6 +51,7 @@ class Secrets:
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self.texts: set[str] = set()
+        self._lengths_by_start: dict[str, set[int]] = {}
         self.add(*texts)
 
     def __bool__(self) -> bool:
@@ -61,10 +63,22 @@ class Secrets:
             forms = {text.strip(), repr(text)[1:-1], *(line.strip() for line in text.splitlines())}
             self.texts |= {form for form in forms if len(form) >= _SHORTEST and form.lower() not in _NOT_SECRET}
         self._longest_first = sorted(self.texts, key=len, reverse=True)
+        self._lengths_by_start = {}
+
+    def _candidates(self, text: str) -> list[str]:
+        """Longest first. All the secrets that are in the text, and perhaps others."""
+        if len(self.texts) <= _MOST_TRIED_IN_TURN:
+            return self._longest_first
+        if not (lengths := self._lengths_by_start):
+            for secret in self.texts:
+                lengths.setdefault(secret[:_SHORTEST], set()).add(len(secret))
+        places = range(len(text) - _SHORTEST + 1)
+        parts = (text[at : at + length] for at in places for length in lengths.get(text[at : at + _SHORTEST], ()))
+        return sorted(self.texts.intersection(parts), key=len, reverse=True)
 
     def mask(self, value: Any) -> Any:
         if isinstance(value, str):
-            for secret in self._longest_first:
+            for secret in self._candidates(value):
                 if secret in value:
                     value = value.replace(secret, MASK)
             return value
