@@ -123,21 +123,21 @@ def _states_named(word: str) -> list[str]:
 
 def _matching(keys: list[_Key], patterns: str) -> list[_Key]:
     """A fingerprint picks one of several keys under an id."""
-    by_pattern = {
-        pattern: {key for key in keys if _matches(key, pattern)} for pattern in map(str.strip, patterns.split(","))
-    }
-    found = {key for matched in by_pattern.values() for key in matched}
-    for pattern, matched in by_pattern.items():
-        if found and pattern and not matched:
-            warn(f"No key matches '{pattern}'.")
-    return [key for key in keys if key in found]
-
-
-def _matches(key: _Key, pattern: str) -> bool:
+    wanted = list(dict.fromkeys(map(str.strip, patterns.split(","))))
+    ids, fingerprints = {key.minion for key in keys}, {key.fingerprint for key in keys}
     # Never by id as well: a minion chooses its id, and could take another's fingerprint for it.
-    if _FINGERPRINT.fullmatch(pattern):
-        return key.fingerprint == pattern.lower()
-    return fnmatch.fnmatchcase(key.minion, pattern)
+    by_fingerprint = {each: fingerprints & {each.lower()} for each in wanted if _FINGERPRINT.fullmatch(each)}
+    by_id = {each: _ids_matching(ids, each) for each in wanted if each not in by_fingerprint}
+    ids, fingerprints = set().union(*by_id.values()), set().union(*by_fingerprint.values())
+    for pattern in wanted:
+        if (ids or fingerprints) and pattern and not (by_id.get(pattern) or by_fingerprint.get(pattern)):
+            warn(f"No key matches '{pattern}'.")
+    return [key for key in keys if key.minion in ids or key.fingerprint in fingerprints]
+
+
+def _ids_matching(ids: set[str], pattern: str) -> set[str]:
+    """A plain id is looked up, since a list of them may be as long as the fleet."""
+    return set(fnmatch.filter(ids, pattern)) if set(pattern) & set("*?[") else ids & {pattern}
 
 
 def _change(verb: str, keys: list[_Key], options: argparse.Namespace, printer: Printer) -> int:
