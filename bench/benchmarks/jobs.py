@@ -12,7 +12,7 @@ from ..trial import Trial
 _JOBS = ((["test.ping"], True, 30), (["cmd.run", "true;"], "", 10))
 _COMMAND_LINE_TARGET = 15
 _OTHER_COMMANDS_TARGET = 10
-_RESTARTS = 3
+_RESTARTS, _RESTART_TARGET = 3, 10
 
 
 def measure(trial: Trial) -> Iterator[Figure]:
@@ -60,4 +60,4 @@ def _other_commands(trial: Trial, fleet: Fleet) -> Iterator[Figure]:
 def _restart(fleet: Fleet) -> Iterator[Figure]:
     fleet.wait_until_answering()  # so that the client's own start-up is not counted
     seconds = statistics.median(fleet.restart_master() for _ in range(_RESTARTS))
-    yield Figure("All answer after a master restart", seconds, "s")
+    yield Figure("All answer after a master restart", seconds, "s", _RESTART_TARGET)

@@ -1,5 +1,6 @@
-"""State runs of templated files, and the cost of a state in a large run."""
+"""State runs of templated files and of a folder, and the cost of a state in a large run."""
 
+import os
 import shutil
 import statistics
 from collections.abc import Callable, Iterator
@@ -15,10 +16,12 @@ from ..trial import Trial
 
 COUNTS = {
     "--files": (300, "templated files in a run"),
+    "--tree-files": (1000, "files in the folder that file.recurse copies"),
     "--states": (10_000, "states in the large run; the chain has half as many, and the small run a tenth"),
 }
 
-_NO_CHANGE_TARGET, _FIRST_RUN_TARGET, _LOCAL_TARGET = 20, 10, 6
+_NO_CHANGE_TARGET, _FIRST_RUN_TARGET, _LOCAL_TARGET, _RECURSE_TARGET = 20, 10, 6, 20
+_FILES_IN_A_FOLDER = 50
 _MOST_ROUNDS = 3  # one of Salt's takes a minute with 20 minions
 _PATIENCE_SECONDS = "900"
 _TEMPLATE = """
@@ -60,6 +63,9 @@ def measure(trial: Trial) -> Iterator[Figure]:
             apply = partial(fleet.job, "-t", _PATIENCE_SECONDS, "*", "state.apply", "files")
             where = f"{size} minion{'s' * (size > 1)}"
             yield from _files(trial, fleet, apply, size, where, (_FIRST_RUN_TARGET, _NO_CHANGE_TARGET))
+    with trial.fleet(1) as fleet:
+        fleet.settle()
+        yield from _recurse(trial, fleet)
     with trial.fleet(1, start=False) as fleet:
         _write_trees(fleet, trial.options.files)
         fleet.minions["m1"].configure(**{key: fleet.master.settings[key] for key in ("file_roots", "pillar_roots")})
@@ -85,6 +91,26 @@ def _files(
         again.append(_checked_seconds(apply(), count * size, has_changes=False))
     for name, times, target in zip(("First", "No-change"), (first, again), targets, strict=True):
         yield Figure(f"{name} run of {count:,} templated files, {where}", statistics.median(times) * 1000, "ms", target)
+
+
+def _recurse(trial: Trial, fleet: Fleet) -> Iterator[Figure]:
+    """Every round has new content and a new place, so no cache helps a first run."""
+    count, first, again = trial.options.tree_files, [], []
+    apply = partial(fleet.job, "-t", _PATIENCE_SECONDS, "*", "state.apply", "tree")
+    for turn in range(min(trial.rounds, _MOST_ROUNDS)):
+        files = {f"{number // _FILES_IN_A_FOLDER}/{number}": os.urandom(500).hex() for number in range(count)}
+        source, copy = fleet.file_root / "tree", fleet.folder / f"copy{turn}"
+        write_tree(source, files)
+        write_tree(fleet.file_root, {"tree.sls": f"{copy}:\n  file.recurse:\n    - source: salt://tree"})
+        if fleet.product == "salt":  # it would go on using its old list of files for 20 s
+            fleet.runner("fileserver.clear_file_list_cache")
+        first.append(_checked_seconds(apply(), 1, has_changes=True))
+        if any((copy / name).read_bytes() != (source / name).read_bytes() for name in files):
+            raise BenchError(f"{fleet.product} did not copy {source}.")
+        again.append(_checked_seconds(apply(), 1, has_changes=False))
+    for name, times in (("First", first), ("Second", again)):
+        label = f"{name} `file.recurse` of {count:,} files of 1 kB"
+        yield Figure(label, statistics.median(times) * 1000, "ms", _RECURSE_TARGET)
 
 
 def _cost_per_state(trial: Trial, fleet: Fleet) -> Iterator[Figure]:
