@@ -17,6 +17,7 @@ from ..rendering.variables import Functions
 from ..standins.calls import call
 from ..standins.table import StandIn, import_from
 from .context import Context
+from .exiting import users_modules
 
 
 class FunctionsByName(Mapping[str, Callable[..., Any]]):
@@ -108,7 +109,7 @@ class UserCode:
         name = name or f"trona_user_{location.parent.name}_{location.stem}".replace(".", "_")
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec
-        module = self._modules[path] = sys.modules[name] = importlib.util.module_from_spec(spec)
+        module = self._modules[path] = sys.modules[name] = users_modules[name] = importlib.util.module_from_spec(spec)
         if package:
             module.__package__, module.__spec__ = package, None
         elif location != path:

@@ -11,9 +11,10 @@ from ..disk import nameless_file
 from ..errors import ProtocolError, TronaError
 from ..functions.context import Context
 from ..functions.execution import execute
+from ..functions.exiting import finish_up
 from ..records import decode, encode
 from .model import Job, Result, without_return
-from .processes import JOB_VARIABLE, ProcessId, describe_exit, finish_up
+from .processes import JOB_VARIABLE, ProcessId, describe_exit
 from .procfiles import ProcFolder, Running
 
 _TERM_GRACE_SECONDS = 2

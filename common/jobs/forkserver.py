@@ -20,9 +20,10 @@ import traceback
 from typing import Any, NoReturn
 
 from ..codec import pack, unpack
+from ..functions.exiting import finish_up
 from ..local.address import LENGTH_BYTES, framed
 from ..records import encode
-from .processes import JOB_VARIABLE, ProcessId, boot_id, finish_up
+from .processes import JOB_VARIABLE, ProcessId, boot_id
 
 
 def main() -> None:

@@ -1,12 +1,10 @@
 """Telling whether a process still lives, and ending it with all that it started."""
 
-import atexit
 import contextlib
 import functools
 import os
 import pwd
 import signal
-import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -128,13 +126,3 @@ def _stat(pid: int) -> _Stat | None:
     except (FileNotFoundError, ProcessLookupError, PermissionError):
         return None
     return None if not fields or fields[0] in b"ZX" else _Stat(int(fields[1]), int(fields[3]), int(fields[19]))
-
-
-def finish_up() -> None:
-    """What users' code counts on at an interpreter's exit, which a forked job skips."""
-    atexit._run_exitfuncs()
-    for name, module in list(sys.modules.items()):
-        if name.startswith("trona_user_"):
-            vars(module).clear()  # closes the files that it holds open
-    sys.stdout.flush()
-    sys.stderr.flush()
