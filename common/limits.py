@@ -13,6 +13,7 @@ PILLAR_BYTES = 32 * MIB
 MINE_BYTES = 16 * MIB  # of one minion
 BEACON_BACKLOG = 1000  # one beacon's events that wait for the master
 BEACON_BACKLOG_BYTES = 4 * MIB
+MOST_LISTED = 10_000  # jobs on a page of the history
 
 NESTING = 100
 VALUE_ITEMS = 100_000  # members of lists, and keys and values of maps, in a job, an event or grains

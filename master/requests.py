@@ -6,11 +6,10 @@ from msgspec import Meta
 
 from ..common.jobs.model import Cause, Jid, Name, Result, Work
 from ..common.jobs.outcomes import Outcome
+from ..common.limits import MOST_LISTED
 from ..common.messages import BlobName, MineGet, Offset
 from ..common.records import Record
 from .batching import Batches
-
-MOST_LISTED = 10_000
 
 Timestamp = Annotated[float, Meta(ge=-(2**40), le=2**40)]
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]

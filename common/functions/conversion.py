@@ -25,7 +25,7 @@ class MismatchError(Exception):
 def convert(value: Any, annotation: Any) -> Any:
     """Raises MismatchError. A type that is not plain data takes its value as it comes."""
     choices = annotation.__args__ if isinstance(annotation, types.UnionType) else (annotation,)
-    if type(value) in _SCALARS and type(value) in choices:
+    if type(value) in _SCALARS and (type(value) in choices or annotation is Any):
         return value  # by far the most usual case in a state run
     kind, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if kind in (types.UnionType, typing.Union):

@@ -61,7 +61,8 @@ def _check_is_data(value: object) -> None:
         value = value.values()
     if isinstance(value, _SEQUENCES):
         for member in value:
-            _check_is_data(member)
+            if not isinstance(member, _SCALARS):  # spares a call for most of a large result
+                _check_is_data(member)
     elif type(value).__str__ is object.__str__:
         raise TronaError(
             f"The return value cannot be sent: it holds a value of type {type(value).__name__}. "

@@ -4,8 +4,7 @@ import contextlib
 import fnmatch
 import functools
 import importlib
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
     from .user_modules import UserModule
 
 __all__ = ["Registry", "built_in", "modules_in"]
-
-log = logging.getLogger(__name__)
 
 Refusal = Callable[[str], str | None]
 
@@ -80,23 +77,27 @@ class Registry:
 
     def all(self) -> dict[str, Function]:
         """Every function of every module that loads."""
+        return self._of_modules(self.module_names())
+
+    def _of_modules(self, names: Iterable[str]) -> dict[str, Function]:
         functions: dict[str, Function] = {}
-        for name in self.module_names():
+        for name in names:
             with contextlib.suppress(TronaError):
                 functions |= {function.name: function for function in self.module(name).values()}
         return dict(sorted(functions.items()))
 
     def matching(self, patterns: Sequence[str]) -> dict[str, Function]:
         """The functions that any pattern names: a function, a module or a glob. With none, all."""
-        functions = self.all()
-        chosen = {} if patterns else functions
+        chosen = {} if patterns else self.all()
         for pattern in patterns:
+            module = pattern.partition(".")[0]
+            functions = self._of_modules([module]) if module in _built_in_modules(self._package) else self.all()
             names = fnmatch.filter(functions, pattern) or fnmatch.filter(functions, f"{pattern.rstrip('.')}.*")
             if not names:
-                self.module(pattern.partition(".")[0])  # one that does not load says why
+                self.module(module)  # one that does not load says why
                 self._check_enabled(pattern)
-                modules = {name.partition(".")[0] for name in functions}
-                raise UsageError(f"No function matches '{pattern}'.{suggestion(pattern, [*functions, *modules])}")
+                known = [*self.all(), *{name.partition(".")[0] for name in self.all()}]
+                raise UsageError(f"No function matches '{pattern}'.{suggestion(pattern, known)}")
             chosen |= {name: functions[name] for name in names}
         return chosen
 
@@ -151,7 +152,9 @@ class Registry:
                 if is_built_in and not isinstance(outcome, DeclinedError | UsageError):
                     if name == source.own_name:  # it is surely meant to stand in the built-in's place
                         raise outcome
-                    log.warning("The built-in %s is used. %s", name, outcome)
+                    import logging  # a tenth of a short trona-run
+
+                    logging.getLogger(__name__).warning("The built-in %s is used. %s", name, outcome)
                 faults.append(outcome)
         if faults and not (functions or is_built_in):
             raise faults[0]

@@ -9,10 +9,10 @@ from typing import Any
 from ...common.clock import parse_duration
 from ...common.errors import UsageError
 from ...common.jobs.outcomes import Outcome, fun_args
+from ...common.limits import MOST_LISTED
 from ...common.scheduling.moments import parse_moment
 from ..client import PublishedJob
 from ..context import RunnerContext
-from ..requests import MOST_LISTED
 
 _START_TIME = "%Y, %b %d %H:%M:%S.%f"
 _WITHOUT_RESULT = {

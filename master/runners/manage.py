@@ -4,7 +4,6 @@ from typing import Any
 
 from ...common import VERSION
 from ...common.errors import UsageError
-from ...common.records import from_plain
 from ..context import RunnerContext
 
 
@@ -55,6 +54,7 @@ def health(context: RunnerContext, skip: list[str] | None = None) -> dict[str, A
 
     trona-run manage.health skip=offline,versions
     """
+    from ...common.records import from_plain
     from ..health.findings import Finding, describe
 
     report = context.daemon.call("health")

@@ -26,8 +26,9 @@ Address = tuple[str, int]
 
 async def addresses_of(host: str) -> list[str]:
     """libzmq would try only the first, and block its I/O thread on the look-up."""
+    name = host.encode() if host.isascii() else host  # text would load the IDNA tables, for the daemon's life
     try:
-        found = await in_background_thread(lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
+        found = await in_background_thread(lambda: socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
     except (OSError, UnicodeError) as error:
         raise UnavailableError(f"its name does not resolve ({error})") from None
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
