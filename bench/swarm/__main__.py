@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import logging
-import os
 import resource
 import sys
 
@@ -30,7 +29,6 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     zmq.Context.instance().set(zmq.MAX_SOCKETS, 8 * count)
     logging.disable(logging.WARNING)
-    os.nice(5)  # real minions have cores of their own
     asyncio.run(_run(folder, port, range(first, first + count)))
 
 

@@ -1,6 +1,7 @@
 """The master's port: handshakes, and bounds on what a stranger can hold."""
 
 import asyncio
+import itertools
 import logging
 import resource
 import time
@@ -21,7 +22,9 @@ from .quota import RateLimit
 
 log = logging.getLogger(__name__)
 
-MOST_HANDSHAKES = 2048
+_MOST_HANDSHAKES = (
+    10_000  # a whole fleet: one that is turned away comes straight back, and costs more than it would waiting
+)
 HANDSHAKE_SECONDS = 10.0
 _SAFE_SECONDS = 2.0  # a younger handshake is not pushed out by a newcomer
 _SWEEP_SECONDS = 2.0
@@ -36,13 +39,17 @@ class Gateway:
         self._on_session = on_session
         self._strangers: dict[Connection, float] = {}  # oldest first
         self._handshakes: dict[Connection, tuple[Handshake, str]] = {}  # with the fingerprint shown
-        self._steps: asyncio.Queue[tuple[Connection, bytes]] = asyncio.Queue()
+        # Last steps first, so that in a rush the handshakes that are begun finish before their time is up.
+        self._steps: asyncio.PriorityQueue[tuple[bool, int, Connection, bytes]] = asyncio.PriorityQueue()
+        self._arrivals = itertools.count()
+        self._most_strangers = _MOST_HANDSHAKES
         self._complaints = RateLimit(per_second=0.2, burst=20)
         self._wire = Wire(self._greet)
 
     def listen(self, interface: str, port: int) -> None:
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        self._most_strangers = min(_MOST_HANDSHAKES, most_files // 2)
         try:
             self._wire.listen(interface, port)
         except zmq.ZMQError as error:
@@ -54,7 +61,7 @@ class Gateway:
     async def shake_hands(self) -> None:
         """One step a turn of the loop, so that a fleet that reconnects does not hold up jobs."""
         while True:
-            connection, frame = await self._steps.get()
+            _, _, connection, frame = await self._steps.get()
             if connection.closed:
                 continue  # without taking a turn, or these could pile up faster than they go
             try:
@@ -91,15 +98,15 @@ class Gateway:
         connection.on_close = lambda reason: self.forget(connection)
         self._await_step(connection)
         self._strangers[connection] = now = time.monotonic()
-        if len(self._strangers) > MOST_HANDSHAKES:
+        if len(self._strangers) > self._most_strangers:
             oldest, since = next(iter(self._strangers.items()))
-            self._complain(connection, f"over {MOST_HANDSHAKES} handshakes are in flight")
+            self._complain(connection, f"over {self._most_strangers} handshakes are in flight")
             (oldest if now - since > _SAFE_SECONDS else connection).close("too many handshakes")
 
     def _await_step(self, connection: Connection) -> None:
         def queue_step(frame: bytes) -> None:
             connection.on_frame = _out_of_turn
-            self._steps.put_nowait((connection, frame))
+            self._steps.put_nowait((connection not in self._handshakes, next(self._arrivals), connection, frame))
 
         connection.on_frame = queue_step
 
