@@ -1,5 +1,7 @@
 """msgpack, as every socket and file uses it. Text that is not UTF-8 crosses unchanged."""
 
+import sys
+from collections.abc import Collection
 from typing import Any
 
 import msgpack
@@ -10,6 +12,7 @@ from .errors import ProtocolError, TronaError
 _CONTAINERS = (dict, list, tuple)
 _LIST_MARKS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
 _MAP_MARKS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
+_LONG_LIST_MARK = b"\xdd"
 _HARMLESS_BYTES = 512
 
 
@@ -27,6 +30,27 @@ def unpack(data: bytes | bytearray) -> Any:
         return msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape")
     except (ValueError, TypeError, OverflowError) as error:
         raise _malformed(error) from None
+
+
+def split_map(data: bytes) -> list[tuple[Any, bytes]]:
+    """The keys of a sound packed map, each with its value still packed."""
+    reader, pairs = _reader(data), []
+    for _ in range(reader.read_map_header()):
+        key, start = reader.unpack(), reader.tell()
+        reader.skip()
+        pairs.append((sys.intern(key) if isinstance(key, str) else key, data[start : reader.tell()]))
+    return pairs
+
+
+def unpack_each(packed_values: Collection[bytes]) -> list[Any]:
+    """In one call, as the members of a list."""
+    return list(unpack(b"".join([_LONG_LIST_MARK, len(packed_values).to_bytes(4), *packed_values])))
+
+
+def pack_map(packed_values: dict[Any, bytes]) -> bytes:
+    packer = msgpack.Packer(unicode_errors="surrogateescape")
+    pairs = [packer.pack(key) + value for key, value in packed_values.items()]
+    return b"".join([packer.pack_map_header(len(pairs)), *pairs])
 
 
 def unpack_bounded(data: bytes | bytearray) -> Any:
@@ -66,7 +90,7 @@ def has_more_items(data: bytes | bytearray, most: int) -> bool:
 
 
 def _reader(data: bytes | bytearray) -> Any:
-    reader = msgpack.Unpacker(max_buffer_size=len(data), read_size=len(data))
+    reader = msgpack.Unpacker(max_buffer_size=len(data), read_size=len(data), unicode_errors="surrogateescape")
     reader.feed(data)
     return reader
 

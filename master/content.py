@@ -101,7 +101,7 @@ class Content:
 
     async def _last_pillars(self, request: Selection, uid: int) -> dict[str, bytes | None]:
         minions = await self.select(Target(request.tgt, request.tgt_type, self.files.config.nodegroup_expressions))
-        return {minion: self._fleet.pillars.grains.packed.get(minion) for minion in sorted(minions)}
+        return {minion: self._fleet.pillars.grains.packed(minion) for minion in sorted(minions)}
 
     async def prepare_for(self, target: Target) -> None:
         if target.reads_pillar:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import gc
 import sys
 from collections.abc import AsyncIterator, Coroutine
 from functools import partial
@@ -39,6 +40,8 @@ from .store.opening import open_engine
 
 log = logging.getLogger(__name__)
 
+# A large fleet's sessions are a million objects that never become garbage, and each full collection reads them all.
+_OBJECTS_BETWEEN_COLLECTIONS = (20_000, 10, 100)
 _RETENTION_SECONDS = 5
 _RETENTION_PAUSE_SECONDS = 0.005
 
@@ -53,7 +56,7 @@ class _OwnHistory:
         return
 
     async def deliver(self, result: Result) -> None:
-        await self._dispatcher.store_result(MASTER_ID, result)
+        await asyncio.shield(self._dispatcher.store_result(MASTER_ID, result))
 
 
 class Master:
@@ -154,6 +157,7 @@ class Master:
 @contextlib.asynccontextmanager
 async def open_master(config: MasterConfig) -> AsyncIterator[Master]:
     """Waits for a database that is down, or that goes down at any step of the start."""
+    gc.set_threshold(*_OBJECTS_BETWEEN_COLLECTIONS)
     sys.setswitchinterval(0.001)  # SQLite gives up the GIL at each statement, and must get it back quickly
     said = ""
     async with contextlib.AsyncExitStack() as stack:

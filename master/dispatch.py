@@ -6,7 +6,6 @@ import logging
 import random
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -30,6 +29,7 @@ from .fleet import Fleet
 from .harmless import is_harmless
 from .network.peer import Peer
 from .requests import Publish
+from .results import Results
 from .rollouts import Rollouts
 from .sealing import Sealer
 from .store import jobs, targets
@@ -81,6 +81,7 @@ class Dispatcher:
         self._cluster = fleet.cluster
         self._tasks = Tasks()
         self._fleet = fleet
+        self._results = Results(store, self.changed, self._repair_soon)
         self.watchers = Watchers(store)
         self.rollouts = Rollouts(fleet.is_online, self._on_turn)
         fleet.on_forget.append(lambda minion: self.changed())  # its rows were closed with its key
@@ -193,11 +194,10 @@ class Dispatcher:
 
     def answered(self, peer: Peer, result: Result) -> None:
         if _claim_acknowledgement(peer, result.jid):
-            self._repair_if_lost(
-                self.store_result(peer.minion, msgspec.structs.replace(result, job=None)), [peer.minion]
-            )
+            self.store_result(peer.minion, msgspec.structs.replace(result, job=None))
 
     def store_result(self, minion: str, result: Result) -> asyncio.Future[None]:
+        """Wait for it through `asyncio.shield`."""
         tick = _tick(result.jid)
         if result.outcome == "denied":
             self.on_denied(minion, result)
@@ -213,9 +213,7 @@ class Dispatcher:
                 job.cause = None  # only the master reacts
             oldest = time.time() - (self.config.keep_jobs_seconds or time.time())
             return self._store.write(jobs.record_local, minion, job, result, oldest)
-        stored = self._store.write(targets.finished, tick, minion, result)
-        stored.add_done_callback(partial(self._wake_if_stored, tick))
-        return asyncio.shield(stored)
+        return self._results.add(tick, minion, result)
 
     def started(self) -> None:
         if not self._cluster.is_shared:
@@ -332,10 +330,6 @@ class Dispatcher:
             self._next_due = due
             self._due_sooner.set()
 
-    def _wake_if_stored(self, job: int, stored: asyncio.Future[None]) -> None:
-        if not stored.exception():
-            self.changed([job])
-
 
 def no_match(request: Publish) -> NoMatchError:
     return NoMatchError(f"No accepted minion matches the {request.tgt_type} target '{request.tgt}'.")
@@ -361,7 +355,6 @@ def _tick(jid: str) -> int:
 
 def _claim_acknowledgement(peer: Peer, jid: str) -> bool:
     """Each job sent buys one notice, so a minion cannot flood the store with them."""
-    with contextlib.suppress(KeyError):
-        peer.unacknowledged.remove(jid)
-        return True
-    return False
+    is_owed = jid in peer.unacknowledged
+    peer.unacknowledged.discard(jid)
+    return is_owed

@@ -61,7 +61,7 @@ class Fleet(_Indexed):
         self.keys |= await self._store.read(keys.accepted)
         self.contacts = await self._store.read(minions.contacts)
         for minion, packed in (await self._store.read(minions.all_grains)).items():
-            self.grains.set(minion, packed)
+            self.grains.set(minion, packed, is_checked=True)
 
     def is_online(self, minion: str) -> bool:
         """At any master."""
@@ -77,7 +77,7 @@ class Fleet(_Indexed):
         elif contact:
             self.contacts[minion] = contact
             if grains:
-                self.grains.set(minion, grains)
+                self.grains.set(minion, grains, is_checked=True)
 
     def is_expected(self, minion: str) -> bool:
         """Whether the minion was online when the master last stopped, and has time left to come back."""

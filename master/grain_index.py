@@ -1,14 +1,17 @@
-"""Every minion's grains, kept packed. Only the grains that targets name are unpacked, once for the fleet."""
+"""Every minion's grains, each kept packed. Only those that targets name are unpacked, once for the fleet."""
 
+from collections import Counter
 from collections.abc import Iterable, Set
 from typing import Any
 
 from ..common import limits
-from ..common.codec import check_nesting, pack, unpack, unpack_bounded
+from ..common.codec import check_nesting, pack_map, split_map, unpack, unpack_bounded, unpack_each
 from ..common.errors import TronaError
 
 _MOST_COLUMNS = 64
 _MOST_NAMES = 2000
+_MOST_SHARED = 20_000
+_LARGEST_SHARED_BYTES = 16 * limits.KIB
 
 
 class _Column:
@@ -32,30 +35,49 @@ class GrainIndex:
     def __init__(self, *, trusted: bool = False) -> None:
         """A `trusted` index holds what the master has made itself, such as pillar."""
         self._trusted = trusted
-        self.packed: dict[str, bytes] = {}
-        self._names: dict[str, int] = {}  # with how many minions have each
+        self._by_minion: dict[str, dict[str, bytes]] = {}
+        self._hashes: dict[str, int] = {}
+        self._shared: dict[bytes, bytes] = {}  # recent values, so that hosts which are alike hold one copy
+        self._names: Counter[str] = Counter()  # with how many minions have each
         self._columns: dict[str, _Column] = {}
 
-    def set(self, minion: str, packed: bytes) -> bool:
+    def __contains__(self, minion: str) -> bool:
+        return minion in self._by_minion
+
+    def of(self, minion: str) -> dict[str, Any]:
+        grains = self._by_minion.get(minion, {})
+        return dict(zip(grains, unpack_each(grains.values()), strict=True))
+
+    def packed(self, minion: str) -> bytes | None:
+        return pack_map(self._by_minion[minion]) if minion in self._by_minion else None
+
+    def set(self, minion: str, packed: bytes, *, is_checked: bool = False) -> bool:
         """Whether anything changed. Raises TronaError for what are not grains."""
-        if self.packed.get(minion) == packed:
+        if self._hashes.get(minion) == hash(packed):
             return False
-        grains = unpack(packed) if self._trusted else _checked(packed)
+        if not (self._trusted or is_checked):
+            _check(packed)
         self.remove(minion)
-        self.packed[minion] = packed
-        for name, value in grains.items():
-            self._names[name] = self._names.get(name, 0) + 1
-            if name in self._columns:
-                self._columns[name].add(minion, pack(value))
+        if len(self._shared) > _MOST_SHARED:
+            self._shared.clear()
+        grains = self._by_minion[minion] = {
+            name: self._shared.setdefault(value, value) if len(value) <= _LARGEST_SHARED_BYTES else value
+            for name, value in split_map(packed)
+        }
+        self._hashes[minion] = hash(packed)
+        self._names.update(grains.keys())
+        for name in self._columns.keys() & grains.keys():
+            self._columns[name].add(minion, grains[name])
         return True
 
     def remove(self, minion: str) -> None:
-        for name, value in unpack(self.packed.pop(minion, pack({}))).items():
+        self._hashes.pop(minion, None)
+        for name, value in self._by_minion.pop(minion, {}).items():
             self._names[name] -= 1
             if not self._names[name]:
                 del self._names[name]
             if name in self._columns:
-                self._columns[name].remove(minion, pack(value))
+                self._columns[name].remove(minion, value)
 
     def names(self, like: str) -> Iterable[str]:
         folded = like.lower()
@@ -69,17 +91,16 @@ class GrainIndex:
 
     def _build(self, name: str) -> _Column:
         column = _Column()
-        for minion, packed in self.packed.items():
-            if name in (grains := unpack(packed)):
-                column.add(minion, pack(grains[name]))
+        for minion, grains in self._by_minion.items():
+            if name in grains:
+                column.add(minion, grains[name])
         return column
 
 
-def _checked(packed: bytes) -> dict[str, Any]:
+def _check(packed: bytes) -> None:
     if len(packed) > limits.GRAINS_BYTES:
         raise TronaError(f"The grains are over {limits.in_mib(limits.GRAINS_BYTES)}.")
     grains = unpack_bounded(packed)
     if not isinstance(grains, dict) or len(grains) > _MOST_NAMES or not all(isinstance(name, str) for name in grains):
         raise TronaError(f"The grains must be a map of at most {_MOST_NAMES:,} names.")
     check_nesting(grains, "A grain")
-    return grains

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..common import limits
-from ..common.codec import pack, unpack
 from ..common.database import Database
 from ..common.errors import TronaError, UnavailableError, UsageError
 from ..common.messages import MineGet, MineSend
@@ -67,7 +66,7 @@ class Mine:
     def _allows(self, tgt: str, tgt_type: str, asker: str, grains: dict[str, Any], rows: list[Any]) -> bool:
         """Judged on the asker's pinned grains. The time is the author's to pay, and a bad rule allows nobody."""
         watched, author = WatchedGrains(grains), next(row[1] for row in rows if row[3:5] == (tgt, tgt_type))
-        host = OneHost(asker, watched, lambda: unpack(self._fleet.pillars.grains.packed.get(asker, pack({}))))
+        host = OneHost(asker, watched, lambda: self._fleet.pillars.grains.of(asker))
         try:
             with self._charged_to(author):
                 return bool(Target(tgt, tgt_type, self.config.nodegroup_expressions).select(host))

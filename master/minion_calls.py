@@ -88,7 +88,7 @@ class MinionCalls:
     def _deliver(self, peer: Peer, message: Deliver) -> asyncio.Future[None]:
         if message.result.job:
             self._count_event(peer.minion)
-        return self._dispatcher.store_result(peer.minion, message.result)
+        return asyncio.shield(self._dispatcher.store_result(peer.minion, message.result))
 
     def _send_event(self, peer: Peer, event: SendEvent) -> asyncio.Future[None]:
         check_is_free(event.tag)

@@ -144,7 +144,7 @@ class OperatorCalls:
             "last_seen": time.time() if online else contact and contact.last_seen,
             "address": contact and contact.address,
             "version": contact and contact.version,
-            "grains": self._fleet.grains.packed.get(minion) if with_grains else None,
+            "grains": self._fleet.grains.packed(minion) if with_grains else None,
         }
 
     async def _list_jobs(self, request: ListJobs, uid: int) -> list[dict[str, Any]]:

@@ -182,7 +182,7 @@ class Endpoint:
             raise
         except Exception as error:  # noqa: BLE001 - the edge of a connection
             answer = error
-        if not isinstance(answer, Awaitable):
+        if answer is None or not isinstance(answer, Awaitable):
             self._answer(number, answer)
             return False
         self._answering += 1

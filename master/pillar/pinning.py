@@ -75,8 +75,8 @@ class Pinning:
         elif _awaits_device(pins := self._pins[minion]) and (live := self._live(minion)).get(PROXY_TYPE):
             shown = {name: _packed(value) for name, value in live.items() if not is_core_grain(name)}
             self._save(minion, values=shown | pins.values | {PROXY_TYPE: shown[PROXY_TYPE]}, refused=[])
-        if names_resolved:
-            self.pin(minion, NAME_GRAINS | self._pinned_for_all, self._live(minion))
+        if names_resolved and (names := (NAME_GRAINS | self._pinned_for_all) - self._pins[minion].values.keys()):
+            self.pin(minion, names, self._live(minion))
 
     def pin_for_all(self, names: Iterable[str]) -> None:
         """Pin these core grains on every minion, and on those to come. Name grains wait for DNS anyway."""
@@ -100,11 +100,12 @@ class Pinning:
         return _packed(live) == self._pins[minion].values.get(PROXY_TYPE)
 
     async def trusted(self, minion: str) -> Trusted:
-        if changed := self._compare(minion).changed:
-            if self.config.auto_accept:
-                self._repin(minion)
-            else:
-                await self._take_approvals(minion, changed)
+        if not (trusted := self._compare(minion)).changed:
+            return trusted
+        if self.config.auto_accept:
+            self._repin(minion)
+        else:
+            await self._take_approvals(minion, trusted.changed)
         return self._compare(minion)
 
     def check(self, minion: str, trusted: Trusted, read: Collection[str]) -> None:
@@ -186,7 +187,7 @@ class Pinning:
             self._save(minion, values=values, since=time.time(), refused=[])
 
     def _live(self, minion: str) -> dict[str, Any]:
-        return dict(unpack(self._fleet.grains.packed.get(minion, pack({}))))
+        return self._fleet.grains.of(minion)
 
     def _save(self, minion: str, **fields: Any) -> None:
         if (pins := msgspec.structs.replace(self._pins[minion], **fields)) != self._pins[minion]:

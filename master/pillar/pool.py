@@ -18,16 +18,15 @@ _IDLE_SECONDS = 1.0
 class RenderPool:
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
-        self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
+        self.turns = asyncio.Semaphore(_MOST_AT_ONCE)  # hold one to render
         self._cores = asyncio.Semaphore(_CORES)
         self._idle: dict[Worker, asyncio.TimerHandle] = {}
 
     async def render(self, *arguments: Any, seconds: float) -> Render:
-        async with self._slots:
-            async with self._cores:
-                rendering = asyncio.create_task(self._render(arguments, seconds))
-                await asyncio.wait([rendering], timeout=_SLOW_SECONDS)
-            return await rendering
+        async with self._cores:
+            rendering = asyncio.create_task(self._render(arguments, seconds))
+            await asyncio.wait([rendering], timeout=_SLOW_SECONDS)
+        return await rendering
 
     async def _render(self, arguments: tuple[Any, ...], seconds: float) -> Render:
         try:

@@ -59,7 +59,7 @@ class Pillars:
 
     def rendered_elsewhere(self, minion: str, digest: bytes) -> None:
         """The minion has asked another master. The next pillar target renders it here again, if it differs."""
-        if sha256(self._fleet.pillars.grains.packed.get(minion, b"")) != digest:
+        if sha256(self._fleet.pillars.grains.packed(minion) or b"") != digest:
             self._forget_last_render(minion)
 
     def forget_all_but(self, minions: Collection[str]) -> None:
@@ -88,7 +88,10 @@ class Pillars:
     async def explained(self, minion: str, pillarenv: str | None, grains: dict[str, Any]) -> Render:
         """For an operator, who may also try out other grains."""
         trusted = await self._pinning.trusted(minion)
-        return await self._render(minion, trusted.grains | grains, pillarenv or self._config.pillarenv, explain=True)
+        async with self._pool.turns:
+            return await self._render(
+                minion, trusted.grains | grains, pillarenv or self._config.pillarenv, explain=True
+            )
 
     async def render_missing(self, minions: Iterable[str]) -> None:
         """Before matching on pillar: the master has no last render of a minion that has not asked since it started."""
@@ -98,18 +101,22 @@ class Pillars:
                 await self.for_minion(minion, None, is_default=True)
             self._tried.add(minion)
 
-        rendered = self._fleet.pillars.grains.packed
+        rendered = self._fleet.pillars.grains
         await asyncio.gather(*(attempt(each) for each in minions if each not in rendered and each not in self._tried))
 
     async def _checked(self, minion: str, pillarenv: str | None) -> Render:
         listings, kept = await self._listings.get(), self._kept.setdefault(minion, {})
         if not self._has_top_file(listings) and not self._config.ext_pillar:
             return Render(data=pack({}))
-        trusted = await self._pinning.trusted(minion)
-        if (last := kept.get(pillarenv)) and _still_holds(last, trusted.grains, listings):
+        last = kept.get(pillarenv)
+        trusted = await self._pinning.trusted(minion) if last and _files_hold(last.render, listings) else None
+        if last and trusted and last.grains == _grains_read(last.render, trusted.grains):
             render = last.render
         else:
-            render = await self._render(minion, trusted.grains, pillarenv, explain=False)
+            del trusted  # a whole fleet may be waiting for its turn, and unpacked grains are large
+            async with self._pool.turns:
+                trusted = await self._pinning.trusted(minion)
+                render = await self._render(minion, trusted.grains, pillarenv, explain=False)
             kept[pillarenv] = _Kept(render, _grains_read(render, trusted.grains))
             if render.fault and not (last and last.render.fault == render.fault):
                 log.error("%s: %s", minion, _failure(minion, render))
@@ -147,11 +154,10 @@ def _failure(minion: str, render: Render) -> str:
     )
 
 
-def _still_holds(kept: _Kept, grains: dict[str, Any], listings: dict[str, Listing]) -> bool:
-    reads = kept.render.reads
-    if reads is None or kept.grains != _grains_read(kept.render, grains):
-        return False
-    return all(saltenv in listings and read.still_hold_in(listings[saltenv]) for saltenv, read in reads.items())
+def _files_hold(render: Render, listings: dict[str, Listing]) -> bool:
+    return render.reads is not None and all(
+        saltenv in listings and read.still_hold_in(listings[saltenv]) for saltenv, read in render.reads.items()
+    )
 
 
 def _grains_read(render: Render, grains: dict[str, Any]) -> bytes:

@@ -33,10 +33,12 @@ def append(db: Connection, tag: str, data: Mapping[str, Any], job: int | None = 
     db.announce("event", job)
 
 
-def append_result(db: Connection, job: int, jid: str, minion: str, packed_result: bytes) -> None:
-    db.execute(
+def append_results(db: Connection, job: int, jid: str, results: list[tuple[str, bytes]]) -> None:
+    """Each is a minion and its packed result."""
+    now = time.time()
+    db.executemany(
         "INSERT INTO events (time, tag, job, minion, data) VALUES (?, ?, ?, ?, ?)",
-        (time.time(), f"salt/job/{jid}/ret/{minion}", job, minion, packed_result),
+        [(now, f"salt/job/{jid}/ret/{minion}", job, minion, packed) for minion, packed in results],
     )
     db.announce("event", job)
 

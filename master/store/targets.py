@@ -7,6 +7,8 @@ minion never had it. Only the minion, or the loss of its key or ledger, closes a
 silence is `unknown`.
 """
 
+import itertools
+import json
 import time
 from typing import NamedTuple
 
@@ -29,6 +31,12 @@ _DEADLINE = "coalesce(take_by, deadline)"
 _PAGE_ROWS = 200
 _PAGE_BYTES = 4 * limits.MIB
 _EXPIRY_ROWS = 2000
+
+
+class Finished(NamedTuple):
+    job: int
+    minion: str
+    result: Result
 
 
 class OpenJob(NamedTuple):
@@ -122,20 +130,35 @@ def taken(db: Connection, job: int, minion: str) -> None:
 
 
 def finished(db: Connection, job: int, minion: str, result: Result) -> None:
-    """Store a minion's result. One for a job that it was not sent changes nothing, and a second copy
+    all_finished(db, [Finished(job, minion, result)])
+
+
+def all_finished(db: Connection, arrived: list[Finished]) -> None:
+    """Store minions' results. One for a job that its minion was not sent changes nothing, and a second copy
     can only add the returners' faults. A real result corrects `unknown`, even where the row was closed."""
-    update = db.execute(
-        "UPDATE targets SET state = 'done', outcome = :outcome, due = NULL WHERE job = :job AND minion = :minion"
-        " AND (state IN ('sent', 'running') OR (outcome = 'unknown' AND :outcome <> 'unknown'))",
-        {"outcome": result.outcome, "job": job, "minion": minion},
+    for (job, outcome), run in itertools.groupby(arrived, lambda each: (each.job, each.result.outcome)):
+        alike = list(run)
+        closed, fresh = _close(db, job, outcome, [each.minion for each in alike]), []
+        for _, minion, result in alike:
+            if minion in closed:
+                closed.remove(minion)
+                fresh.append((minion, encode(msgspec.structs.replace(result, job=None))))
+            elif result.returner_errors:
+                update = "UPDATE targets SET returner_errors = ? WHERE job = ? AND minion = ?"
+                db.execute(update, (pack(result.returner_errors), job, minion))
+        if fresh:
+            events.append_results(db, job, alike[0].result.jid, fresh)
+
+
+def _close(db: Connection, job: int, outcome: Outcome, minions: list[str]) -> set[str]:
+    is_one = len(minions) == 1
+    rows = db.execute(
+        "UPDATE targets SET state = 'done', outcome = :outcome, due = NULL WHERE job = :job"
+        f" AND minion {'= :minions' if is_one else 'IN (SELECT value FROM json_each(:minions))'}"
+        " AND (state IN ('sent', 'running') OR (outcome = 'unknown' AND :outcome <> 'unknown')) RETURNING minion",
+        {"outcome": outcome, "job": job, "minions": minions[0] if is_one else json.dumps(minions)},
     )
-    if update.rowcount:
-        events.append_result(db, job, result.jid, minion, encode(msgspec.structs.replace(result, job=None)))
-    elif result.returner_errors:
-        db.execute(
-            "UPDATE targets SET returner_errors = ? WHERE job = ? AND minion = ?",
-            (pack(result.returner_errors), job, minion),
-        )
+    return {minion for (minion,) in rows.fetchall()}
 
 
 def name_outcome(db: Connection, job: int, minion: str, outcome: Outcome, reason: str, *, final: bool) -> None:
@@ -146,7 +169,7 @@ def name_outcome(db: Connection, job: int, minion: str, outcome: Outcome, reason
         (final, outcome, job, minion),
     )
     jid = jid_of(job)
-    events.append_result(db, job, jid, minion, encode(Result(jid=jid, outcome=outcome, value=pack(reason))))
+    events.append_results(db, job, jid, [(minion, encode(Result(jid=jid, outcome=outcome, value=pack(reason))))])
 
 
 def contact_lost(db: Connection, minion: str, master: str) -> None:

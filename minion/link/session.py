@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Callable
 
@@ -12,6 +13,8 @@ from ...common.clock import uptime
 from ...common.errors import ProtocolError, TronaError
 from ...common.messages import PING_SECONDS, SILENCE_SECONDS, Message, NextKey, Ping, Run, Standing
 from .trust import Trust
+
+_TICK_SECONDS = 0.1
 
 
 class MasterSession(Endpoint):
@@ -52,7 +55,9 @@ class MasterSession(Endpoint):
 
     async def _ping_regularly(self) -> None:
         while True:
-            await asyncio.sleep(PING_SECONDS)
+            # On a tick of the master's clock, so that it wakes once for many minions.
+            past_tick = (uptime() + self._master_lead) % _TICK_SECONDS if math.isfinite(self._master_lead) else 0
+            await asyncio.sleep(PING_SECONDS - past_tick)
             with contextlib.suppress(TronaError):
                 await self.read_clock(Ping())
 

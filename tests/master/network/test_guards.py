@@ -16,7 +16,6 @@ from trona.common import limits
 from trona.common.channel.greeting import GREETING
 from trona.common.codec import pack
 from trona.common.errors import TronaError, UnavailableError
-from trona.master.network.gateway import MOST_HANDSHAKES
 
 pytestmark = pytest.mark.xdist_group("guards")
 PING = b"W" + pack([REQUEST, 1, "Ping", {}])
