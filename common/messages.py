@@ -66,6 +66,7 @@ class Standing(Message):
     token_fault: str = ""  # why its join token did not get it accepted
     prospect: Prospect | None = None  # the answer to `Claim.asks_about`
     store: str = ""  # the store's id and, if it is one master's alone, a space and that master's host and port
+    offer_over: int = 0  # if not 0, the size in bytes past which the minion is to offer a message first
 
 
 class NextKey(Message):

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-import logging
 import gc
+import logging
 import sys
 from collections.abc import AsyncIterator, Coroutine
 from functools import partial

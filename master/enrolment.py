@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 
-from ..common import limits
 from ..common.channel.endpoint import Handlers
 from ..common.channel.session import Session
 from ..common.channel.wire import Connection
@@ -22,14 +21,13 @@ from .handover import Handover
 from .keyring import Keyring
 from .network.gateway import Gateway
 from .network.peer import Identity, Peer
-from .network.quota import MemoryBudget, RateLimit
+from .network.quota import Budgets, RateLimit
 from .preseeding import Seeds
 from .store import health, keys
 
 log = logging.getLogger(__name__)
 
 MOST_PENDING_SESSIONS = 1000
-_LARGE_MESSAGES_BYTES = 2 * limits.MESSAGE_BYTES
 CLONE_CHECK_SECONDS = 2.0
 _HELLO_SECONDS = 3.0
 _REFUSALS = {
@@ -63,7 +61,7 @@ class Enrolment:
         self._seeding = asyncio.Lock()
         self._accepted: dict[str, Peer] = {}
         self._pending: dict[str, Peer] = {}
-        self._budget = MemoryBudget(_LARGE_MESSAGES_BYTES)
+        self._budgets = Budgets()
         self._complaints = RateLimit(per_second=1, burst=100)
 
     async def change_keys(self, action: str, chosen: list[tuple[str, bytes]], user: str) -> list[str]:
@@ -120,7 +118,7 @@ class Enrolment:
             await self.announce_key()
 
     def _on_session(self, connection: Connection, session: Session, identity: Identity, join_secret: bytes) -> None:
-        peer = Peer(connection, session, identity, self._budget, self._on_close)
+        peer = Peer(connection, session, identity, self._budgets, self._on_close)
         peer.tasks.start((self._answer_inquiry if peer.only_asks else self._admit)(peer, join_secret))
 
     async def _answer_inquiry(self, peer: Peer, join_secret: bytes) -> None:

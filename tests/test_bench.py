@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from fleet import wait_until, write_tree
 
 ROOT = Path(__file__).parent.parent
 BRIEFLY = ["--only", "trona", "--minions", "2", "--rounds", "1"]
@@ -60,3 +62,19 @@ def test_an_environment_without_salt_is_named(bench, tmp_path):
         _, errors = process.communicate()
     assert process.returncode == 1
     assert errors.startswith(f"{tmp_path} has no working Salt")
+
+
+def test_a_master_with_more_sessions_than_select_takes_still_renders_pillars(fleet):
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 5000:
+        pytest.skip("needs more open files")
+    fleet.start()
+    argv = [sys.executable, "-m", "bench.swarm", fleet.folder / "swarm", str(fleet.port), "0", "1050"]
+    with subprocess.Popen(argv, cwd=ROOT, env=fleet.env) as swarm:
+        try:
+            wait_until(lambda: len(fleet.online()) == 1050, 90)
+            write_tree(fleet.pillar, {"top.sls": "base: {'*': [a]}", "a.sls": "name: {{ grains.id }}"})
+            answers = fleet.client.cmd("role:db", "saltutil.refresh_pillar", tgt_type="grain", timeout=60)
+            assert list(answers.values()) == [True] * 263
+            assert fleet.client.preview("name:db1.example.test", "pillar") == ["db1.example.test"]
+        finally:
+            swarm.kill()

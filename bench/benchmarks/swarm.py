@@ -30,9 +30,10 @@ _MEMBERS_A_PROCESS = 2500  # each takes four descriptors
 _PATIENCE_SECONDS = 900
 _IDLE_SECONDS = 20
 _MOST_MB = 600
+_MESSAGES_TO_AGE = 520
 _PILLAR = {
     "top.sls": "base:\n  '*': [common]\n" + "".join(f"  'G@role:{role}': [{role}]\n" for role in ROLES),
-    "common.sls": "name: {{ grains.id }}\nusers:\n{% for n in range(20) %}  user{{ n }}: {uid: {{ n }}}\n{% endfor %}",
+    "common.sls": "name: {{ grains.id }}\nusers:\n{% for n in range(20) %}  user{{ n }}: {{ n }}\n{% endfor %}",
     **{f"{role}.sls": f"tier: {role}\n" for role in ROLES},
 }
 
@@ -42,6 +43,9 @@ def measure(trial: Trial) -> Iterator[Figure]:
     for size in (max(1, trial.options.swarm // 10), trial.options.swarm):
         with trial.fleet(0, {"log_level": "warning"}, start=False) as fleet:
             swarm = _Swarm(trial, fleet, size)
+            swarm.start()
+            if not costs:
+                yield swarm.growth()
             for figure in swarm.figures():
                 yield figure._replace(label=f"{figure.label}, {size:,} minions")
             costs.append(swarm.ping_cpu_seconds / size)
@@ -59,7 +63,6 @@ class _Swarm:
         self.ping_cpu_seconds = 0.0
 
     def figures(self) -> Iterator[Figure]:
-        self._start()
         yield from self._idle()
         yield from self._jobs()
         yield from self._restart()
@@ -67,7 +70,17 @@ class _Swarm:
         yield from self._heavy("Pillar refresh of all, after an edit", "saltutil.refresh_pillar")
         yield from self._heavy(f"{STATES}-state results from all", "state.apply")
 
-    def _start(self) -> None:
+    def growth(self) -> Figure:
+        """libzmq gives each connection four blocks of 256 messages, whose pages become resident as they are used."""
+        before = self._fleet.pss(self._fleet.master)
+        for _ in range(_MESSAGES_TO_AGE):
+            self._ask_all("test.ping")
+        grown = self._fleet.pss(self._fleet.master) - before
+        return Figure(
+            f"The master's growth for each minion, over {_MESSAGES_TO_AGE} messages", grown / self._size / 1e3, "kB"
+        )
+
+    def start(self) -> None:
         fleet = self._fleet
         write_tree(fleet.pillar_root, _PILLAR)
         fleet.master.start()
@@ -83,6 +96,7 @@ class _Swarm:
             )
         self._wait_until_all_online()
         self._ask_all("saltutil.refresh_pillar")
+        self._fleet.master.configure(auto_accept=False)  # from its restart on
 
     def _idle(self) -> Iterator[Figure]:
         self._fleet.settle()
@@ -97,7 +111,7 @@ class _Swarm:
         took = median(partial(_timed, self._ask_all, "test.ping"), None)
         yield Figure("Ping of all, from Python", took / 1000, "s", most=1.5)
         before = self._cpu_seconds()
-        for _ in range(rounds := 50_000 // self._size or 1):
+        for _ in range(rounds := min(50, 50_000 // self._size or 1)):
             self._ask_all("test.ping")
         self.ping_cpu_seconds = (self._cpu_seconds() - before) / rounds
         yield Figure("The master's CPU for each minion of a ping", self.ping_cpu_seconds / self._size * 1e6, "µs")

@@ -36,6 +36,7 @@ class Offer(NamedTuple):
 
 class Session:
     def __init__(self, sending: Cipher, receiving: Cipher) -> None:
+        self.largest_whole = PART_BYTES
         self._sending = sending
         self._receiving = receiving
         self._small: deque[bytes] = deque()
@@ -58,7 +59,7 @@ class Session:
         return self._incoming_left
 
     def send(self, message: bytes) -> None:
-        if len(message) <= PART_BYTES:
+        if len(message) <= self.largest_whole:
             self._queue(_Frame.WHOLE + message)
         else:
             self._large.append(message)
@@ -89,7 +90,7 @@ class Session:
                 return self._take_part(body)
             case _Frame.OFFER if len(body) == 4 and not self._incoming_left:
                 self._incoming_left = int.from_bytes(body)
-                if not PART_BYTES < self._incoming_left <= limits.MESSAGE_BYTES:
+                if not 0 < self._incoming_left <= limits.MESSAGE_BYTES:
                     raise ProtocolError(f"a message of {self._incoming_left:,} bytes was offered")
                 return Offer(self._incoming_left)
             case _Frame.GRANT if len(body) == 1 and self._large:

@@ -11,11 +11,12 @@ from ...common.channel.wire import Connection
 from ...common.clock import uptime
 from ...common.errors import ProtocolError
 from ...common.messages import Ping, Standing
-from .quota import MemoryBudget, RateLimit, Reservation
+from .quota import Budgets, RateLimit, Reservation
 
 BEFORE_ACCEPTANCE = handler_table({Ping: lambda peer, message: uptime()})
 STALL_SECONDS = 5.0
 _LEAST_PROGRESS_BYTES = 256 * limits.KIB
+_OFFER_OVER_BYTES = 16 * limits.KIB  # a whole fleet may send this much at once, unasked
 _COSTLY_SECONDS = 0.02
 _DECODING_SHARE = 0.25  # of the master's time, for one session's large messages
 _LONGEST_REST_SECONDS = 2.0
@@ -36,7 +37,7 @@ class Peer(Endpoint):
         connection: Connection,
         session: Session,
         identity: Identity,
-        budget: MemoryBudget,
+        budgets: Budgets,
         on_close: Callable[["Peer", str], None],
     ) -> None:
         super().__init__(connection, session)
@@ -46,7 +47,7 @@ class Peer(Endpoint):
         self.is_resumed = False  # the store knows its ledger, so sending a job again is safe
         self.settled = asyncio.Event()  # it is ready for jobs, or it has closed
         self._probation: RateLimit | None = RateLimit(per_second=1, burst=10)  # until the key is accepted
-        self._budget = budget
+        self._budgets = budgets
         self._reservation: Reservation | None = None
         self._waiting_offer: int | None = None
         self._rested_at = 0.0  # after a message that was costly to decode, the next large one waits until then
@@ -57,7 +58,7 @@ class Peer(Endpoint):
 
     def welcome(self, handlers: Handlers, store: str) -> None:
         self.allowed, self._probation = handlers, None
-        self.notify(Standing(state="accepted", store=store))
+        self.notify(Standing(state="accepted", store=store, offer_over=_OFFER_OVER_BYTES))
 
     def dismiss(self, standing: Standing) -> None:
         """Say why, stop listening, and hang up once that has had time to arrive."""
@@ -76,7 +77,7 @@ class Peer(Endpoint):
             self.tasks.start(self._offer_after_rest(size))
         else:
             self._reservation = Reservation(size, self._begin_transfer)
-            self._budget.reserve(self._reservation)
+            self._budgets.for_size(size).reserve(self._reservation)
 
     def on_message_handled(self, size: int) -> None:
         if self._reservation and size == self._reservation.size:
@@ -103,15 +104,16 @@ class Peer(Endpoint):
         self.on_offer(size)
 
     def _begin_transfer(self) -> None:
+        assert self._reservation
         self.accept_offer()
         self._loop.call_later(STALL_SECONDS, self._check_progress, self._reservation, self._session.awaited_bytes)
 
-    def _check_progress(self, reservation: Reservation | None, awaited_before: int) -> None:
+    def _check_progress(self, reservation: Reservation, awaited_before: int) -> None:
         """A transfer may be as slow as it likes, until another minion is waiting for its room."""
         awaited = self._session.awaited_bytes
         if self._reservation is not reservation or self._waiting_offer or not awaited:
             return
-        if awaited_before - awaited < _LEAST_PROGRESS_BYTES and self._budget.is_contended:
+        if awaited_before - awaited < _LEAST_PROGRESS_BYTES and self._budgets.for_size(reservation.size).is_contended:
             self.close("its large message has stalled, and others are waiting")
         else:
             self._loop.call_later(STALL_SECONDS, self._check_progress, reservation, awaited)
@@ -119,4 +121,4 @@ class Peer(Endpoint):
     def _release(self) -> None:
         if reservation := self._reservation:
             self._reservation = None
-            self._budget.release(reservation)
+            self._budgets.for_size(reservation.size).release(reservation)

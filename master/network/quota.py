@@ -1,8 +1,13 @@
 """Shares of the master's time and memory."""
 
 import time
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable
+
+from ...common import limits
+
+_ORDINARY_BYTES = limits.MIB
+_ORDINARY_ROOM_BYTES = 16 * limits.MIB
 
 
 class RateLimit:
@@ -38,25 +43,36 @@ class MemoryBudget:
 
     def __init__(self, size: int) -> None:
         self._free = size
-        self._waiting: deque[Reservation] = deque()
+        self._waiting: OrderedDict[Reservation, None] = OrderedDict()
 
     @property
     def is_contended(self) -> bool:
         return bool(self._waiting)
 
     def reserve(self, reservation: Reservation) -> None:
-        self._waiting.append(reservation)
+        self._waiting[reservation] = None
         self._grant()
 
     def release(self, reservation: Reservation) -> None:
         if reservation in self._waiting:
-            self._waiting.remove(reservation)
+            del self._waiting[reservation]
         else:
             self._free += reservation.size
         self._grant()
 
     def _grant(self) -> None:
-        while self._waiting and self._waiting[0].size <= self._free:
-            reservation = self._waiting.popleft()
+        while self._waiting and next(iter(self._waiting)).size <= self._free:
+            reservation, _ = self._waiting.popitem(last=False)
             self._free -= reservation.size
             reservation.on_granted()
+
+
+class Budgets:
+    """Two, so that a few huge messages on slow links hold up no ordinary result."""
+
+    def __init__(self) -> None:
+        self._ordinary = MemoryBudget(_ORDINARY_ROOM_BYTES)
+        self._huge = MemoryBudget(2 * limits.MESSAGE_BYTES)
+
+    def for_size(self, size: int) -> MemoryBudget:
+        return self._ordinary if size <= _ORDINARY_BYTES else self._huge

@@ -27,7 +27,7 @@ class MasterSession(Endpoint):
         self._handlers = handler_table(
             {
                 Ping: lambda session, message: uptime(),
-                Standing: lambda session, standing: session.news.put_nowait(standing),
+                Standing: MasterSession._on_standing,
                 NextKey: lambda session, message: trust.follow(message.key),
                 Run: on_run,
             }
@@ -52,6 +52,11 @@ class MasterSession(Endpoint):
         if not isinstance(answer, float):
             raise ProtocolError("the master's time is not a number")
         self._master_lead = answer - asked
+
+    def _on_standing(self, standing: Standing) -> None:
+        if standing.offer_over:
+            self._session.largest_whole = min(standing.offer_over, self._session.largest_whole)
+        self.news.put_nowait(standing)
 
     async def _ping_regularly(self) -> None:
         while True:

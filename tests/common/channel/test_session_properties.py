@@ -120,7 +120,7 @@ def test_a_peer_with_the_key_cannot_make_a_session_hold_what_it_has_not_accepted
         for plaintext in frames:
             received = session.receive(peer.encrypt(plaintext))
             if isinstance(received, Offer):
-                assert PART_BYTES < received.size <= limits.MESSAGE_BYTES
+                assert 0 < received.size <= limits.MESSAGE_BYTES
             else:
                 assert b"W" + received == plaintext
 

@@ -18,12 +18,16 @@ from trona.common.codec import pack
 from trona.common.errors import TronaError, UnavailableError
 
 pytestmark = pytest.mark.xdist_group("guards")
+MOST_HANDSHAKES = 2048
 PING = b"W" + pack([REQUEST, 1, "Ping", {}])
 
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     with contextlib.closing(Fleet(tmp_path_factory.mktemp("guards"))) as fleet:
+        fleet.master.start(
+            prefix=["prlimit", f"--nofile={min(2 * MOST_HANDSHAKES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])}"]
+        )
         yield fleet.start("honest")
 
 

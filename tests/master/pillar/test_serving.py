@@ -155,6 +155,12 @@ def test_a_template_runs_commands_on_the_master(running, serve):
     assert running.client.cmd("web1", "pillar.get", ["a"], {"unmask": True}) == {"web1": "one 1"}
 
 
+def test_a_process_that_has_run_a_users_code_renders_no_other_pillar(running, serve):
+    serve("#!py\nimport os\ndef run():\n    return {'pid': os.getpid()}")
+    pids = {running.client.cmd("web1", "pillar.get", ["pid"], {"unmask": True})["web1"] for _ in range(3)}
+    assert len(pids) == 3
+
+
 def test_a_minion_cannot_ask_as_another(running, serve):
     serve("me: {{ grains.id }} {{ opts.id }}")
     with FakeMinion(running.port, "own").join(id="db1") as minion:
