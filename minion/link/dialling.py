@@ -26,6 +26,9 @@ Address = tuple[str, int]
 
 async def addresses_of(host: str) -> list[str]:
     """libzmq would try only the first, and block its I/O thread on the look-up."""
+    with contextlib.suppress(OSError, ValueError):
+        socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
+        return [host]
     name = host.encode() if host.isascii() else host  # text would load the IDNA tables, for the daemon's life
     try:
         found = await in_background_thread(lambda: socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))

@@ -154,6 +154,8 @@ def test_stalled_offers_give_way_to_a_real_result(running):
             assert hog.read_plaintext()[:1] == b"G"
         assert running.client.cmd("honest", "test.ping") == {"honest": True}
         assert running.client.cmd("honest", "cmd.run", ["seq 100000"])["honest"].endswith("\n100000")
+        assert "has stalled" not in running.master.log  # a result under 1 MiB has room of its own
+        assert running.client.cmd("honest", "cmd.run", ["seq 300000"])["honest"].endswith("\n300000")
         assert "its large message has stalled, and others are waiting" in running.master.log
 
 
