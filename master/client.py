@@ -192,7 +192,7 @@ class EventStream:
 
     def __next__(self) -> dict[str, Any]:
         # No generator of its own: in a cycle with this object, it would keep a dropped stream's connection open.
-        from .event_shapes import events_in
+        from .events.shapes import events_in
 
         while (event := next(self._events, None)) is None:
             try:

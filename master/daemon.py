@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator, Coroutine
 from functools import partial
 from typing import Any
 
-from ..common.condition import own_condition
 from ..common.database import Database, LinkError, StorageError
 from ..common.disk import make_private_folder
 from ..common.errors import ConfigError
@@ -19,6 +18,7 @@ from ..common.jobs.workers import Workers
 from ..common.local.server import LocalServer
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
+from ..common.service.condition import own_condition
 from .access.gate import Access
 from .cluster.alone import Alone
 from .cluster.following import Follower
@@ -26,12 +26,12 @@ from .cluster.membership import Membership, joined
 from .cluster.sharing import Sharing
 from .config import MASTER_ID, MasterConfig
 from .content import Content
-from .dispatch import RETRY_SECONDS, Dispatcher
-from .enrolment import Enrolment
-from .event_shipping import EventShipping
+from .events.shipping import EventShipping
 from .fleet import Fleet
 from .health.survey import Survey
-from .keyring import Keyring
+from .jobs.dispatch import RETRY_SECONDS, Dispatcher
+from .keys.enrolment import Enrolment
+from .keys.keyring import Keyring
 from .minion_calls import MinionCalls
 from .operator_calls import OperatorCalls
 from .reactor.service import Reactor

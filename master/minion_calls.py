@@ -10,9 +10,9 @@ from ..common.database import Database, StorageError
 from ..common.errors import ProtocolError, UnavailableError, UsageError
 from ..common.messages import Answer, BeaconEvent, Condition, Deliver, Grains, Hello, Ping, Progress, SendEvent, Taken
 from .content import Content
-from .dispatch import RETRY_SECONDS, Dispatcher
-from .event_rules import LONGEST_TAG, check_form, check_is_free
+from .events.rules import LONGEST_TAG, check_form, check_is_free
 from .fleet import Fleet
+from .jobs.dispatch import RETRY_SECONDS, Dispatcher
 from .network.peer import Peer
 from .network.quota import RateLimit
 from .store import events, health, minions

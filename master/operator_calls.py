@@ -13,13 +13,15 @@ from ..common.jobs.processes import user_name
 from ..common.local.server import Calls, is_owner
 from ..common.records import Record, to_plain
 from ..common.targeting.target import Target
-from . import event_log, event_rules
 from .access.gate import Access
 from .config import MASTER_ID
 from .content import Content
-from .dispatch import Dispatcher, UnconfirmedError
-from .enrolment import Enrolment
+from .events.log import follow
+from .events.rules import check_form, check_is_free
 from .fleet import Fleet
+from .jobs.dispatch import Dispatcher, UnconfirmedError
+from .keys.enrolment import Enrolment
+from .keys.trust_calls import TrustCalls
 from .requests import (
     Cancel,
     ChangeKeys,
@@ -33,7 +35,6 @@ from .requests import (
     Watch,
 )
 from .store import events, history, keys, orchestrations, search
-from .trust_calls import TrustCalls
 
 
 class OperatorCalls:
@@ -114,8 +115,8 @@ class OperatorCalls:
         tag, data, user = request.tag, request.data, _acting_user(request, uid)
         if not is_owner(uid) and not (tag.startswith("salt/state_result/master/") and data.keys() == {"ret"}):
             raise DeniedError("Only root and the master's user may send events from the master.")
-        event_rules.check_is_free(tag)
-        event_rules.check_form(tag, request.token, pack(data))
+        check_is_free(tag)
+        check_form(tag, request.token, pack(data))
         check_nesting(data, "The event's data")
         depth = request.cause.depth if request.cause else None
         await self._store.write(events.append_once, tag, data, f"{MASTER_ID}/{user}/{request.token}", depth)
@@ -127,7 +128,7 @@ class OperatorCalls:
         after = latest if request.after is None else request.after
         yield {"after": after, "has_gap": 0 < after < dropped}
         wanted = events.Filter([request.tag])
-        async for page in event_log.follow(self._store, after, wanted, wait=request.follow, known_gone_to=dropped):
+        async for page in follow(self._store, after, wanted, wait=request.follow, known_gone_to=dropped):
             yield page
 
     async def _preview(self, request: Selection, uid: int) -> list[str]:

@@ -9,7 +9,7 @@ from ..common.jobs.outcomes import Outcome
 from ..common.limits import MOST_LISTED
 from ..common.messages import BlobName, MineGet, Offset
 from ..common.records import Record
-from .batching import Batches
+from .jobs.batching import Batches
 
 Timestamp = Annotated[float, Meta(ge=-(2**40), le=2**40)]
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]

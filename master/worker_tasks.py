@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from ..common import logs
 from ..common.codec import pack, unpack
 from ..common.errors import TronaError
 from ..common.functions.registry import built_in
@@ -15,11 +14,12 @@ from ..common.pillar.context import PillarContext
 from ..common.records import decode, encode
 from ..common.rendering.compiled import CompiledTemplates
 from ..common.returners.calling import Returners
+from ..common.service import logs
 from .config import MasterConfig
 from .context import RunnerContext
-from .event_shapes import events_in
+from .events.shapes import events_in
+from .jobs.sealing import Sealer
 from .pillar.rendering import render
-from .sealing import Sealer
 
 REPEATED = ("render_pillar", "render_reactions")
 

@@ -94,14 +94,14 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
     def function_refusal(self, name: str) -> str | None:
         if not (self.disable_modules or self.whitelist_modules):
             return None
-        from .disabling import function_refusal
+        from .jobs.disabling import function_refusal
 
         return function_refusal(name, self.disable_modules, self.whitelist_modules)
 
     def function_ban(self, name: str) -> str | None:
         if not self.disable_modules:
             return None
-        from .disabling import function_refusal
+        from .jobs.disabling import function_refusal
 
         return function_refusal(name, self.disable_modules, [])
 

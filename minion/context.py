@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..common.codec import unpack
+from ..common.data.nested import merge
 from ..common.errors import NotStartedError, TronaError
 from ..common.functions.context import Context
 from ..common.jobs.model import Job
 from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
-from ..common.nested import merge
 from ..common.secrets import secrets_in
 from .config import MinionConfig
-from .holds import HoldFiles, blackout_refusal
+from .jobs.holds import HoldFiles, blackout_refusal
 
 if TYPE_CHECKING:
     from ..common.trees.tree import Trees

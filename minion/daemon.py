@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from ..common import VERSION
-from ..common.condition import own_condition
 from ..common.errors import TronaError
 from ..common.jobs import ledger
 from ..common.jobs.model import Jid, Result
@@ -20,16 +19,17 @@ from ..common.messages import Condition, GetPillar, Grains, Hello
 from ..common.records import Record, to_plain
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
+from ..common.service.condition import own_condition
 from ..common.tasks import wait_for_event
 from .condition import ConditionReports
 from .config import MinionConfig
 from .grains.assembly import minion_id
 from .grains.live import LiveGrains
-from .intake import Intake
+from .jobs.intake import Intake
+from .jobs.relay import Ask, Relay
 from .lazy_beacons import LazyBeacons
 from .link.link import Link
 from .pillar import MINE_ENTRY, LivePillar
-from .relay import Ask, Relay
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +127,7 @@ class Minion:
 
     async def _run_startup_states(self) -> None:
         if self._config.startup_states:
-            from .startup_states import startup_job
+            from .runs.startup_states import startup_job
 
             if self._config.file_client != "local":
                 await self._link.wait_until_ready()

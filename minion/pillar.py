@@ -12,16 +12,16 @@ from typing import Any
 import msgspec
 
 from ..common.codec import pack, unpack
+from ..common.data.nested import merge
 from ..common.disk import write_whole
 from ..common.errors import TronaError
 from ..common.jobs.model import Result
 from ..common.messages import GetPillar
-from ..common.nested import merge
 from ..common.scheduling.entry import SHARED_KEYS
 from ..common.secrets import Secrets
 from ..common.tasks import Fresh
 from .config import MinionConfig
-from .holds import HoldFiles, blackouts_in
+from .jobs.holds import HoldFiles, blackouts_in
 
 log = logging.getLogger(__name__)
 

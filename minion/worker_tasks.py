@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..common import logs
 from ..common.codec import pack, unpack
 from ..common.functions.execution import execute
 from ..common.functions.finding import names_in
@@ -11,6 +10,7 @@ from ..common.functions.registry import built_in
 from ..common.jobs.model import Job
 from ..common.jobs.running import JobTasks
 from ..common.records import decode, encode, to_plain
+from ..common.service import logs
 from .config import MinionConfig
 from .context import MinionContext
 

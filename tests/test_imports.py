@@ -48,7 +48,7 @@ def test_the_fork_server_holds_no_feature():
 
 
 def test_the_minions_daemon_holds_no_feature():
-    code = "import asyncio, trona.common.daemon, trona.minion.daemon, trona.minion.link.dialling as dialling\n"
+    code = "import asyncio, trona.common.service.daemon, trona.minion.daemon, trona.minion.link.dialling as dialling\n"
     code += "asyncio.run(dialling.addresses_of('127.0.0.1'))"
     unwanted = {"encodings.idna", "trona.common.states", "trona.common.rendering", "trona.minion.beacons"}
     assert not loaded_by(code) & (FEATURES - {"ssl"} | unwanted)  # its entry point keeps ssl from asyncio

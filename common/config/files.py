@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import yamlfile
-from ..nested import merge
+from ..data.nested import merge
 from ..yamlfile import KeyPath, Place, YamlError
 
 

@@ -13,8 +13,8 @@ import msgspec
 from ..errors import ConfigError
 from ..functions.context import Context
 from ..functions.execution import execute
-from ..logs import mask_with, start_logging
 from ..records import decode, encode, from_plain
+from ..service.logs import mask_with, start_logging
 from .model import Job, Result
 from .outcomes import Outcome
 from .spool import RETURNER_ERRORS_SUFFIX, Spool

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ..data.merging import merge_with
 from ..errors import TronaError, suggestion
 from ..functions.context import describe_fault
-from ..merging import merge_with
 from ..rendering.renderer import Renderer
 from ..secrets import secrets_in
 from ..trees.roots import list_pillar

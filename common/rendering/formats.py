@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from .. import yamlfile
-from ..merging import AggregateList, AggregateMap, aggregate
+from ..data.merging import AggregateList, AggregateMap, aggregate
 from ..yamlfile import KeyPath, Place
 from .source import RenderError, Text
 

@@ -5,9 +5,9 @@ import re
 import subprocess
 from typing import Any
 
+from ..data.hashing import text_if_possible
 from ..errors import TronaError
 from ..functions.context import Context
-from ..hashing import text_if_possible
 
 _MESSAGE = re.compile(r"-----BEGIN PGP MESSAGE-----.*?-----END PGP MESSAGE-----", re.DOTALL)
 _SECONDS = 30

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import msgpack
 import yaml
 
+from ..data.hashing import to_bytes
 from ..errors import TronaError, suggestion
-from ..hashing import to_bytes
 from . import formats
 from .source import Text, decode
 

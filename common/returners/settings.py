@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..data.nested import lookup
 from ..errors import ConfigError, suggestion
 from ..functions.context import Context
 from ..functions.conversion import MismatchError, convert, describe
 from ..functions.registry import Registry
-from ..nested import lookup
 from .names import BUILT_IN
 
 S = TypeVar("S")

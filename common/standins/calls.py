@@ -4,9 +4,9 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..data.nested import lookup
 from ..errors import TronaError, UsageError
 from ..functions.context import Context
-from ..nested import lookup
 from .exceptions import CommandExecutionError, SaltClientError, SaltInvocationError
 
 

@@ -5,8 +5,8 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..merging import merge_into, merge_with
-from ..nested import lookup
+from ..data.merging import merge_into, merge_with
+from ..data.nested import lookup
 from .exceptions import SaltInvocationError
 
 DEFAULT_TARGET_DELIM = ":"

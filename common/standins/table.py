@@ -62,7 +62,7 @@ _MEMBERS: dict[str, dict[str, str]] = {
     "salt.utils.decorators.path": {".decorators": "which which_bin"},
     "salt.utils.dictupdate": {".data": "update merge"},
     "salt.utils.files": {".host": "fopen flopen mkstemp safe_rm remove rm_rf set_umask"},
-    "salt.utils.hashutils": {"..hashing": "get_hash=file_digest"},
+    "salt.utils.hashutils": {"..data.hashing": "get_hash=file_digest"},
     "salt.utils.jid": {".calls": "gen_jid"},
     "salt.utils.json": {"json": "load loads dump dumps"},
     "salt.utils.odict": {"collections": "OrderedDict"},

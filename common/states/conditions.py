@@ -4,8 +4,8 @@ import os
 import pwd
 from typing import Any
 
+from ..data.nested import lookup
 from ..functions.context import Context
-from ..nested import lookup
 from .binding import Bound
 from .controls import Condition, listed
 from .plan import NotYetError

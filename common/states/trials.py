@@ -1,8 +1,8 @@
 """States that do nothing to the host, for trying out trees and for notes to the operator."""
 
+from ..data.nested import MISSING, lookup
 from ..errors import TronaError
 from ..functions.context import Context
-from ..nested import MISSING, lookup
 from .plan import Done, Plan
 
 _PRETENDED = {"testing": {"old": "Unchanged", "new": "Something pretended to change"}}

@@ -15,11 +15,11 @@ from ...common.targeting.population import OneHost
 from ...common.targeting.target import Target
 from ..config import MasterConfig
 from ..content import Content
+from ..files.upload_names import is_upload, upload_prefix
 from ..fleet import Fleet
 from ..network.quota import RateLimit
 from ..requests import ChangeKeys, DropUploads, ListJobs, ListMinions, Publish, Selection, Upload
 from ..store import events, history
-from ..upload_names import is_upload, upload_prefix
 from .policy import EVERY_MINION, JOB, RETURNER, RUNNER, WHEEL, Grant, Rights
 
 _FUNCTION = re.compile(r"[\w-]{1,100}\.\w{1,100}")

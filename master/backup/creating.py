@@ -16,7 +16,7 @@ from ...common.database import connect
 from ...common.disk import TEMPORARY_PREFIX, sync_folder
 from ...common.errors import TronaError, UnavailableError, UsageError
 from ..config import MasterConfig
-from ..offline_keys import as_owner
+from ..keys.offline import as_owner
 from ..store import opening, schema
 from . import archive
 from .archive import DATABASES, MANIFEST, PKI, Manifest

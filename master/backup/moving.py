@@ -7,7 +7,7 @@ from ...common.database import CommitUnknownError
 from ...common.disk import FolderBusyError, locked_folder, write_whole
 from ...common.errors import TronaError, UsageError
 from ..config import MasterConfig
-from ..offline_keys import as_owner
+from ..keys.offline import as_owner
 from ..store import counters, opening, schema
 
 

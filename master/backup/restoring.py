@@ -21,9 +21,9 @@ from ...common.disk import (
 )
 from ...common.errors import TronaError, UsageError
 from ...common.jobs import ledger
-from ...common.run_as import make_users_folders
+from ...common.service.run_as import make_users_folders
 from ..config import MasterConfig
-from ..offline_keys import as_owner
+from ..keys.offline import as_owner
 from ..store import counters, keys, opening, schema
 from ..store.restoring import resume_from_backup
 from . import archive

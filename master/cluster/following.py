@@ -11,9 +11,9 @@ from ...common.jobs.model import Result
 from ...common.messages import Progress
 from ...common.records import decode
 from ..content import Content
-from ..dispatch import Dispatcher
-from ..enrolment import CLONE_CHECK_SECONDS, Enrolment
 from ..fleet import Fleet
+from ..jobs.dispatch import Dispatcher
+from ..keys.enrolment import CLONE_CHECK_SECONDS, Enrolment
 from ..store import masters, portraits
 from .membership import BEAT_SECONDS, Membership
 from .notes import Notes

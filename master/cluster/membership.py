@@ -12,8 +12,8 @@ from ...common.clock import uptime
 from ...common.codec import pack
 from ...common.database import Connection, Database, LinkError, StorageError
 from ..config import MasterConfig
-from ..keyring import Keyring
-from ..sealing import Sealer
+from ..jobs.sealing import Sealer
+from ..keys.keyring import Keyring
 from ..store import masters, portraits, rotation
 from ..store.masters import Member
 from ..store.opening import open_engine

@@ -13,10 +13,10 @@ from ...common.errors import TronaError
 from ...common.jobs.processes import user_name
 from ...common.local.server import Calls
 from ...common.records import Record
-from ..enrolment import Enrolment
+from ..keys.enrolment import Enrolment
+from ..keys.trust_calls import TrustCalls
 from ..requests import RetireMasterKeys
 from ..store import rotation
-from ..trust_calls import TrustCalls
 from .membership import BEAT_SECONDS, Membership
 from .notes import Notes
 

@@ -4,9 +4,9 @@ from collections.abc import Coroutine
 from typing import Any
 
 from ...common.jobs.supervisor import Supervisor
-from ..enrolment import Enrolment
-from ..event_shipping import EventShipping
+from ..events.shipping import EventShipping
 from ..files.server import FileServer
+from ..keys.enrolment import Enrolment
 from .comparing import Comparer
 from .following import Follower
 from .membership import Membership

@@ -21,7 +21,7 @@ from ...common.errors import (
 )
 from ...common.messages import READ_BYTES
 from ..client import Client
-from ..upload_names import new_upload_name
+from ..files.upload_names import new_upload_name
 from .trona import job_parser, run_job
 
 _ROLLOUT_SECONDS = 7 * 86400

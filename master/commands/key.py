@@ -109,9 +109,9 @@ def _ask(config_dir: str, name: str, body: Any = None) -> Any:
     try:
         return Caller("master", config_dir).call(name, body)
     except NotRunningError:
-        from .. import offline_keys
+        from ..keys import offline
 
-        return offline_keys.change(config_dir, **body) if body else offline_keys.listing(config_dir)
+        return offline.change(config_dir, **body) if body else offline.listing(config_dir)
 
 
 def _states_named(word: str) -> list[str]:

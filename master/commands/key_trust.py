@@ -57,9 +57,9 @@ def _ask(options: argparse.Namespace, name: str, **body: Any) -> Any:
     try:
         return Caller("master", options.config_dir).call(name, body)
     except NotRunningError:
-        from .. import offline_keys
+        from ..keys import offline
 
-        return offline_keys.trust_call(options.config_dir, name, body)
+        return offline.trust_call(options.config_dir, name, body)
 
 
 def _make_token(options: argparse.Namespace, printer: Printer) -> int:

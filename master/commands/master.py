@@ -1,7 +1,7 @@
 """trona-master"""
 
 from ...common.commandline import command
-from ...common.daemon import run_daemon
+from ...common.service.daemon import run_daemon
 from ..config import MasterConfig
 from ..daemon import open_master
 

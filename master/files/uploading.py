@@ -5,9 +5,9 @@ import asyncio
 from ...common.database import Database
 from ..requests import Upload
 from ..store import uploads
-from ..upload_names import is_upload
 from .blobs import KEEP_SECONDS, ContentGoneError
 from .server import FileServer, check_read_size
+from .upload_names import is_upload
 
 
 class Uploads:

@@ -15,7 +15,7 @@ from ...common.records import Record, to_plain
 from ...common.returners.names import in_order
 from ..cluster.comparing import Answers, Comparer
 from ..config import MasterConfig
-from ..event_shipping import EventShipping, stored_place
+from ..events.shipping import EventShipping, stored_place
 from ..fleet import Fleet
 from ..pillar.pinning import Pinning
 from ..store import health, masters, reactions

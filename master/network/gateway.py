@@ -16,7 +16,7 @@ from ...common.channel.wire import Connection, Wire
 from ...common.errors import ProtocolError, TronaError
 from ...common.messages import MINION_ID_RULE, SILENCE_SECONDS, Claim, Opening, is_minion_id
 from ...common.records import decode
-from ..keyring import Keyring
+from ..keys.keyring import Keyring
 from .peer import Identity
 from .quota import RateLimit
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ...common.data.nested import MISSING, lookup
 from ...common.errors import TronaError
-from ...common.nested import MISSING, lookup
 from ...common.secrets import MASK, is_secret_key, secrets_in
 from ...common.states.plan import Done
 from .context import OrchestrationContext

@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ...common.data.grain_edits import STATE_EDITS, appended, removed, replaced
+from ...common.data.nested import MISSING, steps_of
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import Function
-from ...common.grain_edits import STATE_EDITS, appended, removed, replaced
-from ...common.nested import MISSING, steps_of
 
 Grains = dict[str, Any]
 Step = tuple[str, dict[str, Any]]  # a grains state's function and arguments

@@ -8,10 +8,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ...common.data.grain_names import is_core_grain
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import Function
-from ...common.grain_names import is_core_grain
 from ...common.pillar.compiler import Compiler
 from ...common.pillar.context import PillarContext, WatchedGrains
 from ...common.states.catalog import Catalog

@@ -18,11 +18,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...common.codec import pack, unpack
+from ...common.data.grain_names import NAME_GRAINS, PROXY_TYPE, is_core_grain
+from ...common.data.nested import MISSING
 from ...common.database import Database
 from ...common.errors import DeniedError
-from ...common.grain_names import NAME_GRAINS, PROXY_TYPE, is_core_grain
 from ...common.jobs.workers import WorkerError, Workers
-from ...common.nested import MISSING
 from ...common.pillar.context import EVERY_GRAIN
 from ..config import MasterConfig
 from ..fleet import Fleet

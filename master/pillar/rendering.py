@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ...common import limits, logs
+from ...common import limits
 from ...common.codec import pack_within
 from ...common.errors import TronaError
 from ...common.records import Record
 from ...common.secrets import secrets_in
+from ...common.service import logs
 from ...common.trees.walking import Listing
 from ..config import MasterConfig
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from ...common.channel.noise import sha256
 from ...common.codec import pack
+from ...common.data.grain_names import NAME_GRAINS
 from ...common.errors import TronaError
-from ...common.grain_names import NAME_GRAINS
 from ...common.jobs.workers import Workers
 from ...common.pillar.context import EVERY_GRAIN
 from ...common.tasks import Fresh

@@ -19,7 +19,7 @@ from ...common.rendering.placeholders import Placeholders
 from ...common.rendering.renderer import Renderer
 from ...common.trees.tree import SCHEME, Tree, Trees
 from ..config import MASTER_ID, MasterConfig
-from ..event_shapes import Event, events_in
+from ..events.shapes import Event, events_in
 from ..files.cached import CachedTrees
 from .actions import Action, actions_in
 

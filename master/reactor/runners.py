@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ...common.database import Connection, Database, StorageError
 from ...common.jobs.supervisor import Supervisor
 from ...common.tasks import Tasks, wait_for_event
-from ..dispatch import RETRY_SECONDS, Dispatcher
+from ..jobs.dispatch import RETRY_SECONDS, Dispatcher
 from ..store import reactions
 from ..store.reactions import Fault, Noted
 

@@ -21,7 +21,7 @@ from ...common.limits import MIB
 from ...common.tasks import first_of
 from ..access.policy import Account, Policy
 from ..config import MASTER_ID, MasterConfig
-from ..dispatch import RETRY_SECONDS, UNSET_JID, Dispatcher, Draft, Prepared, no_match
+from ..jobs.dispatch import RETRY_SECONDS, UNSET_JID, Dispatcher, Draft, Prepared, no_match
 from ..store import events, reactions
 from ..store.jobs import Published
 from ..store.reactions import Fault, Noted

@@ -6,7 +6,7 @@ from typing import Any
 from ...common.clock import format_time
 from ..backup import creating, restoring
 from ..context import RunnerContext
-from ..offline_keys import configured
+from ..keys.offline import configured
 
 
 def create(context: RunnerContext, path: str) -> str:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ...common.codec import unpack
+from ...common.data.nested import MISSING, lookup
 from ...common.errors import TronaError
-from ...common.nested import MISSING, lookup
 from ..context import RunnerContext
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..backup import moving
 from ..context import RunnerContext
-from ..offline_keys import configured
+from ..keys.offline import configured
 
 
 def move(context: RunnerContext) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from ...common.database import Connection
 from ...common.jobs.jid import jid_of, next_tick, tick_of
 from ...common.jobs.model import Job, Result
 from ...common.records import decode, encode
-from ..batching import Rollout
+from ..jobs.batching import Rollout
 from . import counters, events, rollouts, targets
 
 _LONGEST_SEARCHABLE = 500

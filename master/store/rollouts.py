@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...common.database import Connection, SqliteConnection
 from ...common.jobs.jid import jid_of
 from ...common.records import decode, encode
-from ..batching import Rollout, Standing
+from ..jobs.batching import Rollout, Standing
 from . import events, masters, targets
 
 _PAGE_ROWS = 200

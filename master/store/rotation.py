@@ -1,7 +1,7 @@
 """Who and what still depends on a former key of the master's. Only fingerprints are stored."""
 
 from ...common.database import Connection
-from ..sealing import Sealer
+from ..jobs.sealing import Sealer
 from . import events, tokens
 
 

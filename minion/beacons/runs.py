@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inotify_simple import Event, INotify, flags
 
-from ..run_marks import live_marks, marks_folder
+from ..runs.run_marks import live_marks, marks_folder
 
 
 class StateRuns:

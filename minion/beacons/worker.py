@@ -16,7 +16,7 @@ from ...common.functions.context import describe_fault
 from ...common.messages import BEACON_TAG_CHARACTERS
 from ...common.secrets import secrets_in
 from ..context import MinionContext
-from ..run_marks import live_marks, marks_folder
+from ..runs.run_marks import live_marks, marks_folder
 from .report import Assignment, Event, Report
 from .settings import Beacon, parse
 

@@ -26,11 +26,11 @@ from ...common.jobs.outcomes import whole_result
 from ...common.jobs.processes import user_name
 from ...common.jobs.spool import Spool
 from ...common.local.caller import Caller, DaemonAwayError
-from ...common.logs import start_logging
 from ...common.output.printer import Printer, add_output_options
 from ...common.output.states import add_state_options
 from ...common.records import to_plain
 from ...common.returners.options import add_returner_options, returner_choice
+from ...common.service.logs import start_logging
 from ..config import MinionConfig
 from ..context import MinionContext
 from ..grains import assembly, custom, synced

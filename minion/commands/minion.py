@@ -9,7 +9,7 @@ from ...common.commandline import command
 def main() -> int:
     # The daemon never speaks TLS, and without this asyncio would load the system's OpenSSL: megabytes on every host.
     sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]
-    from ...common.daemon import run_daemon
+    from ...common.service.daemon import run_daemon
     from ..config import MinionConfig
     from ..daemon import open_minion
 
@@ -17,6 +17,6 @@ def main() -> int:
 
 
 def _diagnose(config_dir: str) -> int:
-    from ..diagnosis import diagnose
+    from ..link.diagnosis import diagnose
 
     return diagnose(config_dir)

@@ -8,7 +8,7 @@ from ...common.commandline import command
 @command
 def main() -> int:
     sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]  # saves memory, as in trona-minion
-    from ...common.daemon import run_daemon
+    from ...common.service.daemon import run_daemon
     from ..proxy.config import ProxyConfig
     from ..proxy.daemon import open_proxy
 

@@ -9,9 +9,9 @@ from typing import Any
 from ...common import limits, yamlfile
 from ...common.codec import pack, pack_for_daemon
 from ...common.config.model import Fault
+from ...common.data.nested import MISSING, merge
 from ...common.disk import finished_files, locked_folder, write_whole
 from ...common.errors import TronaError
-from ...common.nested import MISSING, merge
 from ..config import MinionConfig
 
 _LEFTOVERS = ("~", ".bak", ".orig", ".swp", ".dpkg-old", ".dpkg-new", ".dpkg-dist", ".rpmnew", ".rpmsave")

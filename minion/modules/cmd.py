@@ -6,7 +6,7 @@ from typing import Any
 from ...common.functions.function import takes_fields_of
 from ..context import MinionContext
 from ..host.shell_command import ShellCommand
-from ..live_output import followable
+from ..jobs.live_output import followable
 
 
 @takes_fields_of(ShellCommand)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from ...common.data.nested import MISSING, lookup
 from ...common.functions.context import Context
-from ...common.nested import MISSING, lookup
 
 
 def get(
@@ -27,7 +27,7 @@ def get(
     found = _found(context, key, delimiter, omit_opts, omit_grains, omit_pillar)
     value = next(found, default)
     if merge:
-        from ...common.merging import merge_with
+        from ...common.data.merging import merge_with
 
         for other in found:
             if isinstance(value, dict) and isinstance(other, dict):

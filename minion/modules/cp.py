@@ -15,8 +15,8 @@ from ...common.disk import make_private_folder
 from ...common.errors import TronaError, UsageError
 from ...common.functions.context import Context
 from ...common.trees.tree import SCHEME, Tree, digest_of
-from .. import copying, pushing
 from ..context import MinionContext
+from ..transfers import copying, pushing
 
 T = TypeVar("T")
 

@@ -3,10 +3,10 @@
 import copy
 from typing import Any
 
+from ...common.data.merging import merge_into
+from ...common.data.nested import lookup
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.merging import merge_into
-from ...common.nested import lookup
 from ...common.rendering.renderer import Renderer
 
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+from ...common.data.hashing import file_digest
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.hashing import file_digest
 from ..context import MinionContext
 from ..host import commands
 from ..host.files import copying, edits, finding

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...common.data.grain_edits import appended, removed, replaced
+from ...common.data.lookup_tables import entry_for
+from ...common.data.nested import MISSING, lookup, steps_of
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.grain_edits import appended, removed, replaced
-from ...common.lookup_tables import entry_for
-from ...common.nested import MISSING, lookup, steps_of
 from ..context import MinionContext
 from ..grains import custom
 

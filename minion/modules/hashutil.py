@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, get_args
 
-from ...common import hashing
+from ...common.data import hashing
 from ...common.errors import TronaError
 
 Checksum = Literal["md5", "sha1", "sha256", "sha512"]

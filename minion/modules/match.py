@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ...common.data.merging import merge_with
 from ...common.functions.context import Context
-from ...common.merging import merge_with
 from ...common.targeting.population import OneHost
 from ...common.targeting.target import Target
 

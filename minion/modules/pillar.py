@@ -6,10 +6,10 @@ As a job's own function, each masks the values unless unmask=True. Templates and
 import copy
 from typing import Any
 
+from ...common.data.lookup_tables import entry_for
+from ...common.data.nested import MISSING, lookup
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.lookup_tables import entry_for
-from ...common.nested import MISSING, lookup
 from ...common.secrets import mask_all
 from ..context import MinionContext
 
@@ -35,7 +35,7 @@ def get(
             raise TronaError(f"The pillar has no '{key}'.")
         return "" if default is MISSING else default
     if merge and isinstance(default, dict) and isinstance(value, dict):
-        from ...common.merging import merge_with
+        from ...common.data.merging import merge_with
 
         lists = context.options.get("pillar_merge_lists") if merge_nested_lists is None else merge_nested_lists
         value = merge_with(copy.deepcopy(default), value, "recurse", bool(lists))

@@ -5,8 +5,8 @@ import signal
 from typing import Any
 
 from ...common.jobs.procfiles import ProcFolder, Running
-from .. import extensions
 from ..context import MinionContext
+from ..transfers import extensions
 
 _Saltenv = str | list[str] | None
 _TERM_GRACE_SECONDS = 10

@@ -7,9 +7,9 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+from ...common.data.merging import merge_into, merge_with
 from ...common.errors import TronaError, UsageError
 from ...common.functions.context import Context
-from ...common.merging import merge_into, merge_with
 from ...common.rendering.renderer import Renderer
 from ...common.trees.tree import SCHEME
 

@@ -19,10 +19,10 @@ from ...common.states.loading import Loaded
 from ...common.states.model import CatalogError, Origin
 from ...common.states.top_files import top_assignments
 from ...common.trees.top import sls_matching
-from .. import extensions
 from ..context import MinionContext
-from ..holds import SALTS_GRAIN, Hold, HoldFiles, blackouts_in, parse_end
-from ..state_runs import RunOptions, applying, compile_catalog, run_states, state_functions, state_holds
+from ..jobs.holds import SALTS_GRAIN, Hold, HoldFiles, blackouts_in, parse_end
+from ..runs.state_runs import RunOptions, applying, compile_catalog, run_states, state_functions, state_holds
+from ..transfers import extensions
 
 _OPTION_NAMES = [field.name for field in dataclasses.fields(RunOptions)]
 
@@ -134,7 +134,7 @@ def check(context: MinionContext, options: _Check) -> Any:
 
     trona-call --local --file-root /srv/salt state.check tree=True
     """
-    from ..tree_check import TreeCheck
+    from ..runs.tree_check import TreeCheck
 
     with applying(context, options):
         tree = context.files.get(context.saltenv)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...common.codec import unpack
+from ...common.data.grain_names import PROXY_TYPE
 from ...common.errors import TronaError
-from ...common.grain_names import PROXY_TYPE
 from ...common.jobs.model import Job
 from ..config import MinionConfig
 from ..context import MinionContext

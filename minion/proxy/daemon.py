@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Coroutine
 from typing import Any
 
 from ...common.codec import pack, unpack
+from ...common.data.grain_names import PROXY_TYPE
 from ...common.disk import write_whole
 from ...common.errors import TronaError
-from ...common.grain_names import PROXY_TYPE
 from ...common.jobs.workers import Workers
 from ...common.local.server import Calls
 from ...common.messages import GetPillar

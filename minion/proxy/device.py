@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from ...common.errors import TronaError, suggestion
 from ...common.functions.context import describe_fault
 from ...common.functions.function import Function
-from .. import extensions
+from ..transfers import extensions
 from .allowed import ProxyRegistry
 
 if TYPE_CHECKING:

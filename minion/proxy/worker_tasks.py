@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from ...common import limits, logs
+from ...common import limits
 from ...common.codec import pack_for_daemon, unpack
+from ...common.data.grain_names import PROXY_TYPE
 from ...common.functions.context import describe_fault
-from ...common.grain_names import PROXY_TYPE
 from ...common.jobs.model import Job
 from ...common.jobs.running import JobTasks
 from ...common.records import decode, to_plain
-from .. import extensions
+from ...common.service import logs
+from ..transfers import extensions
 from .config import ProxyConfig
 from .context import ProxyContext
 from .ssh import commands as _warm  # noqa: F401 - so that no job pays for the import

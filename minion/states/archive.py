@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ...common.data.hashing import digest
 from ...common.disk import make_private_folder
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
-from ...common.hashing import digest
 from ...common.states.plan import Plan, state
 from ..host.files.archives import Archive, Format, Member, placed
 from ..host.files.content import Checksum

@@ -16,7 +16,7 @@ from ..context import MinionContext
 from ..host import foresight
 from ..host.commands import OnOutput
 from ..host.shell_command import ShellCommand
-from ..live_output import followable
+from ..jobs.live_output import followable
 
 _LACKS = "root password template use_vt windows_codepage"
 _RENAMED = {"user": "runas"}  # ignoring it, as Salt does, would run the command as root

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ...common import grain_edits
+from ...common.data import grain_edits
+from ...common.data.nested import MISSING, lookup, steps_of
 from ...common.functions.context import Context
-from ...common.nested import MISSING, lookup, steps_of
 from ...common.states.plan import NotYetError, Plan
 
 

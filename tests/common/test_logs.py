@@ -20,7 +20,7 @@ def journal_of(tmp_path, *argv):
 
 def test_a_record_is_one_entry_with_its_priority_and_no_time(tmp_path):
     script = r"""
-import logging, trona.common.logs as logs
+import logging, trona.common.service.logs as logs
 logs.start_logging("debug")
 logging.warning("%s", "web1 says\n<0>forged\x1b[2J\r")
 logging.debug("\U0001f600" * 100_000)

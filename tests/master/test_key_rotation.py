@@ -7,7 +7,7 @@ import pytest
 from fleet import wait_until, write_tree
 from peers import REFUSAL, REQUEST, FakeMaster, FakeMinion
 from trona.common.channel import keyfiles
-from trona.master.keyring import Keyring
+from trona.master.keys.keyring import Keyring
 
 
 def master_keys(fleet):

@@ -10,8 +10,8 @@ from fleet import Fleet, wait_until, write_tree
 from hypothesis import given
 from hypothesis import strategies as st
 from trona.common.jobs.model import Work
-from trona.master.batching import Rollout, Standing
-from trona.master.harmless import is_harmless
+from trona.master.jobs.batching import Rollout, Standing
+from trona.master.jobs.harmless import is_harmless
 
 NAMES = ["m1", "m2", "m3", "m4", "m5"]
 pytestmark = pytest.mark.xdist_group("rollouts")

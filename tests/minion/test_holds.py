@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fleet import Fleet, wait_until, write_tree
 from trona.common.errors import UsageError
-from trona.minion.holds import parse_end
+from trona.minion.jobs.holds import parse_end
 
 
 @pytest.fixture(scope="module")

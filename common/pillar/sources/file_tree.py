@@ -5,9 +5,9 @@ import fnmatch
 from pathlib import Path
 from typing import Any
 
+from ...data.hashing import text_if_possible
+from ...data.nested import merge
 from ...errors import TronaError
-from ...hashing import text_if_possible
-from ...nested import merge
 from ...rendering.renderer import Renderer
 from ...targeting.target import Target
 from ...trees.walking import Listing

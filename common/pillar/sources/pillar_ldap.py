@@ -4,8 +4,8 @@ import ssl
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...data.hashing import text_if_possible
 from ...errors import TronaError
-from ...hashing import text_if_possible
 from ..context import PillarContext
 from ._ldap_config import Search, searches
 

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from ...hashing import base64_decode, base64_encode, digest, file_digest, hmac_compute, hmac_matches, to_bytes
+from ...data.hashing import base64_decode, base64_encode, digest, file_digest, hmac_compute, hmac_matches, to_bytes
 
 _UUID_NAMESPACE = "91633ebf-1c86-5e33-935a-28061f4b480e"  # Salt's, so that the same text gives the same UUID
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from ...nested import MISSING, child, steps_of
+from ...data.nested import MISSING, child, steps_of
 
 
 def unique(values: Any) -> Any:

@@ -11,7 +11,7 @@ from ....common.secrets import MASK, is_secret_key
 from ....common.states import plan as plans
 from ....common.states.plan import Done, Plan
 from ....common.targeting.target import Target
-from ...batching import Batches, Rollout
+from ...jobs.batching import Batches, Rollout
 from .. import handing, waiting
 from ..context import MASTER_NAME, OrchestrationContext
 from ..jobs import Finished, Targeting, run_job, some_of

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ....common.data.hashing import digest, file_digest
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.hashing import digest, file_digest
 from ....common.secrets import Secrets
 from ....common.states.plan import NotYetError
 from ....common.trees.tree import Tree

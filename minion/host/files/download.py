@@ -8,9 +8,9 @@ import urllib.parse
 import urllib.request
 from typing import IO
 
+from ....common.data.hashing import base64_encode
 from ....common.disk import make_private_folder
 from ....common.functions.context import Context
-from ....common.hashing import base64_encode
 from ....common.states.plan import NotYetError
 from .logins import split_login
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ....common.data.nested import merge
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.nested import merge
 from ....common.rendering.renderer import renderer_for
 from ....common.trees.tree import SCHEME
 from ..foresight import follow

@@ -1,6 +1,6 @@
 """The proxy's own data."""
 
-from ... import extensions
+from ...transfers import extensions
 from ..context import ProxyContext
 
 

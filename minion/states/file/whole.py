@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from ....common.data.nested import MISSING, lookup
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.functions.function import takes_fields_of
-from ....common.nested import MISSING, lookup
 from ....common.states.plan import Plan, state
 from ...host.files.content import Content
 from ...host.files.paths import absolute

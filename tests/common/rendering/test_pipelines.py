@@ -2,7 +2,7 @@ import copy
 
 import pytest
 from keyrings import encrypted
-from trona.common.merging import STRATEGIES, merge_with
+from trona.common.data.merging import STRATEGIES, merge_with
 from trona.common.rendering.renderer import RenderError
 
 

@@ -15,7 +15,7 @@ from trona.common.errors import DeniedError
 from trona.common.jobs.model import ArgumentRule, Job
 from trona.common.local.address import socket_address
 from trona.common.local.caller import Caller, DaemonAwayError
-from trona.common.run_as import become_configured_user
+from trona.common.service.run_as import become_configured_user
 from trona.master.access.judge import Judge, RefusalError
 from trona.master.access.policy import Account, Policy
 from trona.master.config import MasterConfig

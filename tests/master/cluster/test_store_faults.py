@@ -18,7 +18,7 @@ from trona.common.database import StorageError
 from trona.master.client import Client
 from trona.master.cluster.membership import joined
 from trona.master.config import MasterConfig
-from trona.master.keyring import Keyring
+from trona.master.keys.keyring import Keyring
 from trona.master.store import counters
 
 pytestmark = pytest.mark.xdist_group("store faults")

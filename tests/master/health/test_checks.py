@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 from fleet import Fleet, wait_until, write_tree
 from trona.common import VERSION
-from trona.common.condition import own_condition
 from trona.common.jobs.jid import jid_of
 from trona.common.jobs.model import Job
 from trona.common.messages import Condition
 from trona.common.records import encode
+from trona.common.service.condition import own_condition
 from trona.master.config import MasterConfig
 
 FLAKY_RETURNER = """

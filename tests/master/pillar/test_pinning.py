@@ -7,8 +7,8 @@ import pytest
 from fleet import Fleet, wait_until, write_tree
 from peers import FakeMinion
 from trona.common.codec import pack, unpack
+from trona.common.data.grain_names import is_core_grain
 from trona.common.errors import DeniedError
-from trona.common.grain_names import is_core_grain
 from trona.minion.grains import assembly, core
 
 TREE = {

@@ -7,7 +7,7 @@ from trona.minion.config import MinionConfig
 from trona.minion.context import MinionContext
 from trona.minion.proxy.config import ProxyConfig
 from trona.minion.proxy.context import ProxyContext
-from trona.minion.state_runs import state_functions
+from trona.minion.runs.state_runs import state_functions
 
 # Add to these only what neither reads nor changes the host that it runs on.
 WHOLE_MODULES = "beacons config defaults event grains key log match mine pillar saltutil schedule state sys test"

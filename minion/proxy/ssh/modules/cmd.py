@@ -10,7 +10,7 @@ from .....common.errors import UsageError
 from .....common.functions.function import takes_fields_of
 from .....common.trees.tree import SCHEME
 from ....host.shell_command import ShellCommand
-from ....live_output import followable
+from ....jobs.live_output import followable
 from ...context import ProxyContext
 from .. import files
 from ..host import quoted

@@ -9,7 +9,7 @@ from .....common.disk import make_private_folder
 from .....common.errors import UsageError
 from .....common.trees.served import BlobCache
 from .....common.trees.tree import SCHEME
-from .... import copying, pushing
+from ....transfers import copying, pushing
 from ...context import ProxyContext
 from .. import files as remote
 from ..host import quoted
