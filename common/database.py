@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
+STORE_RETRY_SECONDS = 1.0  # for callers that try again after a StorageError
 _UNHURRIED_SECONDS = 0.05
 _COMPLAINT_SECONDS = 60
 _READERS = 3

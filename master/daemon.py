@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Coroutine
 from functools import partial
 from typing import Any
 
-from ..common.database import Database, LinkError, StorageError
+from ..common.database import STORE_RETRY_SECONDS, Database, LinkError, StorageError
 from ..common.disk import make_private_folder
 from ..common.errors import ConfigError
 from ..common.jobs.model import Result
@@ -29,7 +29,7 @@ from .content import Content
 from .events.shipping import EventShipping
 from .fleet import Fleet
 from .health.survey import Survey
-from .jobs.dispatch import RETRY_SECONDS, Dispatcher
+from .jobs.dispatch import Dispatcher
 from .keys.enrolment import Enrolment
 from .keys.keyring import Keyring
 from .minion_calls import MinionCalls
@@ -95,7 +95,7 @@ class Master:
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(self._operators.close)  # a start that fails may be tried again
             await self._fleet.load(config.ret_port)
-            self._dispatcher.started()
+            self._dispatcher.overdue.master_started()
             await self._content.pinning.load()
             make_private_folder(config.pki_path / "minions")
             stack.push_async_callback(self._shipping.drain)
@@ -119,7 +119,7 @@ class Master:
             self._operators.serve(),
             self._enrolment.gateway.shake_hands(),
             self._enrolment.gateway.close_the_silent(),
-            self._dispatcher.name_overdue_outcomes(),
+            self._dispatcher.overdue.run(),
             self._cluster.lead(self._dispatcher.rollouts.run),
             self._fleet.keep_presence(),
             self._supervisor.outbox.run(),
@@ -168,7 +168,7 @@ async def open_master(config: MasterConfig) -> AsyncIterator[Master]:
             except LinkError as fault:
                 if said != (said := str(fault)):
                     log.error("%s. Still trying.", said.rstrip("."))
-            await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.sleep(STORE_RETRY_SECONDS)
         yield master
 
 

@@ -6,13 +6,13 @@ import logging
 from ..common.channel.endpoint import handler_table
 from ..common.clock import uptime
 from ..common.codec import check_nesting, pack, unpack_bounded
-from ..common.database import Database, StorageError
+from ..common.database import STORE_RETRY_SECONDS, Database, StorageError
 from ..common.errors import ProtocolError, UnavailableError, UsageError
 from ..common.messages import Answer, BeaconEvent, Condition, Deliver, Grains, Hello, Ping, Progress, SendEvent, Taken
 from .content import Content
 from .events.rules import LONGEST_TAG, check_form, check_is_free
 from .fleet import Fleet
-from .jobs.dispatch import RETRY_SECONDS, Dispatcher
+from .jobs.dispatch import Dispatcher
 from .network.peer import Peer
 from .network.quota import RateLimit
 from .store import events, health, minions
@@ -48,7 +48,7 @@ class MinionCalls:
     def on_leave(self, peer: Peer) -> None:
         if self._fleet.online.get(peer.minion) is peer:
             self._fleet.left(peer)
-            self._dispatcher.contact_lost(peer.minion)
+            self._dispatcher.overdue.contact_lost(peer.minion)
 
     def _ping(self, peer: Peer, message: Ping) -> float:
         return uptime()
@@ -73,12 +73,12 @@ class MinionCalls:
                 has_new_ledger = await recorded
                 break
             except StorageError:
-                await asyncio.sleep(RETRY_SECONDS)
+                await asyncio.sleep(STORE_RETRY_SECONDS)
                 recorded = self._store.write(minions.connected, peer.minion, self._fleet.contacts[peer.minion])
         if has_new_ledger:
             self._dispatcher.changed()
         self._dispatcher.rollouts.look_at()
-        await self._dispatcher.send_open_jobs(peer)
+        await self._dispatcher.sender.send_open_jobs(peer)
 
     def _grains(self, peer: Peer, message: Grains) -> asyncio.Future[None]:
         self._fleet.grains.set(peer.minion, message.grains)

@@ -19,7 +19,8 @@ from .content import Content
 from .events.log import follow
 from .events.rules import check_form, check_is_free
 from .fleet import Fleet
-from .jobs.dispatch import Dispatcher, UnconfirmedError
+from .jobs.choosing import UnconfirmedError
+from .jobs.dispatch import Dispatcher
 from .keys.enrolment import Enrolment
 from .keys.trust_calls import TrustCalls
 from .requests import (

@@ -84,7 +84,7 @@ class Follower:
             dispatcher.rollouts.add(job)
         dispatcher.changed(news.get("event", ()))
         for job, minions, are_queued in news.get("send", ()):
-            dispatcher.send_stored(job, minions, are_queued=are_queued)
+            dispatcher.sender.send_stored(job, minions, are_queued=are_queued)
 
     async def _catch_up(self) -> None:
         await self._refresh({*self._fleet.ids, *await self._store.read(portraits.everyone)})

@@ -4,12 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 
-from ...common.database import Database, StorageError
+from ...common.database import STORE_RETRY_SECONDS, Database, StorageError
 from ...common.tasks import wait_for_event
 from ..store import rollouts
 from ..store.rollouts import Turn
 
-_RETRY_SECONDS = 1.0
 _LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
 
 
@@ -53,7 +52,7 @@ class Rollouts:
         try:
             turn = await store.write(rollouts.advance, job, self._is_connected)
         except StorageError:
-            turn = Turn([], due=time.time() + _RETRY_SECONDS)
+            turn = Turn([], due=time.time() + STORE_RETRY_SECONDS)
         if turn.is_over:
             del self._due[job]
         elif turn.due:

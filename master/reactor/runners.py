@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import Iterable
 
-from ...common.database import Connection, Database, StorageError
+from ...common.database import STORE_RETRY_SECONDS, Connection, Database, StorageError
 from ...common.jobs.supervisor import Supervisor
 from ...common.tasks import Tasks, wait_for_event
-from ..jobs.dispatch import RETRY_SECONDS, Dispatcher
+from ..jobs.dispatch import Dispatcher
 from ..store import reactions
 from ..store.reactions import Fault, Noted
 
@@ -35,7 +35,7 @@ class Runners:
             try:
                 wait = await self._turn_over(store)
             except StorageError:
-                wait = RETRY_SECONDS
+                wait = STORE_RETRY_SECONDS
             await wait_for_event(self.noted, wait)
 
     async def _turn_over(self, store: Database) -> float | None:
@@ -44,7 +44,7 @@ class Runners:
         held = {jid for jid in begun if jid in self._starting or self._supervisor.holds(jid)}
         room = max(self._dispatcher.config.reactor_worker_threads - len(held), 0)
         if len(held) == len(begun) and not (are_waiting and room):
-            return _POLL_SECONDS if are_waiting else RETRY_SECONDS if begun else None
+            return _POLL_SECONDS if are_waiting else STORE_RETRY_SECONDS if begun else None
 
         def turn_over(db: Connection) -> tuple[list[Fault], list[Noted]]:
             faults = reactions.close_runners(db, set(begun) - held)
@@ -59,7 +59,7 @@ class Runners:
 
     async def _start(self, noted: Noted) -> None:
         try:
-            if job := self._dispatcher.unseal(*noted):
+            if job := self._dispatcher.sender.unseal(*noted):
                 await self._supervisor.start(job)
             else:
                 reason = "Not started: its pillar was sealed with a master key that is gone."

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 
 from ...common.codec import unpack
-from ...common.database import Connection, Database, StorageError
+from ...common.database import STORE_RETRY_SECONDS, Connection, Database, StorageError
 from ...common.errors import DeniedError, TronaError
 from ...common.jobs.model import REACTOR_USER, Cause, Job
 from ...common.jobs.supervisor import Supervisor
@@ -21,7 +21,8 @@ from ...common.limits import MIB
 from ...common.tasks import first_of
 from ..access.policy import Account, Policy
 from ..config import MASTER_ID, MasterConfig
-from ..jobs.dispatch import RETRY_SECONDS, UNSET_JID, Dispatcher, Draft, Prepared, no_match
+from ..jobs.choosing import no_match
+from ..jobs.dispatch import UNSET_JID, Dispatcher, Draft, Prepared
 from ..store import events, reactions
 from ..store.jobs import Published
 from ..store.reactions import Fault, Noted
@@ -65,7 +66,7 @@ class Reactor:
                 except (StorageError, WorkerError, OSError) as fault:
                     if not isinstance(fault, StorageError):  # the store reports its own
                         log.error("The reactor cannot render, and will try again: %r", fault)
-                    await asyncio.sleep(RETRY_SECONDS)
+                    await asyncio.sleep(STORE_RETRY_SECONDS)
 
     async def _until_reconfigured(self, store: Database) -> None:
         config = self._config
@@ -173,7 +174,7 @@ class _Reader:
     def _noted(self, action: Action) -> Noted:
         work = {name: getattr(action.request, name) for name in ("fun", "arg", "kwarg", "cause")}
         job = Job(**work, jid=UNSET_JID, tgt=MASTER_ID, user=REACTOR_USER, local=True)
-        return Noted(job.masked(), self._dispatcher.seal(job))
+        return Noted(job.masked(), self._dispatcher.sender.seal(job))
 
     def _prepared(self, batch: _Batch) -> Iterator[Prepared]:
         for draft in batch.drafts:
