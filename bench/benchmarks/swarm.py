@@ -19,7 +19,7 @@ from tests.fleet import wait_until, write_tree
 from .. import BenchError
 from ..fleets import Fleet, Timed
 from ..installations import CHECKOUT
-from ..swarm.member import ROLES, STATES, name_of
+from ..swarm.member import ROLES, STATES
 from ..table import Figure
 from ..trial import Trial
 
@@ -30,6 +30,7 @@ _MEMBERS_A_PROCESS = 2500  # each takes four descriptors
 _PATIENCE_SECONDS = 900
 _IDLE_SECONDS = 20
 _MOST_MB = 600
+_REAL_MINION = "m1"  # in processes of its own, so that it does not wait for the swarm's turn
 _MESSAGES_TO_AGE = 520
 _PILLAR = {
     "top.sls": "base:\n  '*': [common]\n" + "".join(f"  'G@role:{role}': [{role}]\n" for role in ROLES),
@@ -41,7 +42,7 @@ _PILLAR = {
 def measure(trial: Trial) -> Iterator[Figure]:
     costs = []
     for size in (max(1, trial.options.swarm // 10), trial.options.swarm):
-        with trial.fleet(0, {"log_level": "warning"}, start=False) as fleet:
+        with trial.fleet(1, {"log_level": "warning"}, start=False) as fleet:
             swarm = _Swarm(trial, fleet, size)
             swarm.start()
             if not costs:
@@ -83,7 +84,7 @@ class _Swarm:
     def start(self) -> None:
         fleet = self._fleet
         write_tree(fleet.pillar_root, _PILLAR)
-        fleet.master.start()
+        fleet.start()
         for first in range(0, self._size, _MEMBERS_A_PROCESS):
             share = (
                 fleet.folder / "swarm",
@@ -107,7 +108,7 @@ class _Swarm:
         yield Figure("PSS of the idle master", self._fleet.pss(self._fleet.master) / 1e6, "MB", most=_MOST_MB)
 
     def _jobs(self) -> Iterator[Figure]:
-        median, client, one = self._trial.median_ms, self._client, name_of(0)
+        median, client, one = self._trial.median_ms, self._client, _REAL_MINION
         took = median(partial(_timed, self._ask_all, "test.ping"), None)
         yield Figure("Ping of all, from Python", took / 1000, "s", most=1.5)
         before = self._cpu_seconds()
@@ -128,7 +129,8 @@ class _Swarm:
         master.stop()
         began = time.perf_counter()
         master.start()
-        one = wait_until(lambda: next(iter(self._online()), None), _PATIENCE_SECONDS)
+        one = _REAL_MINION
+        wait_until(lambda: self._client.cmd(one, "test.ping", timeout=30) == {one: True}, _PATIENCE_SECONDS)
         with _meanwhile(lambda: pings.append(_timed(self._client.cmd, one, "test.ping").seconds)):
             self._wait_until_all_online()
         yield Figure("All connected after a master restart", time.perf_counter() - began, "s", most=30)
@@ -145,7 +147,9 @@ class _Swarm:
 
     def _ask_all(self, fun: str) -> None:
         """A client gets only results that are stored."""
-        succeeded = sum(result["success"] for result in self._client.cmd_iter("*", fun, timeout=_PATIENCE_SECONDS))
+        succeeded = sum(
+            result["success"] for result in self._client.cmd_iter("*.example.test", fun, timeout=_PATIENCE_SECONDS)
+        )
         if succeeded != self._size:
             raise BenchError(f"{fun} succeeded on {succeeded:,} of {self._size:,}:\n{self._fleet.master.log[-2000:]}")
 
@@ -156,7 +160,7 @@ class _Swarm:
 
     def _wait_until_all_online(self) -> None:
         give_up = time.monotonic() + _PATIENCE_SECONDS
-        while len(self._online()) < self._size:
+        while len(self._online()) <= self._size:
             if time.monotonic() > give_up:
                 raise BenchError(f"The swarm did not connect:\n{self._fleet.master.log[-2000:]}")
             time.sleep(1)  # the list is work for the master too
