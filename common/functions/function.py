@@ -39,6 +39,11 @@ def public_members(module: ModuleType, homes: tuple[str, ...]) -> dict[str, Call
     }
 
 
+@functools.cache
+def _fields_of(record: Callable[..., Any]) -> list[Parameter]:
+    return list(inspect.signature(record).parameters.values())
+
+
 def takes_fields_of(record: Callable[..., R]) -> Callable[[Callable[[C, R], T]], Callable[..., T]]:
     """For functions that share their parameters: each is written to take one dataclass, and shows its fields."""
 
@@ -47,14 +52,10 @@ def takes_fields_of(record: Callable[..., R]) -> Callable[[Callable[[C, R], T]],
         def with_fields(context: C, /, *args: Any, **kwargs: Any) -> T:
             return implementation(context, record(*args, **kwargs))
 
-        first = next(iter(inspect.signature(implementation).parameters.values()))
+        own = inspect.signature(implementation)
+        first = next(iter(own.parameters.values()))
         context = first.replace(name="_context", kind=Parameter.POSITIONAL_ONLY)  # a field may be named `context`
-        fields, returns = (
-            inspect.signature(record).parameters.values(),
-            inspect.signature(implementation).return_annotation,
-        )
-        signature = inspect.Signature([context, *fields], return_annotation=returns)
-        with_fields.__signature__ = signature  # type: ignore[attr-defined]
+        with_fields.__signature__ = own.replace(parameters=[context, *_fields_of(record)])  # type: ignore[attr-defined]
         return with_fields
 
     return decorate

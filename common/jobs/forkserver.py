@@ -103,7 +103,7 @@ def _work(daemon: socket.socket, tasks: dict[str, Any]) -> None:
 
 
 def _next_request(daemon: socket.socket) -> bytes | None:
-    with contextlib.suppress(ConnectionError), daemon.makefile("rb") as requests:
+    with contextlib.suppress(ConnectionError), open(daemon.fileno(), "rb", closefd=False) as requests:
         size = int.from_bytes(requests.read(LENGTH_BYTES))
         if len(request := requests.read(size)) == size:
             return request

@@ -14,7 +14,7 @@ from ..errors import ConfigError
 from ..functions.context import Context
 from ..functions.execution import execute
 from ..records import decode, encode, from_plain
-from ..service.logs import mask_with, start_logging
+from ..service.logs import mask_with, set_level, start_logging
 from .model import Job, Result
 from .outcomes import Outcome
 from .spool import RETURNER_ERRORS_SUFFIX, Spool
@@ -37,7 +37,10 @@ class JobTasks(Generic[S]):
         returners are done."""
         job, pid = from_plain(plain_job, Job), os.getpid()
         context = self._make_context(job, setup)
-        _log_like_the_daemon(context)
+        if context.config.log_file or not logging.root.handlers:
+            _log_like_the_daemon(context)
+        else:  # the fork server's handler will do, and a new one costs a short job a twentieth
+            set_level(context.config.log_level)
         mask_with(context.secrets.mask)
         result = execute(job, context)
         if os.getpid() != pid:  # the function forked, and this copy is not the job

@@ -1,11 +1,13 @@
 """A state run, for a person: what changed and what failed, and then a summary."""
 
-import argparse
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .formats import nested
 from .text import CYAN, GREEN, RED, YELLOW, printable
+
+if TYPE_CHECKING:  # a job loads this module for its progress lines
+    from argparse import ArgumentParser, Namespace
 
 _MODES = ("full", "terse", "mixed", "changes", "filter")
 _SLOWEST = 10
@@ -13,7 +15,7 @@ _SLOWEST = 10
 Paint = Callable[[str, str], str]
 
 
-def add_state_options(parser: argparse.ArgumentParser, *, profile: bool = True) -> None:
+def add_state_options(parser: "ArgumentParser", *, profile: bool = True) -> None:
     add, modes = parser.add_argument, [*_MODES, *(f"{mode}_id" for mode in _MODES)]
     add("--state-output", "--state_output", choices=modes, metavar="MODE", help="full, terse, mixed or changes")
     add("--state-verbose", "--state_verbose", type=_boolean, metavar="BOOL", help="show unchanged states too")
@@ -23,11 +25,13 @@ def add_state_options(parser: argparse.ArgumentParser, *, profile: bool = True) 
 
 def _boolean(word: str) -> bool:
     if word.lower() not in ("true", "false"):
-        raise argparse.ArgumentTypeError("give True or False")
+        from argparse import ArgumentTypeError
+
+        raise ArgumentTypeError("give True or False")
     return word.lower() == "true"
 
 
-def shows_unchanged(options: argparse.Namespace) -> bool:
+def shows_unchanged(options: "Namespace") -> bool:
     """Naming a mode brings back Salt's default, since `changes` and `terse` are about how to show every state."""
     return bool(options.state_output) if options.state_verbose is None else bool(options.state_verbose)
 
@@ -74,7 +78,7 @@ def one_line(tag: str, report: dict[str, Any], *, by_id: bool = False) -> str:
     return line.replace("\n", "\\n")
 
 
-def describe_run(minion: str, reports: dict[str, Any], options: argparse.Namespace, paint: Paint) -> Iterator[str]:
+def describe_run(minion: str, reports: dict[str, Any], options: "Namespace", paint: Paint) -> Iterator[str]:
     mode, _, by_id = (options.state_output or "full").partition("_")
     for tag, report in sorted(reports.items(), key=lambda item: item[1]["__run_num__"]):
         verdict, colour = _verdict(report)

@@ -4,7 +4,6 @@ from typing import Any
 
 import msgspec
 
-from ..config.loading import explain_type_fault
 from ..errors import UsageError
 
 Condition = str | bool | dict[str, Any]
@@ -49,6 +48,8 @@ def controls_in(arguments: dict[str, Any]) -> Controls:
     try:
         return msgspec.convert(given, Controls, strict=False)
     except msgspec.ValidationError as error:
+        from ..config.loading import explain_type_fault
+
         raise UsageError(f"{explain_type_fault(error)}.") from None
 
 

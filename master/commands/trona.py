@@ -1,5 +1,10 @@
 """trona: run a function on minions. Its usual path imports little, since start-up is most of its time."""
 
+# ruff: noqa: E402
+import gc
+
+gc.set_threshold(200_000)  # its imports and its results leave nothing to collect
+
 import argparse
 import os
 import sys

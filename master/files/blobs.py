@@ -34,7 +34,9 @@ class Blobs:
 
     def add(self, pieces: Iterable[bytes]) -> str:
         digest = hashlib.sha256()
-        descriptor, temporary = tempfile.mkstemp(prefix=TEMPORARY_PREFIX, dir=make_private_folder(self.path))
+        if not self.path.is_dir():
+            make_private_folder(self.path)
+        descriptor, temporary = tempfile.mkstemp(prefix=TEMPORARY_PREFIX, dir=self.path)
         try:
             with open(descriptor, "wb") as file:
                 for piece in pieces:

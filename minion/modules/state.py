@@ -27,33 +27,34 @@ from ..transfers import extensions
 _OPTION_NAMES = [field.name for field in dataclasses.fields(RunOptions)]
 
 
-@dataclasses.dataclass
+# Each method that a dataclass gets is compiled again in every job, so these do without two.
+@dataclasses.dataclass(eq=False, repr=False)
 class _AnySls(RunOptions):
     mods: list[str] | None = None
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class _Check(_AnySls):
     tree: bool = False
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class _SomeSls(RunOptions):
     mods: list[str]
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class _OneId(RunOptions):
     id_: str
     mods: list[str]
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class _Top(RunOptions):
     topfn: str
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class _High(RunOptions):
     data: dict[str, Any]
 

@@ -31,7 +31,7 @@ _PROGRESS_SECONDS = 0.3
 _MOST_PROGRESS_LINES = 200
 
 
-@dataclasses.dataclass(kw_only=True)
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class RunOptions:
     test: bool | None = None
     pillar: dict[str, Any] | None = None
