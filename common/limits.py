@@ -21,6 +21,7 @@ MESSAGE_ITEMS = 2 * VALUE_ITEMS
 YAML_ALIAS_NODES = 1_000_000
 COMPILED_TEMPLATE_BYTES = 64 * MIB
 MATCH_SECONDS = 0.5
+MASTER_RESTART_SECONDS = 60.0  # for which a client waits
 
 
 def in_mib(size: int) -> str:

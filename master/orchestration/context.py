@@ -13,13 +13,13 @@ from ...common.functions.context import Context
 from ...common.functions.function import Function
 from ...common.functions.registry import Registry
 from ...common.jobs.model import Job
+from ...common.limits import MASTER_RESTART_SECONDS
 from ...common.local.caller import Caller, NotRunningError
 from ...common.pillar.context import PillarContext
 from ...common.secrets import secrets_in
 from ...common.states.binding import Bound
 from ...common.states.catalog import Catalog
 from ...common.trees.served import ServedTrees
-from ..client import MASTER_RESTART_SECONDS
 from ..config import MasterConfig
 from ..context import RunnerContext
 from .journal import Journal

@@ -17,6 +17,7 @@ from ...common.functions.registry import Registry
 from ...common.jobs.jid import jid_of, next_tick, tick_of
 from ...common.jobs.model import Job, Result
 from ...common.jobs.outcomes import Outcome
+from ...common.limits import MASTER_RESTART_SECONDS
 from ...common.output.states import one_line
 from ...common.records import to_plain
 from ...common.secrets import secrets_in
@@ -24,7 +25,6 @@ from ...common.states.catalog import Catalog
 from ...common.states.loading import Loaded
 from ...common.states.model import CatalogError, Origin
 from ...common.states.runner import Run
-from ..client import MASTER_RESTART_SECONDS
 from ..context import RunnerContext
 from .context import MASTER_NAME, OrchestrationContext
 from .handing import known_values

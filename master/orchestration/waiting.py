@@ -6,10 +6,10 @@ import time
 from collections.abc import Generator, Iterator
 from typing import Any
 
+from ...common.limits import MASTER_RESTART_SECONDS
 from ...common.states.controls import listed
 from ...common.states.ordering import with_requisites
 from ...common.states.plan import Done
-from ..client import MASTER_RESTART_SECONDS
 from .context import OrchestrationContext
 from .jobs import some_of
 

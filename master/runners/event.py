@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from ..client import MASTER_RESTART_SECONDS
+from ...common.limits import MASTER_RESTART_SECONDS
 from ..context import RunnerContext
 
 

@@ -10,14 +10,18 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..common.codec import pack, unpack
-from ..common.errors import NoMatchError, NotStartedError, OutcomeUnknownError, UnavailableError, UsageError
-from ..common.jobs.outcomes import WholeResult, whole_result
-from ..common.local.address import config_dir_from
-from ..common.local.caller import Caller, DaemonAwayError, NotRunningError
-from ..common.returners.names import Names, in_order
+from ...common.codec import pack, unpack
+from ...common.errors import NoMatchError, NotStartedError, OutcomeUnknownError, UnavailableError, UsageError
+from ...common.jobs.outcomes import WholeResult, whole_result
+from ...common.limits import MASTER_RESTART_SECONDS
+from ...common.local.address import config_dir_from
+from ...common.local.caller import Caller, DaemonAwayError, NotRunningError
+from ...common.returners.names import Names, in_order
+from .events import EventStream
+from .jobs import PublishedJob, StoredJob
 
-MASTER_RESTART_SECONDS = 60.0
+__all__ = ["Client", "EventStream", "PublishedJob", "StoredJob"]
+
 _RETRY_SECONDS = 0.1
 
 Tgt = str | Sequence[str]
@@ -81,7 +85,7 @@ class Client:
         conceal: bool = False,
         words: bool = False,
         follow: bool = True,
-    ) -> "PublishedJob":
+    ) -> PublishedJob:
         """Start a job. `timeout` is the time that a target has to take it, and `queue` holds it that long
         for offline ones. With `words`, `arg` is parsed like a command line. `batch` makes it a rollout. With `output`,
         commands' lines go to the job's `on_output`. `confirm` is asked about a count of hosts past `confirm_over`.
@@ -115,14 +119,9 @@ class Client:
             "subset": subset,
             "confirmed": 0 if confirm else None,
         }
-        header, pages = self._hand_over(request)
-        while confirm and "confirm" in header:
-            if not confirm(header["confirm"]):
-                raise NotStartedError("Not confirmed, so nothing was run.")
-            header, pages = self._hand_over(request | {"confirmed": header["confirm"]})
-        return PublishedJob(self.master, header, pages)
+        return self._start(request, confirm)
 
-    def attach(self, jid: str) -> "PublishedJob":
+    def attach(self, jid: str) -> PublishedJob:
         """A job that was started earlier, with its results so far and to come, and its commands' output."""
         header, pages = self.master.open("watch", {"jid": jid, "output": True})
         return PublishedJob(self.master, header | {"targets": sorted(header["targets"]), "offline": []}, pages)
@@ -132,6 +131,14 @@ class Client:
         outcome, or None for one that has not confirmed within `timeout` seconds."""
         outcomes: dict[str, str | None] = self.master.call("cancel", {"jid": jid, "timeout": timeout})
         return outcomes
+
+    def _start(self, request: dict[str, Any], confirm: Callable[[int], bool] | None) -> PublishedJob:
+        header, pages = self._hand_over(request)
+        while confirm and "confirm" in header:
+            if not confirm(header["confirm"]):
+                raise NotStartedError("Not confirmed, so nothing was run.")
+            header, pages = self._hand_over(request | {"confirmed": header["confirm"]})
+        return PublishedJob(self.master, header, pages)
 
     def _hand_over(self, request: dict[str, Any]) -> tuple[Any, Iterator[Any]]:
         try:
@@ -149,20 +156,13 @@ class Client:
             "Before you run it again, look for it with: trona-run jobs.list_jobs"
         )
 
-    def lookup(self, jid: str) -> "StoredJob":
+    def lookup(self, jid: str) -> StoredJob:
         """A job as it stands now, without waiting for anything."""
-        stored = StoredJob()
-        for item in self.master.stream("watch", {"jid": jid, "follow": False}):
-            if isinstance(item, dict):
-                stored.job = item.get("job", stored.job)
-                stored.states |= item.get("targets", {})
-            else:
-                stored.results |= {result["id"]: result for _, result in _read_page(stored.job, item)}
-        return stored
+        return StoredJob(self.master.stream("watch", {"jid": jid, "follow": False}))
 
     def events(
         self, tag: str = "*", after: int | None = None, *, follow: bool = True, patience: float = 0
-    ) -> "EventStream":
+    ) -> EventStream:
         """Events whose tag matches a glob, from now or from after a number. It outlasts restarts of the master.
 
         `patience` is the seconds to wait for a master that is away at the start.
@@ -175,107 +175,3 @@ class Client:
         """The accepted minions that a target matches."""
         matches: list[str] = self.master.call("preview", {"tgt": tgt, "tgt_type": tgt_type, "delimiter": delimiter})
         return matches
-
-
-class EventStream:
-    """Gives maps of `number`, `time`, `tag` and `data`."""
-
-    def __init__(self, master: Caller, request: dict[str, Any], patience: float) -> None:
-        self._master = master
-        header, self._pages = master.open("events", request, patience=patience)
-        self._request = request | {"after": header["after"]}
-        self.has_gap: bool = header["has_gap"]  # retention has dropped some of the events asked for
-        self._events: Iterator[dict[str, Any]] = iter(())  # the rest of a page
-
-    def __iter__(self) -> "EventStream":
-        return self
-
-    def __next__(self) -> dict[str, Any]:
-        # No generator of its own: in a cycle with this object, it would keep a dropped stream's connection open.
-        from .events.shapes import events_in
-
-        while (event := next(self._events, None)) is None:
-            try:
-                page = next(self._pages)
-            except DaemonAwayError:
-                header, self._pages = self._master.open("events", self._request, patience=MASTER_RESTART_SECONDS)
-                self.has_gap |= header["has_gap"]
-            else:
-                *_, self._request["after"], _, gone_to = page
-                self.has_gap |= bool(gone_to)
-                self._events = events_in(page)
-        return event
-
-    def close(self) -> None:
-        self._events = self._pages = iter(())  # the connection ends with its last reference
-
-
-class StoredJob:
-    def __init__(self) -> None:
-        self.job: dict[str, Any] = {}
-        self.states: dict[str, str] = {}  # by target: waiting, queued, sent, running, unknown or done
-        self.results: dict[str, WholeResult] = {}
-
-
-class PublishedJob:
-    def __init__(self, master: Caller, header: dict[str, Any], pages: Iterator[Any]) -> None:
-        self.jid: str = header["job"]["jid"]
-        self.targets: list[str] = header["targets"]
-        self.offline: list[str] = header["offline"]
-        # Called with a minion and lines from its state run, each with whether it tells of a change or a failure.
-        self.on_progress: Callable[[str, list[tuple[bool, str]]], None] | None = None
-        self.on_output: Callable[[str, str], None] | None = None  # a minion, and whole lines from its command
-        self._job = header["job"]
-        self._master = master
-        self._pages = pages
-
-    def results(self) -> Iterator[WholeResult]:
-        """One result for each target, through restarts of the master.
-
-        `unknown` ones come last, since the real result may yet arrive while other targets are running.
-        """
-        awaited, unknown = set(self.targets), {}
-        for result in self._follow():
-            minion = result["id"]
-            if minion in awaited:
-                unknown[minion] = result
-                if result["outcome"] != "unknown":
-                    awaited.remove(minion)
-                    yield unknown.pop(minion)
-            if len(awaited) == len(unknown):
-                break
-        reason = f"Outcome unknown: the master has stopped. Ask again later with: trona-run jobs.lookup_jid {self.jid}"
-        for minion in sorted(awaited):
-            yield unknown.get(minion) or whole_result(self._job, minion, {"outcome": "unknown", "value": pack(reason)})
-
-    def _follow(self) -> Iterator[WholeResult]:
-        pages, self._pages, after = self._pages, iter(()), 0
-        while True:
-            try:
-                for page in pages:
-                    if isinstance(page, dict):
-                        self._pass_on(**page)
-                        continue
-                    for after, result in _read_page(self._job, page):  # noqa: B007 - read after the loop
-                        yield result
-            except DaemonAwayError:
-                pass
-            try:
-                _, pages = self._master.open(
-                    "watch", {"jid": self.jid, "after": after}, patience=MASTER_RESTART_SECONDS
-                )
-            except DaemonAwayError:
-                return
-
-    def _pass_on(self, minion: str, lines: list[tuple[bool, str]], output: str = "") -> None:
-        if minion in self.targets:
-            if lines and self.on_progress:
-                self.on_progress(minion, lines)
-            if output and self.on_output:
-                self.on_output(minion, output)
-
-
-def _read_page(job: dict[str, Any], page: list[Any]) -> Iterator[tuple[int, WholeResult]]:
-    for number, minion, packed, returner_errors in page:
-        later = {"returner_errors": unpack(returner_errors)} if returner_errors else {}
-        yield number, whole_result(job, minion, unpack(packed) | later)
