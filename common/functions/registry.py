@@ -72,6 +72,11 @@ class Registry:
         """Whether a call of the module may run a user's or a package's code. Nothing is loaded to tell."""
         return bool(self._sources_for(module))
 
+    @property
+    def has_loaded_users_code(self) -> bool:
+        """Merely looking for a function runs its file, and its `__virtual__`."""
+        return bool(self._loaded)
+
     def module_names(self) -> set[str]:
         return {*_built_in_modules(self._package), *self.user_files, *(source.own_name for source in self._installed)}
 

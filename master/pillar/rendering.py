@@ -52,7 +52,7 @@ def render(config: MasterConfig, minion: str, grains: dict[str, Any], pillarenv:
         done.failed_source = fault.source if isinstance(fault, PillarError) else "the merged pillar"
         done.fault = context.secrets.mask(str(fault))
     done.grains_read, done.grains_matched = sorted(context.watched_grains.read), sorted(context.grains_matched)
-    done.is_pure = context.is_repeatable and not done.fault
+    done.is_pure = context.is_repeatable and not (done.fault or context.functions.has_loaded_users_code)
     if done.is_pure and all(tree.is_settled for tree in compiler.trees.values()):
         done.reads = {
             saltenv: TreeReads(stamps=tree.stamps, names=list(tree.files) if tree.was_listed else None)

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import textwrap
 
 import pytest
 from fleet import Fleet, wait_until, write_tree
@@ -159,6 +160,23 @@ def test_a_process_that_has_run_a_users_code_renders_no_other_pillar(running, se
     serve("#!py\nimport os\ndef run():\n    return {'pid': os.getpid()}")
     pids = {running.client.cmd("web1", "pillar.get", ["pid"], {"unmask": True})["web1"] for _ in range(3)}
     assert len(pids) == 3
+
+
+def test_a_users_module_that_is_only_looked_for_passes_nothing_to_the_next_pillar(fleet):
+    module = """
+        import os
+        __virtualname__ = "site"
+        def __virtual__():
+            return os.environ.setdefault("FIRST_ID", __grains__["id"]) == __grains__["id"]
+        def name():
+            return "site"
+    """
+    write_tree(fleet.folder / "modules", {"site.py": textwrap.dedent(module)})
+    write_tree(fleet.pillar, {"top.sls": TOP, "a.sls": "is_own: {{ 'site.name' in salt }}"})
+    fleet.master.configure(module_dirs=[str(fleet.folder / "modules")])
+    fleet.start()
+    with FakeMinion(fleet.port, "one").join() as one, FakeMinion(fleet.port, "two").join() as two:
+        assert [unpack(minion.call("GetPillar")["data"]) for minion in (one, two)] == [{"is_own": True}] * 2
 
 
 def test_a_minion_cannot_ask_as_another(running, serve):
