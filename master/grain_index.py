@@ -11,6 +11,7 @@ from ..common.errors import TronaError
 _MOST_COLUMNS = 64
 _MOST_NAMES = 2000
 _MOST_SHARED = 20_000
+_MOST_SHARED_BYTES = 8 * limits.MIB
 _LARGEST_SHARED_BYTES = 16 * limits.KIB
 
 
@@ -38,6 +39,7 @@ class GrainIndex:
         self._by_minion: dict[str, dict[str, bytes]] = {}
         self._hashes: dict[str, int] = {}
         self._shared: dict[bytes, bytes] = {}  # recent values, so that hosts which are alike hold one copy
+        self._shared_bytes = 0
         self._names: Counter[str] = Counter()  # with how many minions have each
         self._columns: dict[str, _Column] = {}
 
@@ -58,12 +60,7 @@ class GrainIndex:
         if not (self._trusted or is_checked):
             _check(packed)
         self.remove(minion)
-        if len(self._shared) > _MOST_SHARED:
-            self._shared.clear()
-        grains = self._by_minion[minion] = {
-            name: self._shared.setdefault(value, value) if len(value) <= _LARGEST_SHARED_BYTES else value
-            for name, value in split_map(packed)
-        }
+        grains = self._by_minion[minion] = {name: self._one_copy(value) for name, value in split_map(packed)}
         self._hashes[minion] = hash(packed)
         self._names.update(grains.keys())
         for name in self._columns.keys() & grains.keys():
@@ -88,6 +85,16 @@ class GrainIndex:
         if len(self._columns) > _MOST_COLUMNS:
             del self._columns[next(iter(self._columns))]
         return column.groups.values()
+
+    def _one_copy(self, value: bytes) -> bytes:
+        if len(value) > _LARGEST_SHARED_BYTES:
+            return value
+        if value not in self._shared:
+            if len(self._shared) > _MOST_SHARED or self._shared_bytes > _MOST_SHARED_BYTES:
+                self._shared, self._shared_bytes = {}, 0  # it holds values that no minion has any more
+            self._shared[value] = value
+            self._shared_bytes += len(value)
+        return self._shared[value]
 
     def _build(self, name: str) -> _Column:
         column = _Column()
