@@ -1,10 +1,8 @@
 """Replacing a file in one step, and the plan of any edit to one."""
 
 import contextlib
-import errno
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -13,7 +11,7 @@ from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.secrets import MASK, Secrets
 from ...common.states.plan import NotYetError, Plan
-from .attributes import copy_extended_attributes
+from .drafts import draft_of, finish, open_no_link
 from .foresight import PathInfo, content_of, follow
 
 LARGEST_DIFF_BYTES = 1024 * 1024
@@ -58,51 +56,18 @@ def replace_file(
 
     The draft is private until it has its final owner. `check` is given its path, and may raise to stop.
     """
-    descriptor, draft = tempfile.mkstemp(
-        prefix=".trona-", suffix=os.path.splitext(path)[1][:20], dir=os.path.dirname(path)
-    )
-    try:
-        with open(descriptor, "wb") as file:
-            if isinstance(content, bytes):
-                file.write(content)
-            else:
-                with content.open("rb") if isinstance(content, Path) else content as source:
-                    shutil.copyfileobj(source, file)
-            file.flush()
-            os.fchown(descriptor, info.uid, info.gid)
-            copy_extended_attributes(like or path, descriptor)
-            os.fchmod(descriptor, info.mode)
-            if os.path.lexists(path) or os.getpid() not in _unsynced:
-                os.fsync(descriptor)
-            else:  # no older content is at stake, so start the write to disk now and wait for it later
-                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-                _unsynced[os.getpid()].append(path)
-        if check:
-            check(draft)
-        _put_in_place(draft, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(draft)
-
-
-def _put_in_place(draft: str, path: str) -> None:
-    try:
-        os.replace(draft, path)
-    except OSError as error:
-        if error.errno != errno.EBUSY:
-            raise
-        # A file that is mounted by itself, as /etc/hosts is in a container, can only be written through.
-        with open(draft, "rb", opener=open_no_link) as source, open(path, "r+b", opener=open_no_link) as target:
-            status = os.fstat(source.fileno())
-            os.fchown(target.fileno(), status.st_uid, status.st_gid)
-            os.fchmod(target.fileno(), status.st_mode)
-            shutil.copyfileobj(source, target)
-            target.truncate()
-
-
-def open_no_link(path: str, flags: int) -> int:
-    """An opener for a folder that another user can write to: it follows no link, and waits for no pipe."""
-    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    with draft_of(path, check=check) as file:
+        if isinstance(content, bytes):
+            file.write(content)
+        else:
+            with content.open("rb") if isinstance(content, Path) else content as source:
+                shutil.copyfileobj(source, file)
+        finish(file, info.uid, info.gid, info.mode, like=like or path)
+        if os.path.lexists(path) or os.getpid() not in _unsynced:
+            os.fsync(file.fileno())
+        else:  # no older content is at stake, so start the write to disk now and wait for it later
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            _unsynced[os.getpid()].append(path)
 
 
 def diff(before: bytes, after: bytes) -> str:

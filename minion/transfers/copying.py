@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ...common.codec import pack
-from ...common.disk import TEMPORARY_PREFIX, make_private_folder
+from ...common.disk import make_private_folder
 from ...common.errors import TronaError
 from ...common.trees.tree import Entry, Tree, digest_of
-from ..host.attributes import copy_extended_attributes
+from ..host.drafts import PRIVATE, draft_of, finish
 
 _HOW_TO_MAKE = "Make it, or pass makedirs=True (to trona-cp, --chunked)."
 _KEEP_SECONDS = 7 * 86400
@@ -25,7 +25,6 @@ def replacing(dest: str, *, makedirs: bool, new_mode: int = 0o666) -> Iterator[B
     """A file to fill, which then takes the place of `dest`, or of what it links to, with that one's owner and mode."""
     path = os.path.realpath(dest) if os.path.islink(dest) else dest
     folder = os.path.dirname(path) or "."
-    temporary = f"{folder}/{TEMPORARY_PREFIX}{os.urandom(8).hex()}"
     try:
         if not os.path.isdir(folder):
             if not makedirs:
@@ -34,25 +33,13 @@ def replacing(dest: str, *, makedirs: bool, new_mode: int = 0o666) -> Iterator[B
         old = os.stat(path) if os.path.exists(path) else None
         if old and not stat.S_ISREG(old.st_mode):
             raise TronaError(f"Cannot write {dest}: it is not a regular file.")
-        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else new_mode), "wb") as file:
+        with draft_of(path, PRIVATE if old else new_mode) as file:
             yield file
             if old:
-                _inherit(file, path, old)
-        os.replace(temporary, path)
-    except BaseException as error:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
-        if isinstance(error, OSError):
-            raise TronaError(f"Cannot write {dest}: {error.strerror}.") from None
-        raise
-
-
-def _inherit(file: BinaryIO, path: str, old: os.stat_result) -> None:
-    file.flush()
-    os.fchown(file.fileno(), old.st_uid, old.st_gid)
-    copy_extended_attributes(path, file.fileno())
-    os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
-    os.fsync(file.fileno())  # or a power cut could leave neither version
+                finish(file, old.st_uid, old.st_gid, stat.S_IMODE(old.st_mode), like=path)
+                os.fsync(file.fileno())  # or a power cut could leave neither version
+    except OSError as error:
+        raise TronaError(f"Cannot write {dest}: {error.strerror}.") from None
 
 
 def copy(source: Path, dest: str, *, makedirs: bool, new_mode: int = 0o666) -> None:

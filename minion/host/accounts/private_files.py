@@ -15,9 +15,10 @@ from typing import Any
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.states.plan import NotYetError, Plan
+from ..drafts import open_no_link
 from ..files.paths import ancestors, is_within
 from ..foresight import PathInfo, follow, look
-from ..writing import open_no_link, replace_file
+from ..writing import replace_file
 
 _MOST_LINKS = 40
 

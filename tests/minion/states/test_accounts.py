@@ -253,6 +253,17 @@ def test_a_hosts_file_that_is_mounted_by_itself_is_written_through(machine):
     assert shown(machine, "cat /run/hosts") == "127.0.0.1 localhost\n10.0.0.1 b"
 
 
+def test_a_file_that_is_mounted_by_itself_is_copied_through(machine):
+    machine.write("/run/motd", "an old and longer text")
+    machine.run("mkdir -p /mnt/own; touch /mnt/own/motd; mount --bind /run/motd /mnt/own/motd")
+    write_tree(machine.files, {"motd": "new"})
+    try:
+        assert call(machine, "cp.get_file", "salt://motd", "/mnt/own/motd") == "/mnt/own/motd"
+    finally:
+        machine.run("umount /mnt/own/motd")
+    assert shown(machine, "ls -A /mnt/own; cat /run/motd") == "motd\nnew"
+
+
 def test_the_functions(machine):
     assert call(machine, "group.add", "fn", "4400") is True
     assert call(machine, "user.add", "ida", "uid=4401", "groups=fn,adm", "fullname=Ida B") is True
