@@ -51,10 +51,12 @@ async def wait_for_event(event: asyncio.Event, seconds: float | None) -> bool:
     return event.is_set()
 
 
-async def first_of(signals: list[asyncio.Event], seconds: float | None) -> None:
+async def first_of(signals: list[asyncio.Event], seconds: float | None) -> bool:
+    """Whether any was set in time."""
     waits = [asyncio.create_task(signal.wait()) for signal in signals]
     try:
-        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        return bool(done)
     finally:
         for wait in waits:
             wait.cancel()

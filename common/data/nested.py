@@ -54,3 +54,10 @@ def merge(
             merge(old, value, choose) if isinstance(old, Mapping) and isinstance(value, Mapping) else choose(old, value)
         )
     return merged
+
+
+def listed_arguments(declared: Any) -> tuple[list[Any], dict[str, Any]]:
+    """A call's arguments as YAML gives them: a map of named ones, or a list in which each map holds named ones."""
+    members = declared if isinstance(declared, list) else [] if declared is None else [declared]
+    named = {key: value for member in members if isinstance(member, dict) for key, value in member.items()}
+    return [member for member in members if not isinstance(member, dict)], named

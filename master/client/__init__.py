@@ -10,9 +10,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...common.codec import pack, unpack
 from ...common.errors import NoMatchError, NotStartedError, OutcomeUnknownError, UnavailableError, UsageError
-from ...common.jobs.outcomes import WholeResult, whole_result
+from ...common.jobs.outcomes import WholeResult
 from ...common.limits import MASTER_RESTART_SECONDS
 from ...common.local.address import config_dir_from
 from ...common.local.caller import Caller, DaemonAwayError, NotRunningError

@@ -16,7 +16,7 @@ from ...common.messages import Answer, Ping, Run, Taken
 from ...common.secrets import Secrets
 from ...common.targeting.population import OneHost
 from ...common.targeting.target import Target
-from ...common.tasks import Tasks
+from ...common.tasks import Tasks, first_of
 from ..context import MinionContext
 from ..grains.live import LiveGrains
 from ..link.session import MasterSession
@@ -48,12 +48,7 @@ class _Undecided:
 
     async def wait_for(self, event: asyncio.Event, seconds: float) -> bool:
         """Whether the event, or a cancellation, came in time."""
-        waits = [asyncio.create_task(either.wait()) for either in (event, self._cancelled)]
-        try:
-            return bool((await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED))[0])
-        finally:
-            for wait in waits:
-                wait.cancel()
+        return await first_of([event, self._cancelled], seconds)
 
 
 class Intake:

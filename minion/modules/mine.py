@@ -5,6 +5,7 @@ from typing import Any
 
 from ...common import limits
 from ...common.codec import check_nesting, pack_within, unpack_complete
+from ...common.data.nested import listed_arguments
 from ...common.errors import TronaError
 from ...common.functions.context import Context, describe_fault
 from ...common.targeting.target import Target
@@ -59,7 +60,7 @@ def update(context: Context, clear: bool = False, mine_functions: dict[str, Any]
     entries, faults = {}, []
     for name, definition in mine_functions.items():
         try:
-            entries[str(name)] = _entry(context, str(name), *_arguments(definition))
+            entries[str(name)] = _entry(context, str(name), *listed_arguments(definition))
         except Exception as error:  # noqa: BLE001 - the edge of one mine function
             faults.append(f"{name}: {describe_fault(error, name)}")
     _ask(context, "MineSend", {"entries": entries, "replace_all": clear and not faults})
@@ -94,13 +95,6 @@ def _ask(context: Context, request: str, body: dict[str, Any]) -> Any:
     if isinstance(context.config, MinionConfig) and context.config.is_masterless:
         return LocalMine(context).answer(request, body)
     return context.ask_master(request, body)
-
-
-def _arguments(definition: Any) -> tuple[list[Any], dict[str, Any]]:
-    """A definition is a map of named arguments, or a list in which each map holds named ones."""
-    members = definition if isinstance(definition, list) else [definition] if definition is not None else []
-    named = {key: value for member in members if isinstance(member, dict) for key, value in member.items()}
-    return [member for member in members if not isinstance(member, dict)], named
 
 
 def _entry(context: Context, name: str, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ reload:                          reload:
 
 from typing import Any, NamedTuple
 
+from ...common.data.nested import listed_arguments
 from ...common.errors import TronaError, closest
 from ...common.functions.context import Context
 from ...common.output.states import is_state_run
@@ -82,9 +83,7 @@ def _calls(context: Context, name: str, arguments: dict[str, Any]) -> list[_Call
 
 
 def _dotted_call(function: str, arguments: dict[str, Any]) -> _Call:
-    members = listed(arguments[function])
-    kwargs = {key: value for member in members if isinstance(member, dict) for key, value in member.items()}
-    args = [member for member in members if not isinstance(member, dict)]
+    args, kwargs = listed_arguments(arguments[function])
     return _Call(function.partition(":")[0], args, kwargs, [key for key in arguments if "." not in key])
 
 
