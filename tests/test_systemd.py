@@ -175,3 +175,11 @@ def test_an_ordinary_user_runs_a_fleet_but_cannot_command_the_systems(host):
         "mkdir ~/etc; echo 'master: localhost' > ~/etc/minion; trona-minion -c ~/etc", user="ada", check=78
     )
     assert "root_dir" in refused.stderr
+
+
+def test_an_ordinary_user_applies_a_tree_with_modules_and_needs_no_config(host):
+    host.run("useradd --create-home bea; cp -r /mnt/clone/examples /home/bea/")
+    dry_run = documented_commands("Trona")[2]
+    script = f"cd; export TRONA_CONFIG_DIR=~\n{dry_run}{dry_run.replace('test=True', '')}"
+    assert "would change=3" in host.run(script, user="bea").stdout
+    host.run("test -f /home/bea/.cache/trona/example/app.conf")

@@ -120,7 +120,15 @@ def _with_options(config: MinionConfig, options: argparse.Namespace) -> MinionCo
     for key, folder in (("file_roots", options.file_root), ("pillar_roots", options.pillar_root)):
         if folder:
             changes[key] = {"base": [os.path.abspath(folder)]}
+    if options.local and _lacks_the_default_cache(config):
+        changes["cachedir"] = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "trona")
     return msgspec.structs.replace(config, **changes)
+
+
+def _lacks_the_default_cache(config: MinionConfig) -> bool:
+    """An ordinary user who tries a tree needs a place for its modules, and should need no config for that."""
+    is_default = config.root_dir == "/" and not config.cachedir
+    return is_default and os.geteuid() != 0 and not os.access(config.cache_path, os.W_OK)
 
 
 def _job(config: MinionConfig, words: list[str]) -> Job:
