@@ -59,7 +59,7 @@ def installed(tmp_path_factory):
         pytest.skip("a bundle needs micromamba")
     folder = tmp_path_factory.mktemp("bundle")
     files = copy_source(folder / "clone") / "dist"
-    building, unpacking = documented_commands("With an old Python, or no internet")
+    building, unpacking = documented_commands("Bundles", "docs/install.md")
     output_of("sh", "-ec", building, cwd=files.parent)
     fleet = Fleet(folder, ret_port=4507, auto_accept=True, file_roots={"base": [str(files)]})
     with booted({"/mnt": files}, reboots=True) as host, contextlib.closing(fleet):
@@ -115,7 +115,7 @@ def test_the_bundles_python_trusts_the_hosts_authorities(site):
 def test_an_upgrade_returns_its_result_and_spares_a_running_jobs_code(site):
     before = site.daemons_release()
     waiting = site.start("cmd.run 'until [ -e /run/finish ]; do sleep 0.05; done; readlink /proc/$PPID/exe'")
-    [upgrade] = documented_commands("Upgrade")
+    [upgrade] = documented_commands("Upgrading", "docs/install.md")
     assert "Installed Trona" in site.operator(upgrade).stdout
     assert site.daemons_release() == site.current_release() != before
     site.host.run("sh /root/trona.run; touch /run/finish")  # a second install, which clears old releases away
