@@ -37,7 +37,6 @@ from .store import mine
 
 class Content:
     def __init__(self, config: MasterConfig, store: Database, fleet: Fleet, workers: Workers) -> None:
-        self._store = store
         self._fleet = fleet
         self.files = FileServer(config)
         receiver, uploads = Receiver(), Uploads(self.files, store if fleet.cluster.is_shared else None)
@@ -55,7 +54,10 @@ class Content:
             MineSend: lambda peer, message: self._mine.send(peer.minion, message),
             MineDelete: lambda peer, message: store.write(mine.delete, peer.minion, message.names),
         }
-        self.for_operators: Calls = {
+        self.for_operators = self._operators_calls(uploads)
+
+    def _operators_calls(self, uploads: Uploads) -> Calls:
+        return {
             "environments": (Record, lambda request, uid: self._environments()),
             "manifest": (
                 GetManifest,

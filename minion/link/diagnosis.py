@@ -50,7 +50,7 @@ def _show_masters(config: MinionConfig, daemon: LinkStatus | Finding) -> LinkSta
         if len(masters) > 1:
             print("Master {} of {}, {} port {}:".format(number, len(masters), *master))
         if master in probed and master != _master_in_use(daemon):
-            _show(*(each for each in probed[master] if not (daemon is _TOO_OLD and each.step == "minion key")))
+            _show(*probed[master])
         elif len(masters) > 1:
             _show(Finding("session", "The daemon uses this one."))
     return daemon
@@ -58,7 +58,6 @@ def _show_masters(config: MinionConfig, daemon: LinkStatus | Finding) -> LinkSta
 
 _NOT_RUNNING = Finding("daemon", "It is not running with this config folder.", "Start it: systemctl start trona-minion")
 _STUCK = Finding("daemon", "It is running, but does not answer.", "Restart it: systemctl restart trona-minion")
-_TOO_OLD = Finding("daemon", "It is of an older release, and cannot say if it is connected.", _STUCK.remedy)
 
 
 def _ask_daemon(config_dir: str) -> LinkStatus | Finding:
@@ -67,10 +66,8 @@ def _ask_daemon(config_dir: str) -> LinkStatus | Finding:
         return from_plain(Caller(MinionConfig.role, config_dir).call("link"), LinkStatus)
     except DaemonAwayError:
         return _NOT_RUNNING
-    except TimeoutError:
+    except (TimeoutError, UsageError):
         return _STUCK
-    except UsageError:
-        return _TOO_OLD
     finally:
         socket.setdefaulttimeout(None)
 
@@ -100,7 +97,7 @@ def _conclude(daemon: LinkStatus | Finding, code_if_not: int) -> int:
     else:
         remedy = "It keeps trying, and connects by itself once the faults above are mended. Its log has more."
         _show(Finding("daemon", f"It is running, and not connected. {daemon.trouble}".strip(), remedy))
-    print("Not known to be connected." if daemon is _TOO_OLD else "Not connected.")
+    print("Not connected.")
     return code_if_not
 
 

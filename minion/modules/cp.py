@@ -238,7 +238,7 @@ def recv(
     from ...common.trees.served import BlobCache
 
     entries = copying.entries_to_receive(files, folders, dest)
-    is_single = len(files) == 1 and not folders and "/" not in next(iter(files))
+    is_single = copying.is_one_file(files, folders)
     places = {name: _inside_if_folder(dest, name) if is_single else os.path.join(dest, name) for name in files}
     stale = [name for name in files if not copying.holds(places[name], entries[name])]
     makedirs = chunked or not is_single or dest.endswith("/")

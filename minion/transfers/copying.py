@@ -64,6 +64,11 @@ def entries_to_receive(files: dict[str, list[Any]], folders: list[str], dest: st
     return entries
 
 
+def is_one_file(files: dict[str, list[Any]], folders: list[str]) -> bool:
+    """Whether trona-cp's destination may name the file itself, and not only a folder to put it in."""
+    return len(files) == 1 and not folders and "/" not in next(iter(files))
+
+
 def holds(dest: str, entry: Entry) -> bool:
     with contextlib.suppress(OSError):
         return os.path.isfile(dest) and os.path.getsize(dest) == entry.size and digest_of(dest) == entry.digest

@@ -49,7 +49,7 @@ def recv(
 ) -> dict[str, bool]:
     """The proxy's side of trona-cp."""
     entries = copying.entries_to_receive(files, folders, dest)
-    is_single = len(files) == 1 and not folders and "/" not in next(iter(files))
+    is_single = copying.is_one_file(files, folders)
     makedirs = chunked or not is_single or dest.endswith("/")
     inside = remote.full_path(dest if is_single else posixpath.join(dest, ""))
     places = []
