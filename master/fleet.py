@@ -65,7 +65,10 @@ class Fleet(_Indexed):
 
     def is_online(self, minion: str) -> bool:
         """At any master."""
-        return minion in self.online or (self.is_expected(minion) and self.contacts[minion].master != self.cluster.name)
+        if minion in self.online:
+            return True
+        master = self.contacts[minion].master if self.is_expected(minion) else self.cluster.name
+        return master != self.cluster.name and master not in self.cluster.absent
 
     def adopt(self, minion: str, contact: Contact | None, grains: bytes | None) -> None:
         """What the store holds. Of a minion that is here, or was last, this master knows better."""
@@ -80,7 +83,7 @@ class Fleet(_Indexed):
                 self.grains.set(minion, grains, is_checked=True)
 
     def is_expected(self, minion: str) -> bool:
-        """Whether the minion was online when the master last stopped, and has time left to come back."""
+        """Whether the minion was online when its master stopped, and has time left to come back."""
         return minion in self.contacts and self.contacts[minion].online
 
     def arrived(self, peer: Peer, hello: Hello) -> None:
@@ -106,7 +109,7 @@ class Fleet(_Indexed):
         try:
             await asyncio.sleep(CONTACT_GRACE_SECONDS)
             for minion, contact in self.contacts.items():
-                if contact.online and not self.is_online(minion):
+                if contact.online and contact.master == self.cluster.name and minion not in self.online:
                     self._set_offline(minion, contact.last_seen)
             while True:
                 await asyncio.sleep(_LAST_SEEN_SECONDS)

@@ -76,6 +76,11 @@ class Timetable:
         self._started += seconds
         self._requeue()
 
+    @property
+    def owed_starts(self) -> set[str]:
+        """The entries whose `run_on_start` has yet to come out."""
+        return set(self._to_run_now)
+
     def next_time(self) -> float | None:
         return -math.inf if self._to_run_now else self._queue[0][0] if self._queue else None
 

@@ -16,6 +16,7 @@ class Alone:
     def __init__(self, store: Database) -> None:
         self.store = store
         self.settled_store = store  # refuses writes just after an outage, until everybody has been given more time
+        self.absent = {""}  # masters that hold no session, whatever the rows say; a lone one has no name
 
     def services(self) -> list[Coroutine[Any, Any, None]]:
         return []

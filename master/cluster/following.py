@@ -6,6 +6,7 @@ import logging
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
+from ...common.clock import uptime
 from ...common.database import Database, StorageError
 from ...common.jobs.model import Result
 from ...common.messages import Progress
@@ -35,6 +36,7 @@ class Follower:
         self._dispatcher = dispatcher
         self._content = content
         self._place: int | None = None  # the last announcement read; None while all must be read again
+        self._started = uptime()
         self._has_gap = False
         self._in_doubt: set[str] = set()  # minions
         self._has_news = asyncio.Event()
@@ -115,14 +117,12 @@ class Follower:
         contact = self._fleet.contacts.get(minion)
         if not (contact and contact.online and contact.master != self._name):
             return False
-        if not await self._store.read(masters.may_answer, contact.master):
-            return False
         return bool(await self.notes.ask(contact.master, "session", minion, seconds=CLONE_CHECK_SECONDS + 0.5))
 
     async def _clear_away(self, store: Database) -> None:
         while True:
             await asyncio.sleep(BEAT_SECONDS)
             with contextlib.suppress(StorageError):
-                if orphans := await store.write(masters.clear_away):
+                if orphans := await store.write(masters.clear_away, uptime() - self._started):
                     log.warning("A master has gone, and %d of its minions have not come to another.", len(orphans))
                     await self._refresh(orphans)

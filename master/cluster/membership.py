@@ -14,7 +14,7 @@ from ...common.database import Connection, Database, LinkError, StorageError
 from ..config import MasterConfig
 from ..jobs.sealing import Sealer
 from ..keys.keyring import Keyring
-from ..store import masters, portraits, rotation
+from ..store import claims, masters, portraits, rotation
 from ..store.masters import Member
 from ..store.opening import open_engine
 from .alone import Alone, Duty
@@ -40,7 +40,6 @@ class Membership(Alone):
         self.member = Member(self.name, f"{socket.gethostname()}:{config.ret_port}")
         self.on_beat: Callable[[bool], None] = lambda after_gap: None
         self.on_cut_off: Callable[[], None] = lambda: None
-        self.is_first = False  # no other master was running when this one started
         self._term = 0  # as the leader
         self._term_changed = asyncio.Event()
         self._is_hanging = False
@@ -54,10 +53,13 @@ class Membership(Alone):
                 rotation.set_shared_finger(db, finger := keyring.finger)
             return finger
 
+        def first_beat(db: Connection) -> masters.Beat:
+            if not masters.connected(db):
+                claims.owe_every_start(db)
+            return masters.beat(db, self.member)
+
         keyring.take_up(await self.store.write(agree_on_key))
-        self.is_first, self._term = await self.store.write(
-            lambda db: (not masters.connected(db), masters.beat(db, self.member))
-        )
+        self._term, self.absent = await self.store.write(first_beat)
 
     def services(self) -> list[Coroutine[Any, Any, None]]:
         return [self._beat_regularly()]
@@ -96,11 +98,12 @@ class Membership(Alone):
                 self._missed_a_beat(last_beat)
             self._is_hanging = False
             try:
-                self._set_term(beat.result())
+                term, self.absent = beat.result()
             except StorageError:
                 has_failed = True
                 self._missed_a_beat(last_beat)
                 continue
+            self._set_term(term)
             if has_failed:
                 log.info("The store is back.")
             # A master skips its own announcements, so it would never act on a commit that it thinks has failed.

@@ -30,7 +30,9 @@ class Notes:
         self._tasks = Tasks()
 
     async def ask(self, master: str, kind: str, *values: Any, seconds: float) -> Any:
-        """None if that master does not answer in time."""
+        """None if that master does not answer in time. One that has missed its heartbeats is not waited for."""
+        if not await self._membership.store.read(masters.may_answer, master):
+            return None
         number, answer = os.urandom(8), asyncio.get_running_loop().create_future()
         self._asked[number] = answer
         try:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ...common.clock import uptime
 from ...common.database import Connection, Database, StorageError
 from ...common.jobs.model import Job
 from ...common.jobs.outcomes import Outcome
@@ -17,8 +16,7 @@ from ...common.scheduling.entry import Entry
 from ...common.scheduling.scheduler import Scheduler
 from ...common.scheduling.timetable import Action, Cursor, Timetable
 from ..config import MASTER_ID
-from ..store import claims
-from ..store.masters import GONE_SECONDS
+from ..store import claims, masters
 from .membership import BEAT_SECONDS, Membership
 
 _NEVER_STARTED = "Not started: the master lost its store while it claimed this run."
@@ -49,28 +47,27 @@ class SharedScheduler(Scheduler):
 
     async def refresh(self) -> None:
         fenced = self._fenced  # only what is read in the present term may be acted on
-        changes, cursors, tallies = await self.database.read(_snapshot)
+        changes, cursors, tallies, owed = await self.database.read(_snapshot)
         definitions = Definitions(self.definitions.configured, changes)
         if fenced and definitions.changes != changes:
             await fenced.write(_drop_outdated_changes, definitions.configured)
         if definitions.changes != self.definitions.changes:
             await self.load(definitions)
         if not self._is_in_step:
-            self._adopt(cursors, leads=fenced is not None and fenced is self._fenced)
-        if self._is_in_step and self.timetable.cursors != cursors:
+            self._adopt(cursors, owed, leads=fenced is not None and fenced is self._fenced)
+        if self._is_in_step and (self.timetable.cursors, self.timetable.owed_starts) != (cursors, owed):
             await self._save_cursors()
         self.last_outcomes |= {name: it.last_outcome for name, it in tallies.items() if it.last_outcome != "running"}
 
     async def run_now(self, entry: Entry) -> tuple[str, str | None]:
         return await self._claim_and_start(Action(entry, time.time(), self.timetable.cursors[entry.name]), None)
 
-    def _adopt(self, cursors: Mapping[str, Cursor], *, leads: bool) -> None:
+    def _adopt(self, cursors: Mapping[str, Cursor], owed: set[str], *, leads: bool) -> None:
         """This master has been up since `_opened`, so what fell due while nobody led is late, and not missed."""
-        entries, is_first = self.timetable.entries, leads and self._membership.is_first
+        entries = self.timetable.entries
         self.timetable = Timetable(cursors, MASTER_ID, self._opened)
-        self.timetable.load(entries, self._now(), begun=() if is_first else cursors)
-        if leads:
-            self._is_in_step, self._membership.is_first = True, False
+        self.timetable.load(entries, self._now(), begun=cursors.keys() - owed)
+        self._is_in_step = leads
 
     def _next_time(self) -> float | None:
         return super()._next_time() if self._is_in_step else None
@@ -103,6 +100,8 @@ class SharedScheduler(Scheduler):
             if fenced and Definitions(configured, state.changes(db)).changes != changes:
                 raise _EditedError
             cursor = action.cursor if fenced else state.cursors(db).get(name, action.cursor)
+            if fenced and not action.skip_reason:
+                claims.drop_owed_start(db, name)
             running = [each.job for each in claims.listing(db) if not each.outcome and each.job.jid not in ended]
             if reason := known_reason or over_maxrunning(job, running):
                 state.note_skips(db, name, cursor, action.runs, reason, time.time())
@@ -111,7 +110,7 @@ class SharedScheduler(Scheduler):
                 claims.add(db, job, master)
             return reason
 
-        by = uptime() + GONE_SECONDS  # after a longer pause, the others have given the run up
+        by = masters.start_by()
         try:
             reason = await (fenced or self.database).write(claim)
         except _EditedError:
@@ -145,7 +144,7 @@ class SharedScheduler(Scheduler):
     async def _save_cursors(self) -> None:
         if self._fenced and self._is_in_step:
             with contextlib.suppress(StorageError):  # `refresh` tries again
-                await self._fenced.write(state.save_cursors, dict(self.timetable.cursors))
+                await self._fenced.write(_save_timetable, dict(self.timetable.cursors), self.timetable.owed_starts)
 
     def _note_outcome(self, job: Job, outcome: Outcome) -> None:
         if job.schedule:
@@ -157,8 +156,13 @@ class _EditedError(Exception):
     """Another master has changed the schedule since this one read it."""
 
 
-def _snapshot(db: Connection) -> tuple[dict[str, state.Change], dict[str, Cursor], dict[str, state.Tally]]:
-    return state.changes(db), state.cursors(db), state.tallies(db)
+def _snapshot(db: Connection) -> tuple[dict[str, state.Change], dict[str, Cursor], dict[str, state.Tally], set[str]]:
+    return state.changes(db), state.cursors(db), state.tallies(db), claims.owed_starts(db)
+
+
+def _save_timetable(db: Connection, cursors: Mapping[str, Cursor], owed: set[str]) -> None:
+    state.save_cursors(db, cursors)
+    claims.set_owed_starts(db, owed)
 
 
 def _drop_outdated_changes(db: Connection, configured: Mapping[str, Any]) -> None:

@@ -55,6 +55,9 @@ class EventShipping:
 
     async def lead(self, store: Database) -> None:
         """On a shared store. A leader that is stopping ships what is left, and one that was deposed cannot."""
+        # It may lead again in the same term, where no check would stop its former shippers from repeating the new.
+        await self._tasks.finish(_DRAIN_SECONDS)
+        await store.write(events.extent)  # behind the writes of their places
         self._shipping_store = store
         try:
             await self.configure(self._config)

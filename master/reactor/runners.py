@@ -8,7 +8,7 @@ from ...common.database import STORE_RETRY_SECONDS, Connection, Database, Storag
 from ...common.jobs.supervisor import Supervisor
 from ...common.tasks import Tasks, wait_for_event
 from ..jobs.dispatch import Dispatcher
-from ..store import reactions
+from ..store import masters, reactions
 from ..store.reactions import Fault, Noted
 
 log = logging.getLogger(__name__)
@@ -50,17 +50,18 @@ class Runners:
             faults = reactions.close_runners(db, set(begun) - held)
             return reactions.report(db, faults), reactions.give_turns(db, room)
 
+        by = masters.start_by() if self._dispatcher.config.store else None
         faults, given = await store.write(turn_over)
         log_faults(faults)
         for noted in given:
             self._starting.add(noted.job.jid)
-            self._tasks.start(self._start(noted))
+            self._tasks.start(self._start(noted, by))
         return 0
 
-    async def _start(self, noted: Noted) -> None:
+    async def _start(self, noted: Noted, by: float | None) -> None:
         try:
             if job := self._dispatcher.sender.unseal(*noted):
-                await self._supervisor.start(job)
+                await self._supervisor.start(job, by=by)
             else:
                 reason = "Not started: its pillar was sealed with a master key that is gone."
                 await self._supervisor.refuse(noted.job, "failed", reason)

@@ -1,6 +1,6 @@
 """Scheduled runs on a shared store. A run is claimed before it starts, and the claim lasts until it has ended."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -24,6 +24,24 @@ class Claim(NamedTuple):
 
 def add(db: Connection, job: Job, master: str) -> None:
     db.execute("INSERT INTO schedule_claims VALUES (?, ?, ?)", (job.jid, master, encode(job.masked())))
+
+
+def owed_starts(db: Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT name FROM schedule_owed")}
+
+
+def set_owed_starts(db: Connection, names: Iterable[str]) -> None:
+    db.execute("DELETE FROM schedule_owed")
+    db.executemany("INSERT INTO schedule_owed VALUES (?)", [(name,) for name in names])
+
+
+def owe_every_start(db: Connection) -> None:
+    """The leader then drops the entries that have no `run_on_start`."""
+    set_owed_starts(db, state.cursors(db))
+
+
+def drop_owed_start(db: Connection, name: str) -> None:
+    db.execute("DELETE FROM schedule_owed WHERE name = ?", (name,))
 
 
 def listing(db: Connection) -> list[Claim]:

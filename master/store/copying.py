@@ -12,7 +12,7 @@ from . import schema, tally
 from .postgres import Postgres, PostgresConnection
 
 _IN_LEDGER = ("schedule", "schedule_changes")  # where a lone master keeps them
-_OF_RUNNING_MASTERS = ("masters", "announcements")
+_OF_RUNNING_MASTERS = ("masters", "announcements", "schedule_owed")
 
 
 class _Table(NamedTuple):

@@ -8,6 +8,7 @@ import time
 from typing import Any, NamedTuple
 
 from ...common import VERSION
+from ...common.clock import uptime
 from ...common.codec import unpack
 from ...common.database import Connection, StorageError
 from . import counters, minions, targets
@@ -19,6 +20,7 @@ _ANNOUNCEMENTS_KEPT_SECONDS = 60
 _DEPARTED_KEPT_SECONDS = 86400
 _NOTE_PIECE = 7000  # a notification's payload is under 8,000 bytes
 _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
+_CONNECTED = "SELECT application_name FROM pg_stat_activity WHERE datname = current_database()"
 
 Subjects = dict[str, list[Any]]  # by kind
 
@@ -44,8 +46,13 @@ class News(NamedTuple):
     subjects: Subjects | None  # None if some were missed
 
 
-def beat(db: Connection, member: Member) -> int:
-    """Say that this master lives, and lead if no other does. Gives its term as the leader, or 0."""
+class Beat(NamedTuple):
+    term: int  # as the leader, or 0
+    absent: set[str]  # the masters that have stopped or were killed, and the nameless one of a moved store
+
+
+def beat(db: Connection, member: Member) -> Beat:
+    """Say that this master lives, and lead if no other does."""
     [now] = db.execute(_NOW).fetchone()
     if _was_out(db):  # nobody could write, so silence since then says nothing of any master or minion
         db.execute("UPDATE masters SET seen = ?", (now,))
@@ -55,12 +62,13 @@ def beat(db: Connection, member: Member) -> int:
         " SET seen = excluded.seen, clock_lead = excluded.clock_lead",
         (*member, VERSION, now, time.time() - now),
     )
+    absent = {"", *(name for (name,) in db.execute(f"SELECT name FROM masters WHERE name NOT IN ({_CONNECTED})"))}
     leader = db.execute("SELECT name, term FROM masters WHERE term > 0 AND seen > ?", (now - LEASE_SECONDS,)).fetchone()
-    if not leader or (leader[0] != member.name and not is_connected(db, leader[0])):
+    if not leader or leader[0] in absent:
         leader = member.name, (counters.get(db, "term") or 0) + 1
         counters.raise_to(db, "term", leader[1])
         db.execute("UPDATE masters SET term = CASE name WHEN ? THEN ? ELSE 0 END", leader)
-    return int(leader[1]) if leader[0] == member.name else 0
+    return Beat(int(leader[1]) if leader[0] == member.name else 0, absent)
 
 
 def listing(db: Connection) -> list[Listed]:
@@ -83,8 +91,8 @@ def listing(db: Connection) -> list[Listed]:
 
 def connected(db: Connection) -> list[Member]:
     """The paused ones too."""
-    rows = db.execute("SELECT name, label FROM masters ORDER BY label").fetchall()
-    return [Member(name, label) for name, label in rows if is_connected(db, name)]
+    rows = db.execute(f"SELECT name, label FROM masters WHERE name IN ({_CONNECTED}) ORDER BY label")
+    return list(map(Member._make, rows))
 
 
 def _was_out(db: Connection) -> bool:
@@ -100,8 +108,7 @@ def check_is_settled(db: Connection) -> None:
 
 def is_connected(db: Connection, name: str) -> bool:
     """A master that was killed or has stopped need not be waited for."""
-    select = "SELECT 1 FROM pg_stat_activity WHERE application_name = ? AND datname = current_database()"
-    return bool(db.execute(select, (name,)).fetchone())
+    return bool(db.execute(f"{_CONNECTED} AND application_name = ?", (name,)).fetchone())
 
 
 def may_answer(db: Connection, name: str) -> bool:
@@ -109,13 +116,21 @@ def may_answer(db: Connection, name: str) -> bool:
     return bool(db.execute(select, (name, LEASE_SECONDS)).fetchone()) and is_connected(db, name)
 
 
+def start_by() -> float:
+    """For a run that is about to be claimed. After a longer pause, the other masters have given it up."""
+    return uptime() + GONE_SECONDS
+
+
 def check_leads(db: Connection, name: str, term: int) -> None:
     if not db.execute("SELECT 1 FROM masters WHERE name = ? AND term = ?", (name, term)).fetchone():
         raise StorageError("This master no longer leads, so another one does this work now.")
 
 
-def clear_away(db: Connection) -> list[str]:
-    """Forget the masters that have gone, and old announcements. Gives the minions that are offline with them."""
+def clear_away(db: Connection, seconds_up: float) -> list[str]:
+    """Forget the masters that have gone, and old announcements. Gives the minions that are offline with them.
+
+    Those of a moved or restored store name no master, and have as long to come back from this master's start.
+    """
     [now] = db.execute(_NOW).fetchone()
     delete = "DELETE FROM masters WHERE seen < (SELECT max(seen) FROM masters) - ? RETURNING label, seen"
     db.executemany(
@@ -131,7 +146,7 @@ def clear_away(db: Connection) -> list[str]:
         (now - _ANNOUNCEMENTS_KEPT_SECONDS,),
     )
     select = "SELECT minion, master FROM minions WHERE online = 1 AND master NOT IN (SELECT name FROM masters)"
-    orphans = db.execute(select).fetchall()
+    orphans = [(minion, master) for minion, master in db.execute(select) if master or seconds_up > GONE_SECONDS]
     for minion, master in orphans:
         minions.disconnected(db, minion, time.time() - GONE_SECONDS, master)
         targets.contact_lost(db, minion, master)

@@ -123,6 +123,7 @@ MIGRATIONS = [
         master TEXT NOT NULL,
         job BLOB NOT NULL
     );
+    CREATE TABLE schedule_owed (name TEXT PRIMARY KEY);  -- entries whose run_on_start no master has claimed yet
     CREATE TABLE uploads (  -- trona-cp's files, in pieces, on a shared store
         name TEXT NOT NULL,
         start INTEGER NOT NULL,

@@ -6,6 +6,7 @@ import os
 import pytest
 from fleet import Fleet, wait_until
 from test_upgrade import MASTER_SETTINGS, lay_out
+from trona.master.store import masters
 
 SCHEDULE = {"roll call": {"function": "manage.present", "days": 9000}}
 
@@ -55,6 +56,22 @@ def test_a_moved_fleet_goes_on_with_its_history_queue_and_schedule(lone, postgre
     assert lone.runner("jobs.lookup_jid", old) == {"web1": "before"}
     assert lone.client.cmd("web*", "test.ping") == {"web1": True, "web2": True}
     assert lone.runner("schedule.list")["roll call"]["enabled"] is False
+
+
+def test_a_rollout_waits_for_the_minions_of_a_moved_store(lone, postgres):
+    lone.start("web1").master.stop()
+    lone.minions["web1"].stop()
+    lone.master.configure(store=postgres.url(postgres.new_database()))
+    lone.runner("store.move")
+    rollout = lone.start().client.publish("web1", "test.ping", batch=1)
+    [(began,)] = lone.sql("SELECT seen FROM masters")
+    wait_until(lambda: lone.sql("SELECT 1 FROM masters WHERE seen > ?", (began + 1.5,)), what="a clean-up")
+    assert not lone.online()
+    lone.start("web1")
+    assert [result["outcome"] for result in rollout.results()] == ["ok"]
+    lone.sql("UPDATE minions SET master = ''")
+    with lone.store() as db:
+        assert masters.clear_away(db, masters.GONE_SECONDS + 1) == ["web1"]
 
 
 def test_a_released_store_moves_and_uses_no_event_number_again(lone, postgres):

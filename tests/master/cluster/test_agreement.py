@@ -7,19 +7,15 @@ import urllib.request
 import pytest
 from cluster import Cluster
 from fleet import free_port, wait_until, write_tree
-from servers import Postgres
 from users import command_as, needs_root
 
 pytestmark = pytest.mark.xdist_group("agreement")
 
 
 @pytest.fixture(scope="module")
-def pair(tmp_path_factory):
+def pair(tmp_path_factory, postgres):
     folder = tmp_path_factory.mktemp("agreement")
-    with (
-        contextlib.closing(Postgres()) as postgres,
-        contextlib.closing(Cluster(folder, postgres.start(), timeout=30)) as cluster,
-    ):
+    with contextlib.closing(Cluster(folder, postgres, timeout=30)) as cluster:
         for site in cluster.sites:
             site.master.pki.unlink()
             shutil.copytree(folder / "pki", site.master.pki)

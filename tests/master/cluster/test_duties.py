@@ -4,11 +4,11 @@ import contextlib
 import os
 import signal
 import time
+from collections import Counter
 
 import pytest
 from cluster import Cluster
 from fleet import wait_until, write_tree
-from servers import Postgres
 from trona.common.jobs.jid import jid_of, next_tick
 from trona.common.jobs.model import Job
 from trona.common.records import encode
@@ -26,10 +26,17 @@ RUNNERS = """
         return True
 """
 RETURNER = """
+    import contextlib, os, time
+
     def event_return(events):
-        with open({path!r}, "a") as file:
+        with contextlib.suppress(FileNotFoundError):
+            os.rename("{home}/hold", "{home}/held")
+            while os.path.exists("{home}/held"):
+                time.sleep(0.02)
+        with open("{home}/shipped", "a") as file:
             file.writelines(event["tag"] + "\\n" for event in events)
 """
+DISK_FULL = "RAISE disk_full"
 
 
 def lines(path):
@@ -42,9 +49,9 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def pair(home):
+def pair(home, postgres):
     reaction = f"note: {{runner.mark.note: [{{path: {home}/reacted}}, {{text: '{{{{ tag }}}}'}}]}}"
-    returner = RETURNER.format(path=f"{home}/shipped")
+    returner = RETURNER.format(home=home)
     slow = f"note: {{runner.mark.note: [{{path: {home}/slow}}, {{until: {home}/go}}]}}"
     write_tree(home, {"slow.sls": slow})
     write_tree(home, {"runners/mark.py": RUNNERS, "returners/tags.py": returner, "note.sls": reaction})
@@ -60,10 +67,7 @@ def pair(home):
             "tick": {"function": "mark.note", "args": [f"{home}/tick"], "seconds": 2, "maxrunning": 9},
         },
     }
-    with (
-        contextlib.closing(Postgres()) as postgres,
-        contextlib.closing(Cluster(home, postgres.start(), **settings)) as cluster,
-    ):
+    with contextlib.closing(Cluster(home, postgres, **settings)) as cluster:
         for site in cluster.start().sites:
             site.start(f"on-{site.folder.name}")
         cluster.wait_online("on-a", "on-b")
@@ -85,26 +89,82 @@ def probe(site, home, name):
         wait_until(lambda file=file: any(tag.endswith(f"probe/{name}") for tag in lines(home / file)), what=file)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "paused"])
-def test_schedule_reactions_and_shipping_are_taken_over_and_not_repeated(pair, home, how):
-    leader, other = roles(pair)
-    probe(other, home, f"before-{how}")
-    wait_until(lambda: lines(home / "boot"))
+def wait_for_shipping(pair):
     [(latest,)] = pair.query("SELECT max(number) FROM events WHERE tag LIKE '%probe/%'")
-    wait_until(lambda: pair.query(f"SELECT 1 FROM counters WHERE name = 'shipped to tags' AND value >= {latest}"))
-    leader.master.process.send_signal(how)
+    wait_until(lambda: pair.query(f"SELECT 1 FROM counters WHERE name = 'shipped to tags' AND value >= {latest or 0}"))
+
+
+@contextlib.contextmanager
+def in_mid_batch(pair, site, home, name):
+    """The leader's returner has been given this probe, and goes on only after the block."""
+    wait_for_shipping(pair)
+    (home / "hold").touch()
+    site.client.cmd(f"on-{site.folder.name}", "event.send", [f"probe/{name}"])
+    wait_until((home / "held").exists)
     try:
-        probe(other, home, f"during-{how}")
-        ticks = len(lines(home / "tick"))
-        wait_until(lambda: len(lines(home / "tick")) > ticks, 60)
-        assert f":{leader.port} has been silent" in other.command("trona-run", "manage.health", check=1).stdout
+        yield
     finally:
-        leader.master.process.send_signal(signal.SIGCONT) if how == signal.SIGSTOP else leader.master.restart(how)
+        (home / "held").unlink()
+
+
+def repeats(path):
+    return [tag.partition("probe/")[2] for tag, count in Counter(lines(path)).items() for _ in range(count - 1)]
+
+
+def test_a_leader_that_misses_a_beat_and_leads_on_repeats_no_batch(pair, home):
+    leader, other = roles(pair)
+    counts = {text: leader.master.log.count(text) for text in ("no longer leads", "This master leads")}
+    with in_mid_batch(pair, other, home, "held"):
+        with pair.before_commit("UPDATE ON masters", DISK_FULL):
+            leader.master.wait_for_log("no longer leads", counts["no longer leads"] + 1)
+        leader.master.wait_for_log("This master leads", counts["This master leads"] + 1)
+        other.client.cmd(f"on-{other.folder.name}", "event.send", ["probe/behind"])
+        wait_until(lambda: any(tag.endswith("probe/behind") for tag in lines(home / "reacted")))
+    probe(other, home, "after")
+    assert [tag.partition("probe/")[2] for tag in lines(home / "shipped")][-3:] == ["held", "behind", "after"]
+    assert not repeats(home / "shipped")
+
+
+def test_a_run_on_start_whose_claim_fails_is_still_owed(pair, tmp_path):
+    _, other = roles(pair)
+    pair.query("CREATE SEQUENCE refusals; GRANT ALL ON refusals TO PUBLIC")
+    refuse = f"IF position('owed' IN NEW.job) > 0 THEN PERFORM nextval('refusals'); {DISK_FULL}; END IF"
+    with pair.before_commit("INSERT ON schedule_claims", refuse):
+        arguments = ["function=mark.note", f"job_args=[{tmp_path}/ran]", "days=1", "run_on_start=True"]
+        other.runner("schedule.add", "owed", *arguments)
+        wait_until(lambda: pair.query("SELECT 1 FROM refusals WHERE last_value > 2"))
+    wait_until(lambda: status(other, "owed")["last_outcome"] == "ok")
+    assert lines(tmp_path / "ran") == ["x"] and not pair.query("SELECT 1 FROM schedule_owed")
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "paused"])
+def test_every_duty_is_taken_over_and_only_the_open_batch_is_repeated(pair, home, tmp_path, how):
+    leader, other = roles(pair)
+    wait_until(lambda: lines(home / "boot"))
+    names = [f"r{how}-1", f"r{how}-2"]
+    gated = f"echo x >> {tmp_path}/ran; until [ -e {tmp_path}/go ]; do sleep 0.02; done"
+    rollout = other.start(*names).client.publish(f"r{how}-?", "cmd.run", [gated], batch=1)
+    wait_until((tmp_path / "ran").exists)
+    repeated, deposals = repeats(home / "shipped"), leader.master.log.count("no longer leads")
+    with in_mid_batch(pair, other, home, f"held-{how}"):
+        leader.master.process.send_signal(how)
+        try:
+            (tmp_path / "go").touch()
+            probe(other, home, f"during-{how}")
+            assert [result["outcome"] for result in rollout.results()] == ["ok", "ok"]
+            ticks = len(lines(home / "tick"))
+            wait_until(lambda: len(lines(home / "tick")) > ticks, 60)
+            health = other.command("trona-run", "manage.health", check=1, timeout=15)
+            assert f":{leader.port} has been silent" in health.stdout
+        finally:
+            leader.master.process.send_signal(signal.SIGCONT) if how == signal.SIGSTOP else leader.master.restart(how)
+    if how == signal.SIGSTOP:
+        leader.master.wait_for_log("no longer leads", deposals + 1)
     pair.wait_online("on-a", "on-b")
     probe(leader, home, f"after-{how}")
-    assert pair.leader() is other
-    for file in ("reacted", "shipped"):
-        assert len(lines(home / file)) == len(set(lines(home / file)))
+    assert pair.leader() is other and lines(tmp_path / "ran") == ["x", "x"]
+    assert not repeats(home / "reacted")
+    assert repeats(home / "shipped") in (repeated, [*repeated, f"held-{how}"])
     assert lines(home / "boot") == ["x"]
     ticks, tally = len(lines(home / "tick")), status(other, "tick")
     due_times = (time.time() - (home / "note.sls").stat().st_mtime) / 2 + 1

@@ -2,22 +2,17 @@
 
 import contextlib
 import shutil
-import signal
 
 import pytest
 from cluster import Cluster
 from fleet import wait_until, write_tree
-from servers import Postgres
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
 
 @pytest.fixture(scope="module")
-def pair(tmp_path_factory):
-    with (
-        contextlib.closing(Postgres()) as postgres,
-        contextlib.closing(Cluster(tmp_path_factory.mktemp("pair"), postgres.start(), timeout=30)) as cluster,
-    ):
+def pair(tmp_path_factory, postgres):
+    with contextlib.closing(Cluster(tmp_path_factory.mktemp("pair"), postgres, timeout=30)) as cluster:
         a, b = cluster.start().sites
         a.start("on-a", grains={"role": "web"})
         b.start("on-b", grains={"role": "db"})
@@ -80,22 +75,18 @@ def test_a_clone_on_another_master_is_refused(pair):
     assert "on-a has disconnected" not in a.master.log
 
 
-def test_a_rollout_goes_on_when_its_leader_is_paused(pair, tmp_path):
-    leader = pair.leader()
-    [other] = [site for site in pair.sites if site is not leader]
-    other.master.reload(auto_accept=True)
-    other.start("r1", "r2")
-    job = other.client.publish("r?", "cmd.run", [gated(tmp_path)], batch=1)
-    wait_until((tmp_path / "ran").exists)
-    leader.master.process.send_signal(signal.SIGSTOP)
-    try:
-        (tmp_path / "go").touch()
-        assert outcomes(job) == {"r1": "ok", "r2": "ok"}
-    finally:
-        leader.master.process.send_signal(signal.SIGCONT)
-    leader.master.wait_for_log("no longer leads")
-    assert pair.leader() is other
-    assert (tmp_path / "ran").read_text() == "x\nx\n"
+def test_minions_count_as_online_no_longer_than_their_master_runs(pair):
+    a, b = pair.sites
+    b.master.stop()
+    b.minions["on-b"].stop()
+    b.master.start()
+    assert "on-b" not in b.online()
+    wait_until(lambda: "on-b" not in a.online(), 10)
+    assert outcomes(a.client.publish("on-b", "test.ping", timeout=0.1)) == {"on-b": "unreachable"}
+    held = a.client.publish("on-b", "test.ping")
+    b.start("on-b")
+    assert outcomes(held) == {"on-b": "ok"}
+    pair.wait_online("on-b")
 
 
 def test_all_recovers_from_an_outage_of_the_database(pair, tmp_path):

@@ -3,11 +3,7 @@
 import asyncio
 import contextlib
 import glob
-import select
 import signal
-import socket
-import socketserver
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,52 +20,17 @@ from trona.master.store import counters
 pytestmark = pytest.mark.xdist_group("store faults")
 
 
-class Way(socketserver.ThreadingTCPServer):
-    """Carries one master's connections to the database."""
-
-    daemon_threads = True
-
-    def __init__(self, port):
-        super().__init__(("127.0.0.1", 0), Carrier)
-        self.port, self.is_open = port, threading.Event()
-        self.is_deaf = False  # it drops each connection that listens for notifications
-        self.lose_commit_of = None  # the answer to the commit that follows these bytes is lost, once
-        self.is_open.set()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-
-class Carrier(socketserver.BaseRequestHandler):
-    def handle(self):
-        way, master, is_listener, is_marked = self.server, self.request, False, False
-        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", way.port)) as database:
-            for end in (master, database):
-                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while data := (source := select.select([master, database], [], [])[0][0]).recv(65536):
-                way.is_open.wait()
-                is_listener |= b"LISTEN" in data
-                if source is master and way.lose_commit_of and way.lose_commit_of in data:
-                    is_marked, way.lose_commit_of = True, None
-                if (is_listener and way.is_deaf) or (is_marked and source is database and b"COMMIT\0" in data):
-                    return
-                (database if source is master else master).sendall(data)
-
-
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory, postgres):
     """The second master reaches the database through `way`."""
-    with (
-        Way(postgres.port) as way,
-        contextlib.closing(Cluster(tmp_path_factory.mktemp("pair"), postgres, timeout=30)) as cluster,
-    ):
-        (a, b), cluster.way = cluster.sites, way
-        url = postgres.url(cluster.database)
-        b.master.configure(store=url.replace(f":{postgres.port}/", f":{way.server_address[1]}/"))
+    with contextlib.closing(Cluster(tmp_path_factory.mktemp("pair"), postgres, timeout=30)) as cluster:
+        a, b = cluster.sites
+        cluster.divert(b)
         cluster.start()
         a.start("on-a")
         b.start("on-b")
         cluster.wait_online("on-a", "on-b")
         yield cluster
-        way.shutdown()
 
 
 def test_a_job_whose_commit_was_not_confirmed_runs_once(pair, tmp_path):
@@ -105,29 +66,6 @@ def test_jobs_cross_masters_while_notifications_are_missed(pair):
         assert b.client.cmd("on-a", "cmd.run", ["echo back"]) == {"on-a": "back"}
     finally:
         pair.way.is_deaf = False
-
-
-def test_a_master_that_is_cut_off_lets_its_minions_go_and_admits_no_revoked_key(pair):
-    a, b = pair.sites
-    listed = {"master": [f"127.0.0.1:{b.port}", f"127.0.0.1:{a.port}"], "random_master": False}
-    revoked, mover = b.start("revoked").minions["revoked"], b.start("mover", **listed).minions["mover"]
-    a.wait_online("revoked", "mover")
-    pair.way.is_open.clear()
-    try:
-        a.key("-r", "revoked", "--include-accepted", "-y", check=0)
-        late = a.add_minion("late", **listed).start()
-        late.wait_for_log(f"port {b.port}: it is slow to admit")
-        a.wait_online("late")
-        mover.wait_for_log(f"Connected to the master at 127.0.0.1 port {a.port}")
-        revoked.wait_for_log("No link")
-        assert "nothing was run" in b.trona("on-a", "test.ping", check=69).stderr
-    finally:
-        pair.way.is_open.set()
-    revoked.wait_for_log("rejected this minion's key")
-    assert revoked.log.count("Connected") == 1
-    wait_until(lambda: b.trona("-L", "mover,on-b", "test.ping").returncode == 0)
-    for minion in (revoked, mover, late):
-        minion.stop()
 
 
 def test_a_master_that_is_paused_with_the_write_lock_holds_up_no_other(pair):

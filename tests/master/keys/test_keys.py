@@ -136,7 +136,7 @@ def test_a_minion_refuses_a_changed_master_key_until_it_is_told_to_trust_it(flee
     fleet.master.start()
     for minion in fleet.minions.values():
         minion.wait_for_log("its key has changed")
-    wait_until(lambda: not fleet.online())
+    assert not fleet.online()
     (fleet.minions["web1"].pki / "minion_master.pub").unlink()
     fleet.minions["web2"].reload(master_finger=fleet.key("-F", "--out=json").json["local"]["master.pub"].upper())
     fleet.wait_online("web1", "web2")
