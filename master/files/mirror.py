@@ -6,12 +6,12 @@ import hashlib
 import logging
 import os
 import signal
-from asyncio.subprocess import DEVNULL, PIPE
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 from ...common.disk import make_private_folder
 from ...common.errors import TronaError
-from ...common.tasks import Fresh
+from ...common.tasks import Fresh, in_background_thread
 from .remotes import Remote, without_passwords
 
 log = logging.getLogger(__name__)
@@ -79,17 +79,19 @@ class Mirror:
         listing = await self._git("for-each-ref", "--sort=-refname", "--format=%(refname:lstrip=2) %(objectname)")
         self.refs = dict(line.split(" ") for line in listing.split("\n") if line)
 
-    async def _git(self, *arguments: str) -> str:
+    def _start_git(self, *arguments: str) -> Popen[bytes]:
+        """Not as asyncio's subprocess: a loop that ends while one starts waits for it for ever."""
         argv = ["git", f"--git-dir={self.path}", "-c", "gc.autoDetach=false", *arguments]
         env = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
         try:
-            git = await asyncio.create_subprocess_exec(
-                *argv, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=env, start_new_session=True
-            )
+            return Popen(argv, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=env, start_new_session=True)
         except OSError as error:
             raise TronaError(f"git does not start: {error.strerror}. Install it.") from None
+
+    async def _git(self, *arguments: str) -> str:
+        git = self._start_git(*arguments)
         try:
-            output, errors = await asyncio.wait_for(git.communicate(), _FETCH_SECONDS)
+            output, errors = await asyncio.wait_for(in_background_thread(git.communicate), _FETCH_SECONDS)
         except TimeoutError:
             raise TronaError(f"git was ended after {_FETCH_SECONDS} s.") from None
         finally:

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import shutil
 import socket
@@ -5,6 +6,8 @@ import subprocess
 
 import pytest
 from fleet import run, wait_until, write_tree
+from trona.master.files.mirror import Mirror
+from trona.master.files.remotes import Remote
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
@@ -109,3 +112,16 @@ def test_settings_that_cannot_be_kept_are_refused(tmp_path, setting, message):
     refusal = run("trona-master", "-c", tmp_path, "--check-config", check=78).stderr
     assert message in refusal
     assert "hunter2" not in refusal
+
+
+@pytest.mark.timeout(30)
+def test_a_master_that_stops_as_git_starts_does_not_hang(tmp_path):
+    async def stop_after(turns):
+        mirror = Mirror(Remote(str(tmp_path / "absent"), "master", "", "", 60), tmp_path / str(turns))
+        fetching = asyncio.create_task(mirror.fetch())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        return fetching
+
+    for turns in range(6):
+        assert asyncio.run(stop_after(turns)).cancelled()
