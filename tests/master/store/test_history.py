@@ -213,3 +213,21 @@ def test_the_runners_find_and_show_a_job_until_it_is_too_old(each_store, fleet):
     for function in ("lookup_jid", "print_job", "exit_success"):
         refusal = fleet.command("trona-run", f"jobs.{function}", ping.jid, check=1)
         assert f"There is no job {ping.jid}" in refusal.stdout + refusal.stderr
+
+
+def test_results_that_share_a_write_are_each_stored_once(db):
+    job = publish(db, dict.fromkeys(MINIONS))
+    arrived = [
+        ("web1", "ok"),
+        ("it's", "ok"),
+        ("web1", "ok"),
+        ("stranger", "ok"),
+        ("db1", "failed"),
+        ("web1", "failed"),
+    ]
+    results = [(minion, Result(jid=job.job.jid, outcome=outcome, value=pack(""))) for minion, outcome in arrived]
+    targets.all_finished(db, [targets.Finished(job.id, *each) for each in results])
+    outcomes = dict(db.execute("SELECT minion, outcome FROM targets"))
+    assert outcomes == {"web1": "ok", "it's": "ok", "db1": "failed", "web2": None}
+    stored = db.execute("SELECT minion FROM events WHERE minion IS NOT NULL ORDER BY number").fetchall()
+    assert stored == [("web1",), ("it's",), ("db1",)]
