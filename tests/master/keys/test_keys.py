@@ -133,6 +133,7 @@ def test_a_minion_refuses_a_changed_master_key_until_it_is_told_to_trust_it(flee
     start_accepted(fleet, "web1", "web2")
     fleet.master.stop()
     (fleet.master.pki / "master.pem").unlink()
+    fleet.sql("DELETE FROM master_key")  # a shared store remembers its fingerprint
     fleet.master.start()
     for minion in fleet.minions.values():
         minion.wait_for_log("its key has changed")
