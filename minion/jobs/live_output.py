@@ -20,11 +20,18 @@ def followable(context: MinionContext) -> Iterator[Callable[[bytearray], None] |
     if not context.job or context.job.local:
         yield None
         return
-    sender = _Sender(context, context.job.jid)
+    jid, senders = context.job.jid, list[_Sender]()
+
+    def notice(buffer: bytearray) -> None:
+        if not senders:  # many commands write nothing
+            senders.append(_Sender(context, jid))
+        senders[0].notice(buffer)
+
     try:
-        yield sender.notice
+        yield notice
     finally:
-        sender.finish()
+        for sender in senders:
+            sender.finish()
 
 
 class _Sender:
