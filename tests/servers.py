@@ -244,9 +244,16 @@ def postgres():
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
 def each_store(request):
     """Runs a test twice. The master of a Fleet that is made meanwhile is on this kind of store."""
+    return request.param
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Set for one test at a time: `each_store` outlives its test, and must not decide for the next."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(STORE_VARIABLE, request.param)
-        yield request.param
+        if "each_store" in item.fixturenames:
+            patch.setenv(STORE_VARIABLE, item.callspec.params["each_store"])
+        return (yield)
 
 
 @pytest.fixture(scope="session")

@@ -62,7 +62,7 @@ def test_the_size_of_a_job(call):
     for argument, said in [
         ("x" * 17 * limits.MIB, "is 17 MiB; the limit is 16 MiB"),
         ("x" * 90 * limits.MIB, "is 90 MiB; the limit is 81 MiB"),
-        ([0] * 199_950, "more than 100,000 items"),
+        ([0] * 199_000, "more than 100,000 items"),
         ([0] * 300_000, "more than 200,000 items"),
     ]:
         with pytest.raises(UsageError, match=said):

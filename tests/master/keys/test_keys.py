@@ -130,6 +130,7 @@ def test_a_cloned_host_is_refused_while_the_original_answers(fleet):
 
 
 def test_a_minion_refuses_a_changed_master_key_until_it_is_told_to_trust_it(fleet):
+    fleet.master.configure(store="")  # a shared store would refuse the master itself
     start_accepted(fleet, "web1", "web2")
     fleet.master.stop()
     (fleet.master.pki / "master.pem").unlink()

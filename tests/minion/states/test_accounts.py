@@ -29,7 +29,7 @@ SALTS_CRONTAB = f"""MAILTO=me
 @pytest.fixture
 def converges(machine):
     script = """cat /etc/passwd /etc/group /etc/shadow
-    find /home /srv /etc/keys /var/spool/cron -printf '%p %u %g %m\\n' -type f -exec cat {} \\; 2>&1 || true"""
+    find /home /srv /etc/keys /var/spool/cron -printf '%p %u %g %m\\n' -type f -exec cat -v {} \\; 2>&1 || true"""
     return lambda sls: machine.converges(sls, lambda: machine.run(script).stdout)
 
 
