@@ -22,10 +22,6 @@ def warm_up() -> None:
         for function in built_in(MinionContext.package, module).values():
             _ = function.signature
     names_in(b"def __virtual__(): pass")  # compiles its patterns
-    rehearse()
-
-
-def rehearse() -> None:
     job = decode(encode(Job(jid="0" * 20, fun="test.echo", arg=["warm"], words=True)), Job)
     encode(execute(job, _context(job, [encode(MinionConfig()), pack({}), pack([])])))
 

@@ -93,8 +93,6 @@ def _work(daemon: socket.socket, tasks: dict[str, Any]) -> None:
     os.environ[JOB_VARIABLE] = identity.mark
     with contextlib.suppress(ConnectionError):
         daemon.sendall(framed(encode(identity)))
-    if rehearse := tasks.get("rehearse"):  # while it waits, so that the task finds its pages copied already
-        rehearse()
     while request := _next_request(daemon):
         name, *args = unpack(request)
         for value in tasks[name](*args):
