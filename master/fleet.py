@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import socket
 import time
 from collections.abc import Callable, Iterable, Set
@@ -16,8 +15,6 @@ from .network.peer import Peer
 from .store import counters, keys, minions
 from .store.minions import Contact
 from .store.targets import CONTACT_GRACE_SECONDS
-
-log = logging.getLogger(__name__)
 
 _LAST_SEEN_SECONDS = 300
 

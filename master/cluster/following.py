@@ -10,7 +10,7 @@ from ...common.clock import uptime
 from ...common.database import Database, StorageError
 from ...common.jobs.model import Result
 from ...common.messages import Progress
-from ...common.records import decode
+from ...common.records import from_plain
 from ..content import Content
 from ..fleet import Fleet
 from ..jobs.dispatch import Dispatcher
@@ -43,8 +43,8 @@ class Follower:
         self.notes = notes = Notes(membership, self._has_news.set, self._catch_up_soon)
         watchers = dispatcher.watchers
         notes.handlers |= {
-            "progress": lambda minion, message: watchers.progress(minion, decode(message, Progress)),
-            "revealed": lambda job, minion, result: watchers.reveal(job, minion, decode(result, Result)),
+            "progress": lambda minion, message: watchers.progress(minion, from_plain(message, Progress)),
+            "revealed": lambda job, minion, result: watchers.reveal(job, minion, from_plain(result, Result)),
             "pillar": content.pillars.rendered_elsewhere,
         }
         notes.answerers["session"] = enrolment.has_live_session

@@ -9,8 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from ...common.clock import uptime
-from ...common.codec import pack
 from ...common.database import Connection, Database, LinkError, StorageError
+from ...common.records import encode
 from ..config import MasterConfig
 from ..jobs.sealing import Sealer
 from ..keys.keyring import Keyring
@@ -78,7 +78,7 @@ class Membership(Alone):
             raise LinkError("The master's PostgreSQL store has stopped answering, so nothing was run.")
 
     def tell(self, kind: str, *values: Any) -> None:
-        self.store.write(masters.tell, self.name, self.sealer.close(pack([kind, *values])))
+        self.store.write(masters.tell, self.name, self.sealer.close(encode([kind, *values])))
 
     async def _perform(self, duty: Duty, term: int) -> None:
         while term:

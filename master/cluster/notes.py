@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import contextlib
-import logging
 import os
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -13,8 +12,6 @@ from ...common.database import StorageError
 from ...common.tasks import Tasks
 from ..store import masters
 from .membership import Membership
-
-log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 0.25
 

@@ -4,7 +4,6 @@ import argparse
 import collections
 import contextlib
 import sys
-from collections.abc import Iterable
 
 from ...common.commandline import warn
 from ...common.errors import EXIT_INTERRUPTED
@@ -85,7 +84,7 @@ class Report:
         for minion in job.targets:
             by_outcome[self._outcomes.get(minion, "awaited")].append(minion)
         ok = by_outcome.pop("ok", [])
-        others: Iterable[str] = (f"  {name}: {len(ids)} ({', '.join(ids)})" for name, ids in sorted(by_outcome.items()))
+        others = [f"  {name}: {len(ids)} ({', '.join(ids)})" for name, ids in sorted(by_outcome.items())]
         return "\n".join(
             [f"\nSummary of job {job.jid}", f"  targeted: {len(job.targets)}", f"  ok: {len(ok)}", *others]
         )

@@ -15,7 +15,7 @@ from ...common.errors import OutcomeUnknownError, ProtocolError, TronaError, Usa
 from ...common.jobs.jid import tick_of
 from ...common.jobs.model import ArgumentRule, Job, Result, Work, for_history
 from ...common.messages import Progress
-from ...common.records import encode, to_plain
+from ...common.records import to_plain
 from ...common.targeting.target import Target
 from ..config import MASTER_ID, MasterConfig
 from ..content import Content
@@ -126,7 +126,7 @@ class Dispatcher:
 
     def progress(self, minion: str, message: Progress) -> asyncio.Future[None] | None:
         self.watchers.progress(minion, message)
-        self._cluster.tell("progress", minion, encode(message))
+        self._cluster.tell("progress", minion, message)
         if message.away:
             return self._store.write(targets.going_away, _tick(message.jid), minion, message.away)
         return None
@@ -154,7 +154,7 @@ class Dispatcher:
             self.on_denied(minion, result)
         if result.revealed:
             self.watchers.reveal(tick, minion, result)
-            self._cluster.tell("revealed", tick, minion, encode(result))
+            self._cluster.tell("revealed", tick, minion, result)
             result = msgspec.structs.replace(result, revealed=b"")
         if job := result.job:
             if job.jid != result.jid or not tick % 2:

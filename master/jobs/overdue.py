@@ -11,7 +11,7 @@ from ..fleet import Fleet
 from ..network.peer import Peer
 from ..store import targets
 
-_LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
+LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
 
 
 class Overdue:
@@ -41,7 +41,7 @@ class Overdue:
             except StorageError:
                 changed, due = set(), time.time() + STORE_RETRY_SECONDS
             self._on_named(changed)
-            self.expect(min(due or float("inf"), time.time() + _LONGEST_SLEEP_SECONDS))
+            self.expect(min(due or float("inf"), time.time() + LONGEST_SLEEP_SECONDS))
             self._due_sooner.clear()
             while await wait_for_event(self._due_sooner, self._next_due - time.time()):
                 self._due_sooner.clear()

@@ -8,8 +8,7 @@ from ...common.database import STORE_RETRY_SECONDS, Database, StorageError
 from ...common.tasks import wait_for_event
 from ..store import rollouts
 from ..store.rollouts import Turn
-
-_LONGEST_SLEEP_SECONDS = 10.0  # due times are on the wall clock, which may step
+from .overdue import LONGEST_SLEEP_SECONDS
 
 
 class Rollouts:
@@ -48,7 +47,7 @@ class Rollouts:
             self._is_running, self._due = False, {}
 
     async def _advance(self, store: Database, job: int) -> None:
-        self._due[job] = time.time() + _LONGEST_SLEEP_SECONDS
+        self._due[job] = time.time() + LONGEST_SLEEP_SECONDS
         try:
             turn = await store.write(rollouts.advance, job, self._is_connected)
         except StorageError:

@@ -13,6 +13,7 @@ from ...common.codec import unpack
 from ...common.database import Connection, StorageError
 from . import counters, minions, targets
 
+CHANNEL = "trona"  # for LISTEN and NOTIFY
 LEASE_SECONDS = 5.0
 GONE_SECONDS = targets.CONTACT_GRACE_SECONDS
 _OUTAGE_SECONDS = 3.0
@@ -172,4 +173,4 @@ def tell(db: Connection, own_name: str, note: bytes) -> None:
     """To the masters that are listening now. It is stored nowhere. One transaction's pieces arrive together."""
     text = base64.b64encode(note).decode() + "."
     pieces = [(f"{own_name} {text[start : start + _NOTE_PIECE]}",) for start in range(0, len(text), _NOTE_PIECE)]
-    db.executemany("SELECT pg_notify('trona', ?)", pieces)
+    db.executemany(f"SELECT pg_notify('{CHANNEL}', ?)", pieces)

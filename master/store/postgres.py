@@ -19,8 +19,8 @@ from ...common.codec import pack
 from ...common.database import CommitUnknownError, LinkError, StorageError
 from ...common.errors import ConfigError, TronaError
 from .dialect import for_postgres
+from .masters import CHANNEL
 
-CHANNEL = "trona"
 _WRITE_LOCK = 0x74726F6E
 _LOCK_ATTEMPTS = 30
 _RIGHTS = "Make the role in `store` the owner of the database and of its tables."
