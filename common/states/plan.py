@@ -11,6 +11,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # A kind and a name, such as ("user", "app") or ("path", "/srv/app").
 Fact = tuple[str, str]
 Check = Callable[[Any, dict[str, Any]], list[str] | None]
+Claims = Callable[[dict[str, Any]], Mapping[str, object]]
 
 
 class Done(NamedTuple):
@@ -57,17 +58,26 @@ class NotYetError(TronaError):
         self.fact = fact
 
 
-def state(*, lacks: str = "", check: Check | None = None, renamed: dict[str, str] | None = None) -> Callable[[F], F]:
+def state(
+    *,
+    lacks: str = "",
+    check: Check | None = None,
+    renamed: dict[str, str] | None = None,
+    claims: Claims | None = None,
+) -> Callable[[F], F]:
     """Tell the validators more than the signature does.
 
     `lacks` names the arguments that Salt implements and this function does not, so that they are refused.
     `check` takes the context and the given arguments, and raises TronaError for a mistake that needs no look
     at the host, such as two arguments that exclude each other. It may return warnings.
     `renamed` gives today's name of each argument that Salt once took and now ignores.
+    `claims` takes the arguments, with their defaults, and gives the value of each entry that the state keeps, such as
+    `{"the sysctl vm.swappiness": "10"}`. Two states of a run that give one entry different values are refused. Two
+    maps differ only where they share a key.
     """
 
     def decorate(function: F) -> F:
-        vars(function).update(lacks=frozenset(lacks.split()), check=check, renamed=renamed or {})
+        vars(function).update(lacks=frozenset(lacks.split()), check=check, renamed=renamed or {}, claims=claims)
         return function
 
     return decorate
