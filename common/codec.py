@@ -7,6 +7,7 @@ from typing import Any
 import msgpack
 
 from . import limits
+from .data.spelling import Spelled
 from .errors import ProtocolError, TronaError
 
 _CONTAINERS = (dict, list, tuple)
@@ -22,6 +23,8 @@ def pack(value: object) -> bytes:
 
 
 def _simplify(value: object) -> object:
+    if isinstance(value, Spelled):
+        return value.value
     return list(value) if isinstance(value, set | frozenset | type({}.keys()) | type({}.values())) else str(value)
 
 

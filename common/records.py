@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from .codec import pack, unpack
+from .data.spelling import Spelled
 from .errors import ProtocolError
 
 T = TypeVar("T")
@@ -15,7 +16,11 @@ class Record(msgspec.Struct, omit_defaults=True, kw_only=True):
 
 
 def to_plain(record: object) -> Any:
-    return msgspec.to_builtins(record, builtin_types=(bytes,), enc_hook=str)
+    return msgspec.to_builtins(record, builtin_types=(bytes,), enc_hook=_simplify)
+
+
+def _simplify(value: object) -> object:
+    return value.value if isinstance(value, Spelled) else str(value)
 
 
 def from_plain(plain: object, kind: type[T]) -> T:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .data.spelling import Spelled, SpelledInt
+
 MASK = "**********"
 _SECRET_KEY = re.compile(
     r"(pass(word|wd|phrase)|(^|[\W_])(pass|pwd?)|secret|token|credential|(private|priv|secret|api|access)[\W_]?key)s?"
@@ -29,6 +31,8 @@ def secrets_in(data: Any, *, inside: bool = False) -> Iterator[str]:
             yield from secrets_in(member, inside=inside)
     elif inside and isinstance(data, str | int):
         yield str(data)
+        if isinstance(data, Spelled):  # a result has the plain number
+            yield str(data.value)
 
 
 def _is_watched_path(key: object, value: object) -> bool:
@@ -90,4 +94,4 @@ class Secrets:
             return tuple(map(self.mask, value))
         if isinstance(value, list | set):
             return [self.mask(member) for member in value]
-        return MASK if type(value) is int and str(value) in self.texts else value
+        return MASK if type(value) in (int, SpelledInt) and str(value) in self.texts else value

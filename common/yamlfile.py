@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from . import limits
+from .data.spelling import Spelled, SpelledFloat, SpelledInt
 from .errors import TronaError
 
 _TAG = "tag:yaml.org,2002:"
@@ -94,6 +95,17 @@ def _describe(error: yaml.MarkedYAMLError, data: bytes, locate: Locate) -> YamlE
 def dump(value: object, **options: Any) -> str:
     text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, **options)
     return text
+
+
+def _represent_spelled(dumper: Any, number: Spelled) -> Any:
+    kind = "str" if ":" in number.text else type(number.value).__name__  # few other readers know of base 60
+    return dumper.represent_scalar(_TAG + kind, number.text)
+
+
+# For every dumper, since users' modules pass the pillar to PyYAML themselves.
+for _representer in (yaml.representer.SafeRepresenter, yaml.representer.Representer):
+    _representer.add_representer(SpelledInt, _represent_spelled)
+    _representer.add_representer(SpelledFloat, _represent_spelled)
 
 
 class _Dumper(yaml.SafeDumper):

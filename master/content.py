@@ -93,7 +93,7 @@ class Content:
         render = await self.pillars.for_minion(peer.minion, message.pillarenv, is_default=message.is_default)
         if message.is_default and self._fleet.cluster.is_shared:
             self._fleet.cluster.tell("pillar", peer.minion, sha256(render.data))
-        return {"data": render.data, "secrets": pack(render.secrets)}
+        return {"data": render.data, "spellings": render.spellings, "secrets": pack(render.secrets)}
 
     async def _show_pillar(self, request: ShowPillar, uid: int) -> dict[str, Any]:
         render = await self.pillars.explained(request.minion, request.pillarenv, request.grains)

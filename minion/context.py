@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common.codec import unpack
 from ..common.data.nested import merge
+from ..common.data.spelling import respell
 from ..common.errors import NotStartedError, TronaError
 from ..common.functions.context import Context
 from ..common.jobs.model import Job
@@ -173,4 +174,7 @@ class MinionContext(Context):
         is_default = pillarenv == self.config.default_pillarenv
         answer = self.ask_master("GetPillar", {"pillarenv": pillarenv, "is_default": is_default})
         self.secrets.add(*unpack(answer["secrets"]))
-        return dict(unpack(answer["data"]))
+        pillar = dict(unpack(answer["data"]))
+        if spellings := answer.get("spellings"):
+            respell(pillar, unpack(spellings))
+        return pillar

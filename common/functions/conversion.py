@@ -6,6 +6,7 @@ import types
 import typing
 from typing import Any
 
+from ..data.spelling import Spelled, SpelledBool
 from ..errors import TronaError
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -59,7 +60,7 @@ def untyped(value: Any) -> Any:
     if isinstance(value, dict):
         return {untyped(key): untyped(member) for key, member in value.items()}
     if not isinstance(value, Word):
-        return value
+        return value.value if isinstance(value, SpelledBool) else value
     if value in _NULLS or value.lower() in _BOOLEANS:
         return _BOOLEANS.get(value.lower())
     for number_type in (int, float):
@@ -85,7 +86,10 @@ def _first_fit(value: Any, options: tuple[Any, ...]) -> Any:
         return str(value)
     if types.NoneType in options and (value is None or (isinstance(value, Word) and value in _NULLS)):
         return None
-    for option in sorted(options, key=lambda option: option is not type(value)):
+    own_type = type(value.value if isinstance(value, Spelled) else value)
+    if isinstance(value, Spelled) and {own_type, str} <= {*options}:
+        return untyped(value)  # a number keeps its spelling, since it may yet be written as text
+    for option in sorted(options, key=lambda option: option is not own_type):
         if option is not types.NoneType:
             with contextlib.suppress(MismatchError):
                 return convert(value, option)
@@ -93,7 +97,7 @@ def _first_fit(value: Any, options: tuple[Any, ...]) -> Any:
 
 
 def _one_of(value: Any, choices: tuple[Any, ...]) -> Any:
-    for candidate in (value, untyped(value)):
+    for candidate in (value, value.text if isinstance(value, Spelled) else untyped(value)):
         if candidate in choices:
             return choices[choices.index(candidate)]
     raise MismatchError
@@ -117,6 +121,8 @@ def _as_map(value: Any) -> dict[Any, Any]:
 
 
 def _scalar(value: Any, kind: type) -> Any:
+    if isinstance(value, Spelled):
+        value = value.text if kind is str else value.value
     if type(value) is kind:
         return value
     if kind is bool and (text := str(value).lower()) in (*_BOOLEANS, "0", "1"):

@@ -130,6 +130,8 @@ class UserCode:
         members, asker, top = tuple(fromlist or ()), globals or {}, name.partition(".")[0]
         if top == "salt" and not level:
             return import_from(self._salt, name, members)
+        if top == "yaml":
+            from .. import yamlfile  # noqa: F401 - it teaches PyYAML the pillar's spelled numbers
         if level and (package := asker.get("__package__")) in self._packages:
             top, *steps = importlib.util.resolve_name("." * level + name, package).split(".")
             return self._descend(self.load(self._packages[top] / "__init__.py"), steps, members)

@@ -1,7 +1,10 @@
 """YAML, yamlex and JSON, read and written as Salt does."""
 
 import collections
+import functools
 import json
+import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,14 +12,31 @@ import yaml
 
 from .. import yamlfile
 from ..data.merging import AggregateList, AggregateMap, aggregate
+from ..data.spelling import SpelledFloat, spelled, spellings_in, with_plain_booleans
 from ..yamlfile import KeyPath, Place
 from .source import RenderError, Text
+
+_NUMBER_MARK = os.urandom(8).hex()  # so that no data can spell it
+_JSON_FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+([eE][-+]\d+)?")
+
+
+@functools.lru_cache(4096)
+def _in_states(text: str) -> Any:
+    return spelled(yamlfile.typed(text), text)
+
+
+@functools.lru_cache(4096)
+def typed_as_data(text: str) -> Any:
+    """An unquoted scalar's value. A number keeps its spelling, and a boolean is a real one."""
+    return with_plain_booleans(_in_states(text))
 
 
 class _Yaml(yamlfile.Builder):
     """Unlike in a config file, `12:30` is a number in base 60 and `089` is text."""
 
-    plain = staticmethod(yamlfile.typed)
+    def plain(self, text: str) -> Any:
+        """Numbers keep their spelling. Booleans do only in a file of states, which is what has `places`."""
+        return typed_as_data(text) if self._places is None else _in_states(text)
 
 
 class _Yamlex(_Yaml):
@@ -94,6 +114,23 @@ def dump_yaml(value: Any, **options: Any) -> str:
     options = {"allow_unicode": True, "default_flow_style": None, **options}
     text: str = yaml.dump(value, Dumper=_Dumper, **options)
     return text.strip().removesuffix("\n...")
+
+
+def dump_json(value: Any, **options: Any) -> str:
+    """A value keeps its spelling where JSON allows that, as it does `1.10`."""
+    if not any(spellings_in([value])):
+        return json.dumps(value, **options)
+    return re.sub(rf'"{_NUMBER_MARK}([^"]*)"', r"\1", json.dumps(_marked(value), **options))
+
+
+def _marked(value: Any) -> Any:
+    """The json module has no hook for floats, so each spelled one passes through it as marked text."""
+    if isinstance(value, dict):
+        return {key: _marked(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_marked(member) for member in value]
+    is_allowed = isinstance(value, SpelledFloat) and _JSON_FRACTION.fullmatch(value.text)
+    return f"{_NUMBER_MARK}{value}" if is_allowed else value
 
 
 def double_quoted(text: str, *, allow_unicode: bool = True) -> str:

@@ -16,6 +16,7 @@ from jinja2.environment import TemplateModule
 from jinja2.filters import FILTERS as JINJA_FILTERS
 from jinja2.utils import missing
 
+from ..data.spelling import Spelling, plain, respell, spellings_in
 from ..errors import TronaError, suggestion
 from ..functions.context import Context
 from ..trees.tree import Tree
@@ -50,7 +51,7 @@ class Library:
         if placeholders:
             self.filters |= placeholders.filters(self.filters)
         self._sources: dict[str, str] = {}
-        self._parsed: dict[tuple[str, str], bytes] = {}
+        self._parsed: dict[tuple[str, str], tuple[bytes, list[Spelling]]] = {}
 
     def render(
         self, source: Text, names: dict[str, Any], options: Mapping[str, Any], finalize: Callable[[Any], Any]
@@ -76,9 +77,12 @@ class Library:
             return self.placeholders.restore(self.placeholders.parse(form, source))
         key = (form, source.text)
         if key not in self._parsed:
+            document = [formats.load(form, source)]
             # This version of the format has no references, so a YAML alias becomes a copy too.
-            self._parsed[key] = marshal.dumps(formats.load(form, source), 2)
-        return marshal.loads(self._parsed[key])
+            self._parsed[key] = marshal.dumps(plain(document), 2), list(spellings_in(document))
+        packed, spellings = self._parsed[key]
+        respell(copy := marshal.loads(packed), spellings)
+        return copy[0]
 
 
 def _refuse_on_proxy(name: str, *args: Any, **kwargs: Any) -> None:

@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import TronaError
-from ..yamlfile import typed
 from . import formats, printing
 from .source import Text
 
@@ -76,7 +75,7 @@ def _bring_no_text(args: Iterable[object]) -> bool:
 
 
 def read_plain(text: str) -> Any:
-    return typed(text) if _OPENING not in text else Bare(text) if _MARK.fullmatch(text) else text
+    return formats.typed_as_data(text) if _OPENING not in text else Bare(text) if _MARK.fullmatch(text) else text
 
 
 class Placeholders:

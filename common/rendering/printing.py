@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..data.spelling import Spelled
 from .formats import double_quoted, dump_yaml
 
 _COLLECTIONS = (dict, list, tuple)
@@ -40,6 +41,8 @@ def _python_scalar(value: Any, in_map: bool) -> str:
 def _yaml_scalar(value: Any, in_map: bool) -> str:
     if value is None:
         return "null"
+    if isinstance(value, Spelled):
+        return value.text
     if isinstance(value, str):
         return double_quoted(value) if "\\" in (text := str.__repr__(value)) else text
     if isinstance(value, bytes) or (isinstance(value, float) and "." not in repr(value)):

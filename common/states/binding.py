@@ -4,9 +4,10 @@ import dataclasses
 import functools
 from typing import Any
 
+from ..data.spelling import plain
 from ..errors import TronaError, UsageError, closest
 from ..functions.context import Context
-from ..functions.conversion import MismatchError, convert, describe
+from ..functions.conversion import MismatchError, convert, describe, untyped
 from ..functions.function import Function
 from ..functions.registry import Registry
 from . import salt_style
@@ -95,7 +96,7 @@ def _take(bound: Bound, key: str, value: Any) -> None:
             bound.arguments[parameter.name] = convert(value, parameter.annotation)
         except MismatchError:
             # `- user:` with nothing after it is no argument, and `template: ''` is how trees say "none".
-            if value is not None and not (parameter.default is None and (value == "" or value is False)):
+            if value is not None and not (parameter.default is None and (value == "" or plain(value) is False)):
                 bound.faults.append(
                     state.fault(f"'{key}' must be {describe(parameter.annotation)}, not {state.quote(value)}.", key)
                 )
@@ -107,14 +108,14 @@ def _take(bound: Bound, key: str, value: Any) -> None:
         bound.warnings.append(state.fault(f"Salt ignores '{key}'. Here it is the default of '{new}': write that.", key))
     elif not signature.more_named and (meant := _same_letters(key, tuple(signature.named))):
         # Published formulas hold these (`dirmode`, `make_dirs`), and have run for years with Salt ignoring them.
-        bound.extra[key] = value
+        bound.extra[key] = untyped(value)
         bound.warnings.append(state.fault(f"'{key}' is ignored, as in Salt. Did you mean '{meant}'?", key))
     elif meant := _meant(key, () if signature.more_named else tuple(signature.named)):
         bound.faults.append(state.fault(f"there is no argument '{key}'. Did you mean '{meant}'?", key))
     elif signature.more_named:
-        bound.arguments[key] = value
+        bound.arguments[key] = untyped(value)
     elif key != "name":
-        bound.extra[key] = value
+        bound.extra[key] = untyped(value)
         bound.warnings.append(state.fault(f"'{key}' is not one of its arguments; only a template sees it.", key))
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from ..data.spelling import plain, with_plain_booleans
 from ..errors import UsageError
 
 Condition = str | bool | dict[str, Any]
@@ -36,6 +37,7 @@ class Controls(msgspec.Struct):
 
 
 CONTROL_KEYS = frozenset(Controls.__struct_fields__)
+_GUARDS = ("onlyif", "unless")  # a function's arguments in one keep their spelling
 _NONE = Controls()
 
 
@@ -43,6 +45,7 @@ def controls_in(arguments: dict[str, Any]) -> Controls:
     if CONTROL_KEYS.isdisjoint(arguments):
         return _NONE
     given = {key: value for key, value in arguments.items() if key in CONTROL_KEYS and value is not None}
+    given = with_plain_booleans(given) | plain({key: given[key] for key in given.keys() - _GUARDS})
     if isinstance(retry := given.get("retry"), list) and all(isinstance(part, dict) for part in retry):
         given["retry"] = {key: value for part in retry for key, value in part.items()}
     try:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...common.data.grain_names import is_core_grain
+from ...common.data.spelling import as_arguments
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import Function
@@ -84,7 +85,7 @@ def grains_states(config: MasterConfig, grains: dict[str, Any], pinned: list[str
     # What did not load might extend or exclude a state that did.
     is_in_doubt = catalog.loaded.may_have_missed
     return [
-        (state.fun, {"name": state.name} | state.args)
+        (state.fun, {"name": state.name} | as_arguments(state.args))
         for state in catalog.states
         if state.module == "grains" and not is_in_doubt(state.id, state) and not is_in_doubt("exclude:", state)
     ]

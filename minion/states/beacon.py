@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...common.data.spelling import plain
 from ...common.states.plan import Plan
 from ..beacons.requests import ask_daemon, checked_definition
 from ..context import MinionContext
@@ -13,7 +14,7 @@ _ENTRIES = NamedEntries("beacon", "beacons", ask_daemon)
 def present(context: MinionContext, name: str, save: bool = True, **settings: Any) -> Plan:
     """Have a beacon with exactly these keys, which are those of the config's `beacons`. It is always saved."""
     wanted, found = (
-        checked_definition(context, name, dict(sorted(settings.items()))),
+        checked_definition(context, name, dict(sorted(plain(settings).items()))),
         _ENTRIES.definition(context, name),
     )
     if found is None:

@@ -4,13 +4,14 @@ from typing import Any
 
 from ...common.data import grain_edits
 from ...common.data.nested import MISSING, lookup, steps_of
+from ...common.data.spelling import as_arguments
 from ...common.functions.context import Context
 from ...common.states.plan import NotYetError, Plan
 
 
 def present(context: Context, name: str, value: Any, delimiter: str = ":", force: bool = False) -> Plan:
     """Give a grain a value. Replacing a list or a map, or putting one in the place of a value, needs force=True."""
-    return _plan(context, name, delimiter, grain_edits.present(name, value, force))
+    return _plan(context, name, delimiter, grain_edits.present(name, as_arguments(value), force))
 
 
 def absent(context: Context, name: str, destructive: bool = False, delimiter: str = ":", force: bool = False) -> Plan:
@@ -25,12 +26,12 @@ def list_present(context: Context, name: str, value: Any, delimiter: str = ":") 
 
 def append(context: Context, name: str, value: Any, convert: bool = False, delimiter: str = ":") -> Plan:
     """Like grains.list_present. With convert=True, a grain that is a single value becomes a list."""
-    return _plan(context, name, delimiter, grain_edits.list_present(name, value, convert))
+    return _plan(context, name, delimiter, grain_edits.list_present(name, as_arguments(value), convert))
 
 
 def list_absent(context: Context, name: str, value: Any, delimiter: str = ":") -> Plan:
     """Keep a value, or each of a list, out of a grain that is a list."""
-    return _plan(context, name, delimiter, grain_edits.list_absent(name, value))
+    return _plan(context, name, delimiter, grain_edits.list_absent(name, as_arguments(value)))
 
 
 def exists(context: Context, name: str, delimiter: str = ":") -> Plan:

@@ -1,7 +1,6 @@
 """Filters that write data as YAML, JSON or Python."""
 
 import functools
-import json
 import re
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import jinja2
 
 from ...errors import TronaError
-from ..formats import double_quoted, dump_yaml
+from ..formats import double_quoted, dump_json, dump_yaml
 
 _HTML_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&'"}
 
@@ -38,11 +37,11 @@ def to_yaml(value: Any, flow_style: bool | None = True) -> str:
 
 
 def to_json(value: Any, sort_keys: bool = True, indent: int | None = None) -> str:
-    return json.dumps(value, sort_keys=sort_keys, indent=indent, ensure_ascii=False)
+    return dump_json(value, sort_keys=sort_keys, indent=indent, ensure_ascii=False)
 
 
 def tojson(value: Any, indent: int | None = None, **options: Any) -> str:
-    return json.dumps(value, indent=indent, **options).translate(_HTML_ESCAPES)
+    return dump_json(value, indent=indent, **options).translate(_HTML_ESCAPES)
 
 
 def to_python(value: Any) -> str:
