@@ -3,6 +3,8 @@
 The base system is made once, from the host's own apt mirror, and kept in the user's cache folder. Each boot
 writes to an overlay in memory, and has no network but its own loopback. A first run needs minutes, so give
 tests that use `booted` a `pytest.mark.timeout(FIRST_RUN_SECONDS)`.
+
+The container runs the host's release of Debian, or the one that TRONA_TEST_SUITE names, such as `trixie`.
 """
 
 import contextlib
@@ -20,6 +22,8 @@ import pytest
 from fleet import Ran, wait_until
 
 FIRST_RUN_SECONDS = 900
+HOST_SUITE = platform.freedesktop_os_release().get("VERSION_CODENAME")
+SUITE = os.environ.get("TRONA_TEST_SUITE") or HOST_SUITE
 _PACKAGES = "systemd,systemd-sysv,dbus,python3,python3-venv,cron,passwd,gpg,gpg-agent,locales"
 _PACKAGES += ",dnf,dnf-plugins-core,rpm,createrepo-c"
 _TOOLS = ("apt-get", "debootstrap", "ip", "nsenter", "systemd-nspawn")
@@ -138,19 +142,19 @@ def base_system():
         pytest.skip("a container needs root")
     if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:
         pytest.skip(f"a container needs {', '.join(missing)}")
-    suite = platform.freedesktop_os_release().get("VERSION_CODENAME")
 
     def build(folder):
         query = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
-        mirrors = output_of(*query, f"Release: {suite}", "Component: main").split()
+        # The mirror of the host's release has the other releases too.
+        mirrors = output_of(*query, f"Release: {HOST_SUITE}", "Component: main").split()
         if not mirrors:
-            pytest.skip(f"apt has no mirror for {suite}")
+            pytest.skip(f"apt has no mirror for {HOST_SUITE}")
         # debootstrap does not read apt's settings.
         proxies = output_of("apt-config", "shell", "http_proxy", "Acquire::http::Proxy")
-        options = ["--variant=minbase", f"--include={_PACKAGES}", suite, folder, mirrors[0]]
+        options = ["--variant=minbase", f"--include={_PACKAGES}", SUITE, folder, mirrors[0]]
         output_of("sh", "-c", f'set -a\n{proxies}\nexec debootstrap "$@"', "sh", *options)
 
-    return cached("base", (suite, _PACKAGES), build)
+    return cached("base", (SUITE, _PACKAGES), build)
 
 
 def _init_under(keeper):

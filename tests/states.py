@@ -4,10 +4,18 @@ import contextlib
 import json
 import shlex
 import sys
+import sysconfig
 from pathlib import Path
 
-from container import booted
+from container import HOST_SUITE, SUITE, booted
 from fleet import BIN, run, write_tree
+
+# A virtual environment links to /usr/bin/python3, which is another version of Python in another release.
+_RELINK_PYTHON = """
+cp --archive "$BIN" /opt/relinked
+for link in /opt/relinked/python*; do ln --symbolic --force "$PYTHON" "$link"; done
+mount --bind /opt/relinked "$BIN"
+"""
 
 
 class Node:
@@ -80,7 +88,12 @@ class Machine(Node):
 
 @contextlib.contextmanager
 def booted_machine(folder):
-    """The container runs this checkout with this interpreter, unless that is the system's, which it has too."""
+    """The container runs this checkout with this interpreter. If that is the system's, the same release has it too."""
     shared = {folder, Path(__file__).resolve().parent.parent, Path(sys.prefix), Path(sys.base_prefix)} - {Path("/usr")}
+    interpreter = Path(sys.executable).resolve()
+    if lends_python := sys.base_prefix == "/usr" and SUITE != HOST_SUITE:
+        shared |= {interpreter, Path(sysconfig.get_path("stdlib"))}
     with booted({path: path for path in shared}) as container:
+        if lends_python:
+            container.run(_RELINK_PYTHON, env={"BIN": str(BIN), "PYTHON": str(interpreter)})
         yield Machine(folder, container)
