@@ -1,5 +1,6 @@
 """Replacing a file in one step, and the plan of any edit to one."""
 
+import codecs
 import contextlib
 import os
 import shutil
@@ -11,12 +12,15 @@ from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.secrets import MASK, Secrets
 from ...common.states.plan import NotYetError, Plan
+from . import in_place
 from .drafts import draft_of, finish, open_no_link
+from .edit_locks import ChangedMeanwhileError, locked_plan
 from .foresight import PathInfo, content_of, follow
 
 LARGEST_DIFF_BYTES = 1024 * 1024
 HIDDEN_DIFF = "<show_changes=False>"
 _PRIVATE_KEY = b"PRIVATE KEY-----"
+_WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)  # that of UTF-32 LE begins as the first
 
 _unsynced: dict[int, list[str]] = {}  # by process, since a parallel state's ends without the run's last step
 
@@ -102,6 +106,20 @@ def ending_for(backup: bool | str | None) -> str:
     return ".bak" if backup is True else "" if str(backup).lower() in ("false", "none") else str(backup)
 
 
+def as_text(data: bytes, subject: str) -> str:
+    """Decode a text file, without its BOM. Encoding with surrogateescape restores the bytes that are not UTF-8."""
+    if data.startswith(_WIDE_BOMS):
+        raise TronaError(f"{subject} is in UTF-16 or UTF-32. Convert it to UTF-8, or keep it whole with file.managed.")
+    if b"\0" in data:
+        raise TronaError(f"{subject} holds a NUL byte, so it is binary or in UTF-16, and cannot be used as text.")
+    return data.decode("utf-8-sig", errors="surrogateescape")
+
+
+def read_text(context: Context, path: str) -> str:
+    """Give a file's text as an edit would see it. A missing file is empty."""
+    return as_text(content_of(context, path) or b"", path)
+
+
 def edit_plan(
     context: Context,
     path: str,
@@ -113,25 +131,65 @@ def edit_plan(
 ) -> Plan:
     """Pass a file's text through `edit`. Bytes that are not UTF-8, and line ends, reach it and return unchanged.
 
-    A missing file is a fault, unless `if_missing` gives the owner and mode of a new one. With `backup`, the old
-    content is kept beside the file, under its name with that ending.
+    `edit` is called again under the file's lock when the plan is carried out, so it must work from the text that it is
+    given. It does not see a BOM, which stays first. A missing file is an error, unless `if_missing` gives the owner and
+    mode of a new one. With `backup`, the old content is kept beside the file, under its name with that ending.
     """
+    return locked_plan(
+        context,
+        path,
+        lambda: unlocked_edit_plan(context, path, edit, if_missing=if_missing, show_diff=show_diff, backup=backup),
+    )
+
+
+def reported_edit_plan(context: Context, path: str, edit: Callable[[str], tuple[str, dict[str, Any]]]) -> Plan:
+    """For an `edit` that gives its own account of the changes beside the new text. A missing file counts as empty."""
+
+    def make_plan() -> Plan:
+        changes: dict[str, Any] = {}
+
+        def rewrite(before: str) -> str:
+            after, reported = edit(before)
+            changes.update(reported)
+            return after if reported else before
+
+        plan = unlocked_edit_plan(context, path, rewrite, if_missing=new_file_info(), show_diff=False)
+        plan.changes = changes
+        return plan
+
+    return locked_plan(context, path, make_plan)
+
+
+def unlocked_edit_plan(
+    context: Context,
+    path: str,
+    edit: Callable[[str], str],
+    *,
+    if_missing: PathInfo | None = None,
+    show_diff: bool = True,
+    backup: str = "",
+) -> Plan:
+    """As `edit_plan`, for a caller that puts it inside a `locked_plan` of its own."""
     if not os.path.isabs(path):
         raise TronaError(f"'{path}' is not an absolute path.")
     real_path, found = follow(context, path)
     if not (info := found or if_missing):
         raise NotYetError(f"{path} does not exist.")
     before = content_of(context, real_path) or b""
-    after = edit(before.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    after = edit(as_text(before, path)).encode(errors="surrogateescape")
+    if before.startswith(codecs.BOM_UTF8):
+        after = codecs.BOM_UTF8 + after.removeprefix(codecs.BOM_UTF8)
     if after == before:
         return Plan(f"{path} is in the correct state")
+    if b"\0" in after:
+        raise TronaError(f"The new text of {path} holds a NUL byte, which would make it a binary file.")
     if not found and not follow(context, os.path.dirname(real_path))[1]:
         raise NotYetError(f"The folder of {path} does not exist.")
 
     def write() -> None:
         if backup and found:
             replace_file(real_path + backup, before, info, like=real_path)
-        replace_file(real_path, after, info)
+        store_edit(real_path, before if found else None, after, info)
 
     return Plan(
         f"{path} would be changed",
@@ -145,15 +203,23 @@ def edit_plan(
     )
 
 
-def reported_edit_plan(context: Context, path: str, edit: Callable[[str], tuple[str, dict[str, Any]]]) -> Plan:
-    """For an `edit` that gives its own account of the changes beside the new text. A missing file counts as empty."""
-    changes: dict[str, Any] = {}
+def store_edit(path: str, before: bytes | None, after: bytes, info: PathInfo) -> None:
+    """Write an edited file in the way that loses least. `before` is what was read, or None if there was no file.
 
-    def rewrite(before: str) -> str:
-        after, reported = edit(before)
-        changes.update(reported)
-        return after if reported else before
+    An addition at the end is appended. A file with other names or an open writer is overwritten, since they would stay
+    with the old inode. Any other is replaced in one step, so that no reader sees half of the edit.
+    """
 
-    plan = edit_plan(context, path, rewrite, if_missing=new_file_info(), show_diff=False)
-    plan.changes = changes
-    return plan
+    def check_unchanged(draft: str) -> None:
+        if (Path(path).read_bytes() if os.path.isfile(path) else None) != before:
+            raise ChangedMeanwhileError(path)
+
+    try:
+        if before is not None and after.startswith(before) and os.access(path, os.W_OK):
+            in_place.append(path, after[len(before) :])
+        elif before is not None and in_place.is_shared(path):
+            in_place.overwrite(path, before, after)
+        else:
+            replace_file(path, after, info, check_unchanged)
+    except OSError as error:
+        raise TronaError(f"Cannot write {path}: {error.strerror}.") from None

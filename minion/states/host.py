@@ -29,7 +29,7 @@ def present(context: Context, name: str, ip: list[str], clean: bool = False) -> 
 
     def edit(hosts: HostsFile) -> dict[str, Any]:
         changes: dict[str, Any] = {}
-        others.extend(address for address in hosts.addresses_of(name) if address not in ip)
+        others[:] = [address for address in hosts.addresses_of(name) if address not in ip]
         for address in ip:
             if name not in hosts.names_of(address):
                 hosts.add(address, name)
