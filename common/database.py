@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
-from .errors import TronaError, UnavailableError
+from .errors import ConfigError, TronaError, UnavailableError
 from .limits import MIB
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ _COMPLAINT_SECONDS = 60
 _READERS = 3
 _SPARE_PAGES = 256
 _VACUUM_PAGES = 1000
+_OLDEST_SQLITE = (3, 24)  # the first with ON CONFLICT ... DO UPDATE
 
 
 class StorageError(UnavailableError):
@@ -92,8 +93,18 @@ class SqliteConnection(sqlite3.Connection):
         return bool(spare > _SPARE_PAGES + _VACUUM_PAGES)
 
 
+def require_sqlite(oldest: tuple[int, int], needed_by: str) -> None:
+    """An older library would open the file, and fail at the first statement that it does not know."""
+    if sqlite3.sqlite_version_info < oldest:
+        raise ConfigError(
+            f"{needed_by} needs SQLite {oldest[0]}.{oldest[1]} or newer, and this Python has {sqlite3.sqlite_version}. "
+            "Install Trona from its bundle, which brings its own."
+        )
+
+
 def connect(path: Path, migrations: Sequence[str] = (), *, read_only: bool = False) -> SqliteConnection:
     """Open a database, and run the `migrations` that it has not had. Each is one script and one version."""
+    require_sqlite(_OLDEST_SQLITE, "Trona")
     with _storage_errors(path):
         if not path.exists():
             os.close(os.open(path, os.O_CREAT, 0o600))

@@ -12,7 +12,7 @@ _RESPELLINGS = [
     (r"\bIS NOT (?=['$])", "IS DISTINCT FROM "),
     (r"\bIS (?=['$])", "IS NOT DISTINCT FROM "),
     # Under a plan that was made while `targets` was small, a subquery is read again for each of a job's rows.
-    (r"^(UPDATE .*) IN (\(SELECT value FROM json_each\(\$\d+\)\))", r"\1 = ANY (ARRAY\2)"),
+    (r"(WHERE job = \$\d+ AND minion) IN (\(SELECT value FROM json_each\(\$\d+\)\))", r"\1 = ANY (ARRAY\2)"),
     (r"\bjson_each\((\$\d+)\)", r"json_array_elements_text(\1::json)"),
     # Each of SQLite's indexes ends with the row's id.
     (r"\bON events \(job\)", "ON events (job, number)"),

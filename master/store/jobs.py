@@ -129,8 +129,11 @@ def _insert(
 
 def _kind(db: Connection, values: list[str]) -> int:
     columns, row = "(minion, fun, tgt, user, schedule, outcome)", "(?, ?, ?, ?, ?, ?)"
-    known = db.execute(f"SELECT id FROM kinds WHERE {columns} = {row}", values).fetchall()
-    return int((known or db.execute(f"INSERT INTO kinds {columns} VALUES {row} RETURNING id", values).fetchall())[0][0])
+    select = f"SELECT id FROM kinds WHERE {columns} = {row}"
+    if not (known := db.execute(select, values).fetchall()):
+        db.execute(f"INSERT INTO kinds {columns} VALUES {row}", values)
+        known = db.execute(select, values).fetchall()
+    return int(known[0][0])
 
 
 def storable(text: str) -> str:

@@ -133,11 +133,9 @@ def clear_away(db: Connection, seconds_up: float) -> list[str]:
     Those of a moved or restored store name no master, and have as long to come back from this master's start.
     """
     [now] = db.execute(_NOW).fetchone()
-    delete = "DELETE FROM masters WHERE seen < (SELECT max(seen) FROM masters) - ? RETURNING label, seen"
-    db.executemany(
-        "INSERT INTO departed_masters VALUES (?, ?) ON CONFLICT DO NOTHING",
-        db.execute(delete, (GONE_SECONDS,)).fetchall(),
-    )
+    gone = "FROM masters WHERE seen < (SELECT max(seen) FROM masters) - ?"
+    db.execute(f"INSERT INTO departed_masters SELECT label, seen {gone} ON CONFLICT DO NOTHING", (GONE_SECONDS,))
+    db.execute(f"DELETE {gone}", (GONE_SECONDS,))
     db.execute(
         "DELETE FROM departed_masters WHERE seen < ? OR label IN (SELECT label FROM masters)",
         (now - _DEPARTED_KEPT_SECONDS,),

@@ -4,7 +4,7 @@ import contextlib
 import os
 from typing import TYPE_CHECKING
 
-from ...common.database import Connection, Engine, Sqlite, connect
+from ...common.database import Connection, Engine, Sqlite, connect, require_sqlite
 from ...common.errors import ConfigError
 from ..config import MasterConfig
 from . import counters, schema
@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
 MOVED_MARK = f"{schema.FILE_NAME}.moved"  # beside a file that has been moved; it names the database
 MOVED_COUNTER = "moved in"
+_OLDEST_SQLITE = (3, 34)  # RHEL 9's, on which CI runs the store's tests
 
 
 def open_engine(config: MasterConfig) -> Engine:
     """Migrates it, if it is older than this release."""
     if not config.store:
+        require_sqlite(_OLDEST_SQLITE, "The master's store")
         check_not_moved(config)
         return Sqlite(config.state_path / schema.FILE_NAME, schema.MIGRATIONS)
     engine = open_postgres(config)

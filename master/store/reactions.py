@@ -139,7 +139,7 @@ def close_runners(db: Connection, jids: Iterable[str]) -> list[Fault]:
     reason = "Outcome unknown: its master stopped, or lost its store, while starting it. It is not run again."
     faults = []
     for jid in jids:
-        for (spec,) in db.execute("DELETE FROM reactor_runners WHERE jid = ? RETURNING spec", (jid,)).fetchall():
+        for (spec,) in db.execute("SELECT spec FROM reactor_runners WHERE jid = ?", (jid,)).fetchall():
             job = for_history(msgspec.structs.replace(decode(spec, Job), jid=jid))
             select = "SELECT outcome FROM jobs JOIN targets ON job = id WHERE jid = ? AND origin = ?"
             if not (ended := db.execute(select, (jid, MASTER_ID)).fetchone()):
@@ -147,6 +147,7 @@ def close_runners(db: Connection, jids: Iterable[str]) -> list[Fault]:
                 faults.append(fault_of(job, "runner", f"{job.fun}, job {jid}. {reason}"))
             elif ended[0] == "failed":
                 faults.append(fault_of(job, "runner", f"{job.fun} failed or was cut short. See job {jid}."))
+        db.execute("DELETE FROM reactor_runners WHERE jid = ?", (jid,))
     return faults
 
 
@@ -165,12 +166,12 @@ def report(db: Connection, faults: Iterable[Fault]) -> list[Fault]:
         db.execute("DELETE FROM reactor_faults WHERE seen < ?", (now - _SHOWN_SECONDS,))
     for key, group in groups.items():
         fault = group[0]
-        [(times, last)] = db.execute(
+        db.execute(
             "INSERT INTO reactor_faults VALUES (?, ?, ?, ?, 0, ?) ON CONFLICT (file, kind) DO UPDATE SET"
-            " message = excluded.message, seen = excluded.seen, times = reactor_faults.times + excluded.times"
-            " RETURNING times, announced",
+            " message = excluded.message, seen = excluded.seen, times = reactor_faults.times + excluded.times",
             (*key, fault.message, now, len(group)),
-        ).fetchall()
+        )
+        [(times, last)] = db.execute("SELECT times, announced FROM reactor_faults WHERE file = ? AND kind = ?", key)
         if abs(now - last) >= _ANNOUNCE_SECONDS:
             db.execute("UPDATE reactor_faults SET announced = ? WHERE file = ? AND kind = ?", (now, *key))
             data = {"file": fault.file, "event": fault.event, "message": fault.message, "times": times}

@@ -90,11 +90,12 @@ def _weights(db: Connection, step: list[_Old]) -> list[int]:
 def _drop(db: Connection, step: list[_Old]) -> None:
     for test, keys in _events_of(step):
         tally.subtract(db, test, keys)
-        dropped = db.execute(f"DELETE FROM events WHERE {test} RETURNING number", keys).fetchall()
+        dropped = db.execute(f"SELECT number FROM events WHERE {test}", keys).fetchall()
+        db.execute(f"DELETE FROM events WHERE {test}", keys)
         counters.raise_to(db, events.DROPPED_COUNTER, max(dropped)[0])
     if jobs := [old.job for old in step if old.job is not None]:
         db.execute(f"DELETE FROM targets WHERE job IN {marks(jobs)}", jobs)
-        rows = db.execute(f"DELETE FROM jobs WHERE id IN {marks(jobs)} RETURNING kind", jobs)
-        kinds = list({kind for (kind,) in rows})
+        kinds = list({kind for (kind,) in db.execute(f"SELECT kind FROM jobs WHERE id IN {marks(jobs)}", jobs)})
+        db.execute(f"DELETE FROM jobs WHERE id IN {marks(jobs)}", jobs)
         unused = "(SELECT 1 FROM jobs WHERE kind = kinds.id LIMIT 1) IS NULL"
         db.execute(f"DELETE FROM kinds WHERE id IN {marks(kinds)} AND {unused}", kinds)

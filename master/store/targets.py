@@ -151,14 +151,19 @@ def all_finished(db: Connection, arrived: list[Finished]) -> None:
 
 
 def _close(db: Connection, job: int, outcome: Outcome, minions: list[str]) -> set[str]:
+    """Gives the minions whose rows were still open."""
     is_one = len(minions) == 1
-    rows = db.execute(
-        "UPDATE targets SET state = 'done', outcome = :outcome, due = NULL WHERE job = :job"
-        f" AND minion {'= :minions' if is_one else 'IN (SELECT value FROM json_each(:minions))'}"
-        " AND (state IN ('sent', 'running') OR (outcome = 'unknown' AND :outcome <> 'unknown')) RETURNING minion",
-        {"outcome": outcome, "job": job, "minions": minions[0] if is_one else json.dumps(minions)},
+    still_open = (
+        f"WHERE job = :job AND minion {'= :minions' if is_one else 'IN (SELECT value FROM json_each(:minions))'}"
+        " AND (state IN ('sent', 'running') OR (outcome = 'unknown' AND :outcome <> 'unknown'))"
     )
-    return {minion for (minion,) in rows.fetchall()}
+    update = f"UPDATE targets SET state = 'done', outcome = :outcome, due = NULL {still_open}"
+    values = {"outcome": outcome, "job": job, "minions": minions[0] if is_one else json.dumps(minions)}
+    if is_one:
+        return set(minions) if db.execute(update, values).rowcount else set()
+    closed = {minion for (minion,) in db.execute(f"SELECT minion FROM targets {still_open}", values)}
+    db.execute(update, values)
+    return closed
 
 
 def name_outcome(db: Connection, job: int, minion: str, outcome: Outcome, reason: str, *, final: bool) -> None:
