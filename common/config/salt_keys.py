@@ -7,7 +7,6 @@ from typing import Any
 
 from ..errors import closest
 
-_NEAR_MISS = 0.8
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
@@ -35,7 +34,12 @@ class SaltKeys:
 
     def misspelling_of(self, key: str, implemented: list[str]) -> str | None:
         """The key that was probably meant, if overlooking it would matter."""
-        return None if "." in key else closest(key.lower(), [*implemented, *self._defaults], _NEAR_MISS)
+        if "." in key:
+            return None
+        known = [*implemented, *self._defaults]
+        # Such as master_fingerprint, whose author would believe that the master's key is pinned.
+        spelt_out = (name for name in known if "_" in name and key.startswith(name) and key[len(name) :].isalpha())
+        return closest(key, known) or next(spelt_out, None)
 
 
 def _names(globs: list[str], key: str) -> bool:
