@@ -1,11 +1,11 @@
 """Pillar from LDAP searches."""
 
-import ssl
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...data.hashing import text_if_possible
 from ...errors import TronaError
+from ...tls import client_context
 from ..context import PillarContext
 from ._ldap_config import Search, searches
 
@@ -29,6 +29,14 @@ class _Entry(NamedTuple):
         return [text_if_possible(value) for value in self.attributes.get(name.lower(), [])]
 
 
+class _Tls(ldap3.Tls):  # type: ignore[misc]
+    """Has OpenSSL check the server. ldap3's own check of the name knows no IP addresses on Python 3.12 and later."""
+
+    def wrap_socket(self, connection: ldap3.Connection, do_handshake: bool = False) -> None:
+        context = client_context(self.ca_certs_file)
+        connection.socket = context.wrap_socket(connection.socket, server_hostname=connection.server.host)
+
+
 def ext_pillar(context: PillarContext, minion_id: str, pillar: Any, config_file: str) -> dict[str, Any]:
     """Run the file's searches in `search_order`. A later one wins."""
     path, data = Path(context.config.config_dir, config_file), dict[str, Any]()
@@ -50,7 +58,7 @@ def ext_pillar(context: PillarContext, minion_id: str, pillar: Any, config_file:
 def _connection(search: Search) -> ldap3.Connection:
     if search.referrals:
         raise TronaError("referrals are never followed, since the password would go with them. Search that server")
-    tls = ldap3.Tls(validate=ssl.CERT_REQUIRED, ca_certs_file=search.ca_file)
+    tls = _Tls(ca_certs_file=search.ca_file)
     server = ldap3.Server(search.server, search.port, tls=tls, get_info=ldap3.NONE, connect_timeout=_SECONDS)
     user = None if search.anonymous and not search.bindpw else search.binddn
     return ldap3.Connection(

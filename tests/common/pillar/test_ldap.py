@@ -29,11 +29,16 @@ ENTRIES = {
 @pytest.fixture(scope="module")
 def directory(tmp_path_factory):
     folder, port, tls_port = tmp_path_factory.mktemp("slapd"), free_port(), free_port()
-    certificate = "req -x509 -newkey rsa:2048 -nodes -keyout key -out ca -subj /CN=localhost"
-    subprocess.run(["openssl", *certificate.split(), "-addext", "subjectAltName=DNS:localhost"], cwd=folder, check=True)
+    write_tree(folder, {"names": "subjectAltName=DNS:localhost,IP:127.0.0.1"})
+    for command in (
+        "req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca -subj /CN=ca",
+        "req -newkey rsa:2048 -nodes -keyout key -out request -subj /CN=directory",
+        "x509 -req -in request -CA ca -CAkey ca.key -set_serial 1 -extfile names -out certificate",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True)
     config = f"""
         include {Path(SLAPD).parents[2]}/etc/ldap/schema/core.schema
-        TLSCertificateFile {folder}/ca
+        TLSCertificateFile {folder}/certificate
         TLSCertificateKeyFile {folder}/key
         database ldif
         directory {folder}
@@ -43,7 +48,7 @@ def directory(tmp_path_factory):
         sizelimit 1
     """
     write_tree(folder, {"slapd.conf": config})
-    urls = f"ldap://127.0.0.1:{port} ldaps://127.0.0.1:{tls_port}"
+    urls = " ".join(f"ldap://{host}:{port} ldaps://{host}:{tls_port}" for host in ("127.0.0.1", "127.0.0.2"))
     with (
         socket.create_server(("127.0.0.1", 0)) as elsewhere,
         subprocess.Popen([SLAPD, "-d", "0", "-f", folder / "slapd.conf", "-h", urls]) as slapd,
@@ -115,11 +120,12 @@ def test_the_certificate_and_its_name_are_checked(search, directory, way):
             return search({"server": f"ldaps://{host}", "port": directory.tls_port} | more)
         return search({"server": host, "tls": True} | more)
 
-    assert over_tls("localhost", ca_file=directory.ca) == {"tier": "high=1"}
+    for host in ("localhost", "127.0.0.1"):
+        assert over_tls(host, ca_file=directory.ca) == {"tier": "high=1"}
     with pytest.raises(PillarError, match="certificate verify failed"):
         over_tls("localhost")
-    with pytest.raises(PillarError, match="match any name"):
-        over_tls("127.0.0.1", ca_file=directory.ca)
+    with pytest.raises(PillarError, match="IP address mismatch"):
+        over_tls("127.0.0.2", ca_file=directory.ca)
 
 
 def test_a_referral_is_not_followed(search, directory):
