@@ -2,39 +2,62 @@
 
 from fnmatch import fnmatchcase
 
-# Salt's disable_modules goes by the name of a module's file.
+# Salt's disable_modules goes by the name of a module's file. The files for other systems and other inits, such as
+# rh_service, are left out: a config disables those in order to get the usual one.
 _SALTS_FILES = {
-    "cmdmod": "cmd",
     "aptpkg": "pkg",
-    "yumpkg": "pkg",
-    "systemd_service": "service",
-    "sysmod": "sys",
-    "useradd": "user",
+    "cmdmod": "cmd",
+    "debconfmod": "debconf",
     "groupadd": "group",
     "ini_manage": "ini",
+    "linux_sysctl": "sysctl",
+    "localemod": "locale",
+    "logmod": "log",
+    "mod_random": "random",
+    "sysmod": "sys",
+    "systemd_service": "service",
+    "useradd": "user",
+    "virtualenv_mod": "virtualenv",
+    "yumpkg": "pkg",
 }
-_MODULE_OF_STATES = {"pkgrepo": "pkg", "ssh_auth": "ssh", "host": "hosts"}  # the others have their module's name
+# The others have their module's name.
+_MODULE_OF_STATES = {
+    "alias": "aliases",
+    "beacon": "beacons",
+    "host": "hosts",
+    "pkgrepo": "pkg",
+    "ssh_auth": "ssh",
+    "ssh_known_hosts": "ssh",
+}
 _STATES_WITHOUT_MODULE = ("module", "test")
 
 
 def function_refusal(name: str, disabled: list[str], whitelist: list[str]) -> str | None:
-    """`name` is a module or a function. A module is open if any of its functions may be."""
-    module, _, function = name.partition(".")
+    """Why a module or a function is disabled. A module is open if any of its functions may be."""
+    return _refusal([name], disabled, whitelist)
 
-    def covers(entry: str, *, in_part: bool) -> bool:
-        entrys_module, _, entrys_function = entry.partition(".")
-        if not fnmatchcase(module, _SALTS_FILES.get(entrys_module, entrys_module)):
-            return False
-        return entrys_function in ("", "*") or (fnmatchcase(function, entrys_function) if function else in_part)
 
-    if entry := next((entry for entry in disabled if covers(entry, in_part=False)), None):
-        return f"this minion's disable_modules has '{entry}'"
-    if whitelist and not any(covers(entry, in_part=True) for entry in whitelist):
-        return f"this minion's whitelist_modules lacks '{name}'"
+def state_refusal(name: str, disabled: list[str], whitelist: list[str]) -> str | None:
+    """Why a built-in state module or state function is disabled: by its own name, or with the module that it needs."""
+    module, dot, function = name.partition(".")
+    if module in _STATES_WITHOUT_MODULE:
+        return None
+    return _refusal([f"{_MODULE_OF_STATES.get(module, module)}{dot}{function}", name], disabled, whitelist)
+
+
+def _refusal(names: list[str], disabled: list[str], whitelist: list[str]) -> str | None:
+    for entry in disabled:
+        if any(_covers(entry, name, in_part=False) for name in names):
+            return f"this minion's disable_modules has '{entry}'"
+    if whitelist and not any(_covers(entry, name, in_part=True) for entry in whitelist for name in names):
+        return f"this minion's whitelist_modules lacks '{names[0]}'"
     return None
 
 
-def function_under_state(name: str) -> str | None:
-    """The module, or the function, whose work a built-in state module or state function does."""
-    module, dot, function = name.partition(".")
-    return None if module in _STATES_WITHOUT_MODULE else f"{_MODULE_OF_STATES.get(module, module)}{dot}{function}"
+def _covers(entry: str, name: str, *, in_part: bool) -> bool:
+    """With `in_part`, an entry that names a function covers that function's module too."""
+    module, _, function = name.partition(".")
+    entrys_module, _, entrys_function = entry.partition(".")
+    if not (fnmatchcase(module, entrys_module) or module == _SALTS_FILES.get(entrys_module)):
+        return False
+    return entrys_function in ("", "*") or (fnmatchcase(function, entrys_function) if function else in_part)

@@ -21,7 +21,7 @@ from ...common.states.model import CatalogError, Origin
 from ...common.states.salt_style import StatesByName
 from .. import states as built_in_states
 from ..context import MinionContext
-from ..jobs.disabling import function_under_state
+from ..jobs.disabling import state_refusal
 from ..jobs.holds import HoldFiles, StateHolds
 from .run_marks import marked
 
@@ -45,11 +45,11 @@ class RunOptions:
 
 def state_functions(context: MinionContext) -> Registry:
     """Built-in states act on the host by themselves, so each is disabled with the module whose work it does."""
-    built_in = modules_in(Path(built_in_states.__path__[0]))
+    config, built_in = context.config, modules_in(Path(built_in_states.__path__[0]))
 
     def refusal(name: str) -> str | None:
-        function = function_under_state(name) if name.partition(".")[0] in built_in else None
-        return function and context.config.function_refusal(function)
+        is_built_in = name.partition(".")[0] in built_in
+        return state_refusal(name, config.disable_modules, config.whitelist_modules) if is_built_in else None
 
     states = context.registry_type(built_in_states.__name__, context.state_dirs, context, refusal, kind="states")
     states.share(__states__=StatesByName(context, states))

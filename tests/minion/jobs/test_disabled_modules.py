@@ -1,9 +1,15 @@
 """A disabled module cannot be reached by any road."""
 
 import contextlib
+import json
+from pathlib import Path
 
 import pytest
 from fleet import Fleet, wait_until, write_tree
+from trona.common.functions.finding import modules_in
+from trona.minion import modules as built_in_modules
+from trona.minion import states as built_in_states
+from trona.minion.jobs.disabling import state_refusal
 
 DISABLED = "disable_modules has 'cmdmod'"
 
@@ -84,3 +90,36 @@ def test_a_whitelist_leaves_only_what_it_names(node):
     assert "whitelist_modules lacks 'test.echo'" in node.call("test.echo", "a")
     assert node.apply("a: test.nop")["a"]["result"]
     assert "whitelist_modules lacks" in node.apply("'true': cmd.run")[0]
+
+
+def test_salts_file_names_stop_the_modules_and_their_states(node):
+    states = {
+        "aliases": "alias",
+        "beacons": "beacon",
+        "debconfmod": "debconf",
+        "hosts": "host",
+        "linux_sysctl": "sysctl",
+        "localemod": "locale",
+        "ssh": "ssh_known_hosts",
+        "virtualenv_mod": "virtualenv",
+    }
+    write_tree(
+        node.folder, {"minion.d/off.conf": f"disable_modules: {[*states, 'logmod', 'mod_random', 'rh_service']}"}
+    )
+    faults = node.apply("\n".join(f"{state}: {state}.present" for state in states.values()), "test=True")
+    assert [fault.rpartition(" has ")[2] for fault in faults] == [f"'{entry}'." for entry in states]
+    listed = set(json.loads(node.call("sys.list_modules"))["local"])
+    assert "service" in listed and not listed & {
+        "aliases",
+        "debconf",
+        "locale",
+        "log",
+        "random",
+        "sysctl",
+        "virtualenv",
+    }
+
+
+def test_every_built_in_state_goes_with_some_module():
+    modules, states = (list(modules_in(Path(package.__path__[0]))) for package in (built_in_modules, built_in_states))
+    assert {state for state in states if not state_refusal(state, modules, [])} == {"module", "test"}
