@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -105,16 +106,27 @@ def exit_success(context: RunnerContext, jid: str) -> dict[str, bool]:
 
 
 def active(context: RunnerContext) -> dict[str, Any]:
-    """The jobs that minions are running now, their own included."""
+    """The jobs that minions are running now, their own included. A warning names the minions that could not say.
+
+    `Returned` lists the targets on which the job has run to its end.
+    """
     jobs: dict[str, Any] = {}
+    silent = []
     for result in context.client.cmd_iter("*", "saltutil.running"):
-        for job in result["return"] if result["success"] else ():
+        if not result["success"]:
+            silent.append(result["id"])
+            continue
+        for job in result["return"]:
             entry = jobs.setdefault(job["jid"], _describe(job) | {"Running": [], "Returned": []})
             entry["Running"].append({result["id"]: job["pid"]})
     for jid in jobs:
         if not int(jid) % 2:
-            states = context.client.lookup(jid).states
-            jobs[jid]["Returned"] = [minion for minion, state in states.items() if state == "done"]
+            results = context.client.lookup(jid).results
+            jobs[jid]["Returned"] = sorted(name for name in results if results[name]["outcome"] in ("ok", "failed"))
+    if silent:
+        from ..orchestration.jobs import some_of
+
+        print(f"These minions could not say what they are running: {some_of(silent)}.", file=sys.stderr)
     return jobs
 
 

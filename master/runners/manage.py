@@ -13,7 +13,9 @@ def status(
     """Ping the accepted minions, and list them as up or down."""
     groups: dict[str, list[str]] = {"up": [], "down": []}
     for result in context.client.cmd_iter(tgt, "test.ping", tgt_type=tgt_type, timeout=timeout):
-        groups["down" if result["outcome"] in ("unreachable", "unknown") else "up"].append(result["id"])
+        if result["outcome"] != "declined":  # the minion has found that the target does not match it
+            is_silent = result["outcome"] in ("unreachable", "unknown", "cancelled")
+            groups["down" if is_silent else "up"].append(result["id"])
     return {name: sorted(minions) for name, minions in groups.items()}
 
 

@@ -1,6 +1,6 @@
 """Proc files, maxrunning and process_count_max."""
 
-from fleet import wait_until
+from fleet import wait_until, write_tree
 
 
 def hold(fleet, minion, gate):
@@ -51,3 +51,16 @@ def test_a_full_host_makes_jobs_wait_until_their_deadline(fleet, tmp_path):
     waiting = fleet.client.cmd_async("m", "cmd.run", ["echo ran"], timeout=60)
     fleet.trona("m", "saltutil.kill_job", jid, check=0)
     assert fleet.wait_for_result(waiting, "m")["return"] == "ran"
+
+
+def test_only_a_target_that_ran_the_job_has_returned(fleet, tmp_path):
+    fleet.start("busy", "done", "gone").minions["gone"].stop()
+    fleet.wait_offline("gone")
+    command = f"[ {{{{ grains.id }}}} = done ] || until [ -e {tmp_path}/gate ]; do sleep 0.02; done"
+    write_tree(fleet.files, {"it.sls": f"it:\n  cmd.run:\n    - name: '{command}'"})
+    jid = fleet.client.cmd_async("*", "state.apply", ["it"])
+    wait_until(lambda: fleet.client.lookup(jid).states == {"busy": "running", "done": "done", "gone": "done"})
+    active = fleet.command("trona-run", "jobs.active", "--out=json", check=0)
+    (tmp_path / "gate").touch()
+    assert active.json[jid]["Returned"] == ["done"]
+    assert "could not say what they are running: gone." in active.stderr
