@@ -1,14 +1,15 @@
 """Query and change packages, with apt or dnf."""
 
 import dataclasses
+import fnmatch
 from typing import Any
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
 from ..host.packages import backend_of
-from ..host.packages.backend import Backend, Changes, Options, Transaction
-from ..host.packages.requests import Installation, carry_out, hold_changes, present_for, removal
+from ..host.packages.backend import Backend, Changes, Options, Refresh, Transaction, Verb
+from ..host.packages.requests import Installation, carry_out, hold_changes, incomplete_lists, removal
 from ..host.packages.wanted import LATEST, Listed, checked_name, named, package_files
 
 
@@ -24,9 +25,15 @@ class _Install(Options):
 
 
 def version(context: Context, *names: str) -> str | dict[str, str]:
-    """The installed version of a package, or "". Several names give a map."""
+    """The installed version of a package, or "". Several names, or a glob such as 'libc*', give a map."""
     backend = backend_of(context)
-    return _one_or_all({name: backend.database.versions.get(backend.normalize(name), "") for name in names})
+    installed, answers = backend.database.versions, {}
+    for name in names:
+        if _is_glob(name):
+            answers |= {package: installed[package] for package in sorted(fnmatch.filter(installed, name))}
+        else:
+            answers[name] = installed.get(backend.normalize(name), "")
+    return answers if any(map(_is_glob, names)) else _one_or_all(answers)
 
 
 def list_pkgs(context: Context, versions_as_list: bool = False) -> dict[str, str | list[str]]:
@@ -40,11 +47,10 @@ def latest_version(
 ) -> str | dict[str, str]:
     """The version that an install or upgrade would bring, or "" if there is none. Several names give a map."""
     packages = {name: backend_of(context).normalize(checked_name(name)) for name in names}
-    backend = _refreshed(context, refresh)
-    candidates, installed = (
-        backend.candidates(list(packages.values()), Options(fromrepo=fromrepo)),
-        backend.database.versions,
-    )
+    backend, options = backend_of(context), Options(fromrepo=fromrepo)
+    if refresh:
+        _complete(backend.refresh(options))
+    candidates, installed = backend.candidates(list(packages.values()), options), backend.database.versions
     newer = {
         name: candidate
         for name, candidate in candidates.items()
@@ -57,10 +63,12 @@ def list_upgrades(
     context: Context, refresh: bool = True, dist_upgrade: bool = True, fromrepo: str | None = None
 ) -> dict[str, str]:
     """The packages that an upgrade would bring, with their versions."""
-    outcome = _refreshed(context, refresh).simulate(
-        Transaction("upgrade", [], Options(fromrepo=fromrepo), dist_upgrade)
-    )
-    return {name: new for name, new in outcome.items() if new}
+    backend, options = backend_of(context), Options(fromrepo=fromrepo)
+    if refresh:
+        _complete(backend.refresh(options))
+    outcome = backend.simulate(Transaction("upgrade", [], options, dist_upgrade))
+    installed = backend.database.versions
+    return {name: backend.newest(new.split(",")) for name, new in outcome.items() if new and new != installed.get(name)}
 
 
 def version_cmp(context: Context, pkg1: str, pkg2: str, ignore_epoch: bool = False) -> int:
@@ -68,14 +76,20 @@ def version_cmp(context: Context, pkg1: str, pkg2: str, ignore_epoch: bool = Fal
     return backend_of(context).ordering.compare(pkg1, pkg2, ignore_epoch)
 
 
-def refresh_db(context: Context, cache_valid_time: float = 0) -> dict[str, bool | None]:
-    """Fetch the package lists, unless they are younger than cache_valid_time seconds.
+def refresh_db(
+    context: Context,
+    cache_valid_time: float = 0,
+    fromrepo: str | None = None,
+    enablerepo: list[str] | None = None,
+    disablerepo: list[str] | None = None,
+) -> dict[str, bool | None]:
+    """Fetch the package lists, unless they are younger than cache_valid_time seconds. Fails if a repository is down.
 
     With apt, gives for each source True if it had news, None if it had none, and False if it was passed over.
     """
-    backend = backend_of(context)
+    backend, options = backend_of(context), Options(fromrepo=fromrepo, enablerepo=enablerepo, disablerepo=disablerepo)
     backend.forget_refresh()
-    return backend.refresh(cache_valid_time)
+    return _complete(backend.refresh(options, cache_valid_time)).sources
 
 
 @takes_fields_of(_Install)
@@ -87,7 +101,13 @@ def install(context: Context, given: _Install) -> Changes:
     trona '*' pkg.install sources='[{tool: salt://tool.deb}]'
     """
     wanted = named(given.name, given.version, given.pkgs) if given.sources is None else {}
-    backend = _refreshed(context, given.refresh)
+    backend = backend_of(context)
+    backend.wait()
+    upgrades = any(
+        condition in ("", LATEST) and backend.normalize(name) in backend.database.versions
+        for name, condition in wanted.items()
+    )
+    failure = backend.refresh(given, of_all=upgrades).failure if given.refresh else ""
     request = Installation(
         backend,
         {name: condition or LATEST for name, condition in wanted.items()},
@@ -96,24 +116,27 @@ def install(context: Context, given: _Install) -> Changes:
         only_upgrade=given.only_upgrade,
         update_holds=given.update_holds,
     )
-    return _commit(backend, request.transaction(backend.database.versions))
+    return _commit(backend, request.transaction(backend.database.versions), failure if upgrades else "")
 
 
 def remove(context: Context, name: str | None = None, pkgs: Listed | None = None) -> Changes:
     """Remove packages, and give the old version of each that went."""
-    backend = backend_of(context)
-    return _commit(backend, removal(backend, named(name, None, pkgs), present_for(backend, False), purge=False))
+    return _remove(backend_of(context), named(name, None, pkgs), "remove")
 
 
 def purge(context: Context, name: str | None = None, pkgs: Listed | None = None) -> Changes:
     """Like pkg.remove, but with apt the config files go too."""
-    backend = backend_of(context)
-    return _commit(backend, removal(backend, named(name, None, pkgs), present_for(backend, True), purge=True))
+    return _remove(backend_of(context), named(name, None, pkgs), "purge")
 
 
 def upgrade(context: Context, refresh: bool = True, dist_upgrade: bool = False, fromrepo: str | None = None) -> Changes:
     """Upgrade every package. With dist_upgrade, apt may also add and remove packages."""
-    return _commit(_refreshed(context, refresh), Transaction("upgrade", [], Options(fromrepo=fromrepo), dist_upgrade))
+    if fromrepo is not None and not fromrepo.strip():
+        raise TronaError("`fromrepo` is blank. Leave it out to upgrade from every repository.")
+    backend, options = backend_of(context), Options(fromrepo=fromrepo)
+    backend.wait()
+    failure = backend.refresh(options).failure if refresh else ""
+    return _commit(backend, Transaction("upgrade", [], options, dist_upgrade), failure)
 
 
 def hold(context: Context, name: str | None = None, pkgs: Listed | None = None) -> dict[str, Any]:
@@ -128,7 +151,7 @@ def unhold(context: Context, name: str | None = None, pkgs: Listed | None = None
 
 def _set_hold(backend: Backend, wanted: dict[str, str], is_held: bool) -> dict[str, Any]:
     names = [backend.normalize(name) for name in wanted]
-    if due := [name for name in names if (name in backend.database.held) != is_held]:
+    if due := [name for name in names if backend.is_held(name) != is_held]:
         backend.set_hold(due, is_held)
     changes, word = hold_changes(backend, due, is_held), "held" if is_held else "not held"
     return {
@@ -137,18 +160,28 @@ def _set_hold(backend: Backend, wanted: dict[str, str], is_held: bool) -> dict[s
     }
 
 
-def _refreshed(context: Context, refresh: bool) -> Backend:
-    backend = backend_of(context)
-    if refresh:
-        backend.refresh()
-    return backend
+def _complete(refresh: Refresh) -> Refresh:
+    if refresh.failure:
+        raise TronaError(incomplete_lists(refresh.failure))
+    return refresh
 
 
-def _commit(backend: Backend, transaction: Transaction | None) -> Changes:
+def _remove(backend: Backend, wanted: dict[str, str], verb: Verb) -> Changes:
+    backend.wait()
+    return _commit(backend, removal(backend, wanted, backend.database.present(verb), verb))
+
+
+def _commit(backend: Backend, transaction: Transaction | None, refresh_failure: str = "") -> Changes:
     changes, fault = carry_out(backend, transaction) if transaction else ({}, None)
+    if refresh_failure and not fault:
+        fault = TronaError(incomplete_lists(refresh_failure))
     if fault:
         raise TronaError(f"{fault}\nChanged all the same: {', '.join(changes)}." if changes else str(fault))
     return changes
+
+
+def _is_glob(name: str) -> bool:
+    return any(mark in name for mark in "*?[")
 
 
 def _one_or_all(answers: dict[str, str]) -> str | dict[str, str]:

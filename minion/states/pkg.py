@@ -9,20 +9,22 @@ from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
 from ...common.states.plan import Done, Plan, state
 from ..host.packages import backend_of
-from ..host.packages.backend import Changes, Options, Target, Transaction
+from ..host.packages.backend import Changes, Options, Target, Transaction, Verb
 from ..host.packages.planning import Work, present
 from ..host.packages.requests import Installation, hold_changes, removal
+from ..host.packages.versions import exact_version, parts_of
 from ..host.packages.wanted import LATEST, Listed, check_names, named, package_files
 
 _OF_BACKENDS = "debconf downloadonly force_yes force_conf_new disableexcludes setopt branch repo"
 _ALREADY = "All specified packages are already"
+_NONE_NAMED = "The list of packages is empty, so there is nothing to do."
 
 
 @dataclasses.dataclass
 class _Common(Options):
     name: str
     pkgs: Listed | None = None
-    refresh: bool = True
+    refresh: bool | None = True
     cache_valid_time: float = 0
 
 
@@ -44,7 +46,7 @@ class _Installed(_Latest):
 
 @dataclasses.dataclass
 class _Uptodate(_Common):
-    refresh: bool = False
+    refresh: bool | None = None
     dist_upgrade: bool = False
 
 
@@ -56,9 +58,53 @@ class _Removed:
     ignore_epoch: bool | None = None
 
 
+def _is_left_blank(context: Context, key: str) -> bool:
+    """Whether the state has the argument with nothing after it, as an empty loop leaves it."""
+    return bool(context.state and context.state.arguments.get(key, ...) is None)
+
+
+def _named(context: Context, name: str, version: str | None, pkgs: Listed | None) -> dict[str, str]:
+    """A blank list names no package: the state's id, which is then only a label, does not take its place."""
+    is_blank = pkgs is None and (_is_left_blank(context, "pkgs") or _is_left_blank(context, "sources"))
+    return {} if is_blank and context.state and name == context.state.state.id else named(name, version, pkgs)
+
+
+def _claimed(arguments: dict[str, Any]) -> dict[str, str]:
+    return (
+        named(arguments["name"], arguments.get("version"), arguments["pkgs"])
+        if arguments.get("sources") is None
+        else {}
+    )
+
+
+def _claims_presence(arguments: dict[str, Any]) -> dict[str, object]:
+    claims: dict[str, object] = {}
+    for name, condition in {} if arguments["only_upgrade"] else _claimed(arguments).items():
+        version = condition not in ("", LATEST) and not arguments.get("allow_updates") and exact_version(condition)
+        # Kernels are installed side by side.
+        parts = parts_of(version) if version and not name.startswith("kernel") else ()
+        claims[f"the package {name}"] = {"installed": True} | {at: part for at, part in enumerate(parts) if part}
+    return claims
+
+
+def _claims_absence(arguments: dict[str, Any]) -> dict[str, object]:
+    return {f"the package {name}": {"installed": False} for name, version in _claimed(arguments).items() if not version}
+
+
+def _check_removal(context: Context, arguments: dict[str, Any]) -> None:
+    check_names(context, arguments)
+    entries = arguments.get("pkgs")
+    if entries is None and "version" in arguments:
+        entries = [{arguments["name"]: arguments["version"]}]
+    for name, version in (pair for entry in entries or () if isinstance(entry, dict) for pair in entry.items()):
+        if not version:
+            raise TronaError(f"the version of {name} is blank. Leave it out to remove any version.")
+
+
 @state(
     lacks=f"skip_suggestions pkg_verify ignore_types verify_options normalize reinstall {_OF_BACKENDS}",
     check=check_names,
+    claims=_claims_presence,
 )
 @takes_fields_of(_Installed)
 def installed(context: Context, given: _Installed) -> Plan:
@@ -70,7 +116,7 @@ def installed(context: Context, given: _Installed) -> Plan:
     backend = backend_of(context)
     request = Installation(
         backend,
-        named(given.name, given.version, given.pkgs) if given.sources is None else {},
+        _named(context, given.name, given.version, given.pkgs) if given.sources is None else {},
         given,
         package_files(context, backend, given.sources or []),
         ignore_epoch=given.ignore_epoch,
@@ -79,27 +125,30 @@ def installed(context: Context, given: _Installed) -> Plan:
         resolve_capabilities=given.resolve_capabilities,
         update_holds=given.update_holds or given.hold is not None,
     )
+    if not request.wanted:
+        return Plan(_NONE_NAMED)
     settled = f"{_ALREADY} {'up-to-date' if request.follows_lists else 'installed'}."
-    work = Work(context, request.transaction, settled, given.refresh, given.cache_valid_time, request.follows_lists)
-    return work.plan() if given.hold is None else _with_holds(context, work.plan(), list(request.wanted), given.hold)
+    refresh, follows_lists = bool(given.refresh), request.follows_lists
+    plan = Work(context, request.transaction, settled, given, refresh, given.cache_valid_time, follows_lists).plan()
+    return plan if given.hold is None else _with_holds(context, plan, request, given.hold)
 
 
-@state(lacks=f"watch_flags {_OF_BACKENDS}", check=check_names)
+@state(lacks=f"watch_flags {_OF_BACKENDS}", check=check_names, claims=_claims_presence)
 @takes_fields_of(_Latest)
 def latest(context: Context, given: _Latest) -> Plan:
     """Install a package, or those in `pkgs`, and upgrade it whenever the repositories have a newer version."""
-    pkgs: Listed = [{name: LATEST} for name in named(given.name, None, given.pkgs)]
+    pkgs: Listed = [{name: LATEST} for name in _named(context, given.name, None, given.pkgs)]
     return installed(context, **vars(given) | {"pkgs": pkgs})
 
 
-@state(lacks="normalize", check=check_names)
+@state(lacks="normalize", check=_check_removal, claims=_claims_absence)
 @takes_fields_of(_Removed)
 def removed(context: Context, given: _Removed) -> Plan:
     """Remove a package, or those in `pkgs`. With `version`, only if the installed one meets that."""
-    return _removal(context, given, purge=False, shape=dict)
+    return _removal(context, given, "remove", shape=dict)
 
 
-@state(lacks="normalize", check=check_names)
+@state(lacks="normalize", check=_check_removal, claims=_claims_absence)
 @takes_fields_of(_Removed)
 def purged(context: Context, given: _Removed) -> Plan:
     """Like pkg.removed, but with apt the package's config files go too."""
@@ -112,12 +161,14 @@ def purged(context: Context, given: _Removed) -> Plan:
             groups["removed" if name in leftovers else "installed"][name] = change
         return groups if changes else {}
 
-    return _removal(context, given, purge=True, shape=in_two_groups if backend.keeps_leftovers else dict)
+    return _removal(context, given, "purge", shape=in_two_groups if backend.keeps_leftovers else dict)
 
 
 def _check_uptodate(context: Context, arguments: dict[str, Any]) -> None:
     if any(named(None, None, arguments.get("pkgs") or []).values()):
         raise TronaError("`pkgs` takes no versions here. Use pkg.installed for those.")
+    if "fromrepo" in arguments and not (arguments["fromrepo"] or "").strip():
+        raise TronaError("`fromrepo` is blank. Leave it out to upgrade from every repository.")
 
 
 @state(lacks=f"resolve_capabilities {_OF_BACKENDS}", check=_check_uptodate)
@@ -126,32 +177,36 @@ def uptodate(context: Context, given: _Uptodate) -> Plan:
     """Upgrade every package, or those in `pkgs`. With dist_upgrade, apt may also add and remove packages."""
     backend = backend_of(context)
     names = [backend.normalize(name) for name in named(None, None, given.pkgs or [])]
+    if not names and (given.pkgs is not None or _is_left_blank(context, "pkgs")):
+        return Plan(_NONE_NAMED)
 
     def upgrade(packages: dict[str, str]) -> Transaction | None:
-        targets = [Target(name) for name in names if name in packages and name not in backend.database.held]
+        targets = [Target(name) for name in names if name in packages and not backend.is_held(name)]
         return Transaction("upgrade", targets, given, given.dist_upgrade) if targets or not names else None
 
     settled = "System is already up-to-date."
-    return Work(context, upgrade, settled, given.refresh, given.cache_valid_time, follows_lists=True).plan()
+    refresh = backend.lacks_lists() if given.refresh is None else given.refresh
+    return Work(context, upgrade, settled, given, refresh, given.cache_valid_time, follows_lists=True).plan()
 
 
-def _removal(context: Context, given: _Removed, purge: bool, shape: Callable[[Changes], dict[str, Any]]) -> Plan:
-    backend, wanted = backend_of(context), named(given.name, given.version, given.pkgs)
+def _removal(context: Context, given: _Removed, verb: Verb, shape: Callable[[Changes], dict[str, Any]]) -> Plan:
+    backend, wanted = backend_of(context), _named(context, given.name, given.version, given.pkgs)
     return Work(
         context,
-        lambda packages: removal(backend, wanted, packages, purge, given.ignore_epoch),
-        f"{_ALREADY} absent.",
-        purge=purge,
+        lambda packages: removal(backend, wanted, packages, verb, given.ignore_epoch),
+        f"{_ALREADY} absent." if wanted else _NONE_NAMED,
+        verb=verb,
         shape=shape,
     ).plan()
 
 
-def _with_holds(context: Context, plan: Plan, names: list[str], hold: bool) -> Plan:
+def _with_holds(context: Context, plan: Plan, request: Installation, hold: bool) -> Plan:
     backend = backend_of(context)
 
     def due(coming: Changes) -> list[str]:
-        packages, held = present(context) | coming, backend.database.held
-        return [n for n in names if n in packages and context.foreseen.get(("hold", n), n in held) != hold]
+        packages = present(context) | {name: pair["new"] for name, pair in coming.items()}
+        names = (name for name in request.packages(packages) if name in packages)
+        return [name for name in names if context.foreseen.get(("hold", name), backend.is_held(name)) != hold]
 
     def joined(changes: Changes, marked: list[str]) -> Changes:
         """Salt puts a hold on a second line, under the version."""

@@ -1,6 +1,7 @@
 """The keys that apt checks a repository with. Each is a file of its own."""
 
 import base64
+import glob
 import re
 import tempfile
 from pathlib import Path
@@ -40,6 +41,31 @@ def in_form_for(path: str, key: bytes) -> bytes:
     if binary is key:
         raise TronaError(f"The key is binary, so apt cannot read it as {path}. Use a name that ends in .gpg.")
     return key
+
+
+def added_to(path: str, keyring: bytes | None, key: bytes) -> bytes:
+    """Other sources may need the keys that the file already has."""
+    try:
+        kept = in_form_for(path, keyring or b"")
+    except TronaError:  # it has none that apt could use
+        kept = b""
+    return kept + b"\n" * (path.endswith(".asc") and kept[-1:] not in (b"", b"\n")) + in_form_for(path, key)
+
+
+def trusted_files() -> list[str]:
+    """The keyrings that apt trusts for every source without a signed-by."""
+    patterns = ("/etc/apt/trusted.gpg", "/etc/apt/trusted.gpg.d/*.gpg", "/etc/apt/trusted.gpg.d/*.asc")
+    return sorted(path for pattern in patterns for path in glob.glob(pattern))
+
+
+def without(path: str, keyids: list[str]) -> bytes:
+    """The keyring in a file, less some keys."""
+    with tempfile.TemporaryDirectory() as home:
+        gpg, exported = ("gpg", "--homedir", home, "--batch", "--no-autostart"), Path(home, "exported")
+        output_of(*gpg, "--import", "--", path)
+        output_of(*gpg, "--yes", "--delete-keys", *keyids)
+        output_of(*gpg, *["--armor"] * path.endswith(".asc"), "--output", str(exported), "--export")
+        return exported.read_bytes() if exported.exists() else b""
 
 
 def holds(path: str, keyids: list[str]) -> bool:

@@ -1,32 +1,54 @@
 """The packages of Red Hat's family."""
 
+import fnmatch
 import functools
+import glob
+import os
 import re
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
+from ....common.errors import TronaError
+from ..ini_file import IniFile
 from ..root import HOST
 from ..tools import ask, failure, output_of
-from .backend import Backend, Database, Options, Target, Transaction
+from .backend import Backend, Database, Options, Refresh, Target, Transaction
 from .versions import RPM
 
 _LOCK_LIST = "/etc/dnf/plugins/versionlock.list"
+_DNF5_LOCKS = "/etc/dnf/versionlock.toml"
+_LOCK = re.compile(r"^(?:\d+:)?([^#!\s]\S*)-\d[^-\s]*-[^-\s]+\s*$", re.MULTILINE)  # NAME-EPOCH:VERSION-RELEASE.*
+_DEFAULT_PRIORITY = 99
 _RPM_FORMAT = "--queryformat=%{NAME}.%{ARCH} %|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"
 _ARCHITECTURE = re.compile(r"(.+)(\.(?:noarch|i[3-6]86|x86_64|aarch64|armv7hl|ppc64le|s390x|riscv64))")
 _SECTION = re.compile(r"^(Installing|Upgrading|Downgrading|Removing)[a-z ]*:\n((?: .*\n)+)", re.MULTILINE)
 _ROW = re.compile(r"^ (\S+)\s+(\S+)\s+(\S+)", re.MULTILINE)  # a long name pushes the rest to the next line
-_REPLACED = re.compile(r"^ +replacing +(\S+)", re.MULTILINE)
+# dnf 4 joins the architecture to the name with a dot, and dnf5 gives it a column.
+_REPLACED = re.compile(r"^ +replacing +(\S+?)[. ] *(\w+) +(\S+-\S+)", re.MULTILINE)
 
 
 class Dnf(Backend):
     ordering = RPM
     suffix = ".rpm"
     not_held = ""
-    repository_files = ("/etc/yum.repos.d/*",)
+    repository_files = (  # a later one overrides an earlier one
+        "/usr/share/dnf5/repos.d/*.repo",
+        "/etc/distro.repos.d/*.repo",
+        "/etc/yum/repos.d/*.repo",
+        "/etc/yum.repos.d/*.repo",
+        "/etc/dnf/dnf.conf",
+        "/usr/share/dnf5/repos.override.d/*.repo",
+        "/etc/dnf/repos.override.d/*.repo",
+    )
     fetches_missing_lists = True
 
     def normalize(self, name: str) -> str:
         return name.removesuffix(".noarch").removesuffix(f".{self.architecture}")
+
+    @functools.cached_property
+    def _is_dnf5(self) -> bool:
+        return os.path.basename(os.path.realpath(HOST.which("dnf") or "")) == "dnf5"
 
     @functools.cached_property
     def _database_folder(self) -> str:
@@ -34,28 +56,43 @@ class Dnf(Backend):
 
     def database_files(self) -> list[str]:
         names = ("rpmdb.sqlite", "rpmdb.sqlite-wal", "Packages")
-        return [*(f"{self._database_folder}/{name}" for name in names), _LOCK_LIST]
+        return [*(f"{self._database_folder}/{name}" for name in names), _LOCK_LIST, _DNF5_LOCKS]
 
     def read_database(self) -> Database:
         found = self._versions_in(output_of("rpm", "--query", "--all", _RPM_FORMAT))
         found.pop("gpg-pubkey.(none)", None)
-        # A lock is NAME-EPOCH:VERSION-RELEASE.*
-        held = re.findall(r"^([^#!\s]\S*)-\d+:", HOST.read(_LOCK_LIST), re.MULTILINE)
-        return Database({name: ",".join(sorted(versions)) for name, versions in found.items()}, held=set(held))
+        held = _dnf5_locks() if self._is_dnf5 else set(_LOCK.findall(HOST.read(_LOCK_LIST)))
+        return Database({name: ",".join(self.ordered(versions)) for name, versions in found.items()}, held=held)
 
     def providers(self, name: str) -> list[str]:
         finished = ask("rpm", "--query", _RPM_FORMAT, "--whatprovides", "--", name)
         return [] if finished.retcode else list(self._versions_in(finished.stdout))
 
-    def fetch_lists(self) -> dict[str, bool | None]:
-        output_of("dnf", "--assumeyes", "--refresh", "makecache")
-        return {}
+    def successors(self, name: str, version: str = "") -> list[str]:
+        rows = "--queryformat=[%{=NAME}.%{=ARCH} %{OBSOLETENEVRS}\n]"
+        listing = ask("rpm", "--query", rows, "--whatobsoletes", "--", name).stdout
+        return [
+            self.normalize(package)
+            for package, condition in re.findall(rf"^(\S+) {re.escape(name)}( .*)?$", listing, re.MULTILINE)
+            if not (condition and version) or RPM.meets(version, condition, ignore_epoch=False)
+        ]
 
-    def available(self, name: str, options: Options) -> list[str]:
-        return self._offered([name], options).get(name, [])
+    def repository_flags(self, options: Options) -> tuple[str, ...]:
+        return _repositories(options)
+
+    def fetch_lists(self, options: Options) -> Refresh:
+        """With skip_if_unavailable, dnf exits with 0 although a repository is down, so the first try turns that off."""
+        command = ("dnf", "--assumeyes", "--refresh", *_repositories(options))
+        if not (strict := ask(*command, "--setopt=*.skip_if_unavailable=False", "makecache")).retcode:
+            return Refresh({})
+        output_of(*command, "makecache")
+        return Refresh({}, strict.stderr.strip().rpartition("\n")[2] or str(failure("dnf", strict)))
+
+    def available(self, name: str, options: Options) -> dict[str, int]:
+        return self._offered([name], options).get(name, {})
 
     def candidates(self, names: Sequence[str], options: Options) -> dict[str, str]:
-        return {name: self.newest(versions) for name, versions in self._offered(names, options).items()}
+        return {name: self.preferred(offers) for name, offers in self._offered(names, options).items()}
 
     def inspect(self, file: Path) -> Target:
         shown = output_of("rpm", "--query", _RPM_FORMAT, "--nosignature", "--package", str(file))
@@ -63,31 +100,64 @@ class Dnf(Backend):
         return Target(name, version, file)
 
     def simulate(self, transaction: Transaction) -> dict[str, str]:
-        finished = ask("dnf", "--assumeno", *self._cache_flags(), *_arguments(transaction))
+        no_locks = "--setopt=disable_excludes=*" if self._is_dnf5 else "--disableplugin=versionlock"
+        as_if_released = [no_locks] if transaction.released else []
+        finished = ask("dnf", "--assumeno", *self._cache_flags(), *as_if_released, *_arguments(transaction))
         if finished.retcode and "Transaction Summary" not in finished.stdout:
             raise failure("dnf", finished)
-        outcome = {self.normalize(name): "" for name in _REPLACED.findall(finished.stdout)}
-        for verb, rows in _SECTION.findall(finished.stdout):
-            for name, architecture, version in _ROW.findall(rows):
-                package = self.normalize(f"{name}.{architecture}")
-                outcome[package] = outcome.get(package, "") if verb == "Removing" else version.removeprefix("0:")
-        return outcome
+        steps = [("Removing", *row) for row in _REPLACED.findall(finished.stdout)]
+        steps += [(verb, *row) for verb, rows in _SECTION.findall(finished.stdout) for row in _ROW.findall(rows)]
+        installed, outcome = self.database.versions, dict[str, set[str]]()
+        for verb, name, architecture, shown in steps:
+            package, version = self.normalize(f"{name}.{architecture}"), shown.removeprefix("0:")
+            versions = outcome.setdefault(package, set(filter(None, installed.get(package, "").split(","))))
+            if verb == "Removing":
+                versions.discard(version)
+            elif verb == "Installing":  # a kernel goes beside the others
+                versions.add(version)
+            else:
+                outcome[package] = {version}
+        return {package: ",".join(self.ordered(versions)) for package, versions in outcome.items()}
 
     def commit(self, transaction: Transaction) -> None:
         output_of("dnf", "--assumeyes", *_arguments(transaction))
 
     def set_hold(self, names: Sequence[str], hold: bool) -> None:
-        output_of("dnf", "--assumeyes", "versionlock", "--", "add" if hold else "delete", *names)
+        output_of("dnf", "--assumeyes", "versionlock", "add" if hold else "delete", *names)
+        # versionlock exits with 0 for a name that it does not know.
+        if left := [name for name in names if self.is_held(name) != hold]:
+            raise TronaError(f"dnf did not {'hold' if hold else 'release'} {', '.join(left)}. Check the name.")
+
+    def is_held(self, name: str) -> bool:
+        """A lock is for every architecture."""
+        return _name_and_architecture(name)[0] in self.database.held
 
     def _cache_flags(self) -> list[str]:
         return ["--cacheonly"] * self._is_offline
 
-    def _offered(self, names: Sequence[str], options: Options) -> dict[str, list[str]]:
+    def _offered(self, names: Sequence[str], options: Options) -> dict[str, dict[str, int]]:
+        """repoquery takes no account of priorities. dnf prefers the lowest number, so the sign is turned."""
         if not names:
             return {}
         flags = ["--quiet", "--disableplugin=versionlock", *self._cache_flags(), *_repositories(options)]
-        query = ["repoquery", "--queryformat=%{name}.%{arch} %{evr}\n", "--", *names]
-        return self._versions_in(output_of("dnf", *flags, *query))
+        listing = output_of("dnf", *flags, "repoquery", "--queryformat=%{name}.%{arch} %{evr} %{repoid}\n", *names)
+        priorities, offered = self._priorities(), dict[str, dict[str, int]]()
+        for name, shown, repository in re.findall(r"^(\S+) (\S+) (\S+)$", listing, re.MULTILINE):
+            given = (number for pattern, number in reversed(priorities) if fnmatch.fnmatchcase(repository, pattern))
+            offers, version = offered.setdefault(self.normalize(name), {}), shown.removeprefix("0:")
+            priority = -next(given, _DEFAULT_PRIORITY)
+            offers[version] = max(priority, offers.get(version, priority))
+        return offered
+
+    def _priorities(self) -> list[tuple[str, int]]:
+        """Each id that sets one, in the order of reading. An id may hold a $variable, and an override's a glob."""
+        files = (IniFile(HOST.read(path)) for pattern in self.repository_files for path in sorted(glob.glob(pattern)))
+        return [
+            (re.sub(r"\$\{?\w+\}?", "*", section), int(number))
+            for file in files
+            for section in file.sections
+            if re.fullmatch(r"-?\d+", number := file.options(section).get("priority") or "")
+        ]
 
     def _versions_in(self, listing: str) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
@@ -96,30 +166,47 @@ class Dnf(Backend):
         return found
 
 
-def _repositories(options: Options) -> list[str]:
+def _dnf5_locks() -> set[str]:
+    """An entry with other conditions than one version is an exclusion or a range, and no hold."""
+    try:
+        entries = tomllib.loads(HOST.read(_DNF5_LOCKS)).get("packages", [])
+    except tomllib.TOMLDecodeError as error:
+        raise TronaError(f"{_DNF5_LOCKS} cannot be read: {error}.") from None
+    return {
+        entry.get("name", "")
+        for entry in entries
+        if any((test.get("key"), test.get("comparator")) == ("evr", "=") for test in entry.get("conditions", []))
+    }
+
+
+def _repositories(options: Options) -> tuple[str, ...]:
     if options.fromrepo:
-        return ["--disablerepo=*", f"--enablerepo={options.fromrepo}"]
-    return [
-        *(f"--disablerepo={name}" for name in options.disablerepo or ()),
-        *(f"--enablerepo={name}" for name in options.enablerepo or ()),
-    ]
+        return "--disablerepo=*", f"--enablerepo={options.fromrepo}"
+    return (
+        *(f"--disablerepo={name}" for name in options.disablerepo or () if name),
+        *(f"--enablerepo={name}" for name in options.enablerepo or () if name),
+    )
 
 
 def _arguments(transaction: Transaction) -> list[str]:
+    """dnf5 before 5.4.3 rejects `--`. None is needed, since no name or path here can start with a hyphen."""
     options = transaction.options
     flags = {
         "--nogpgcheck": options.skip_verify,
         "--setopt=install_weak_deps=False": not options.install_recommends,
-        "--disableplugin=versionlock": transaction.released,
     }
     verb = "remove" if transaction.verb == "purge" else transaction.verb
     chosen = [flag for flag, is_on in flags.items() if is_on]
     words = [_spelled(target) for target in transaction.targets]
-    return ["--setopt=exit_on_lock=False", *_repositories(options), *chosen, verb, *["--"] * bool(words), *words]
+    return ["--setopt=exit_on_lock=False", *_repositories(options), *chosen, verb, *words]
 
 
 def _spelled(target: Target) -> str:
     if target.file or not target.version:
         return str(target.file or target.name)
-    name, architecture = match.groups() if (match := _ARCHITECTURE.fullmatch(target.name)) else (target.name, "")
+    name, architecture = _name_and_architecture(target.name)
     return f"{name}-{target.version}{architecture}"
+
+
+def _name_and_architecture(package: str) -> tuple[str, str]:
+    return (match[1], match[2]) if (match := _ARCHITECTURE.fullmatch(package)) else (package, "")

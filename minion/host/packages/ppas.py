@@ -7,7 +7,8 @@ from ....common.functions.context import Context
 from ....common.states.plan import NotYetError, Plan
 from .. import tools
 from ..root import HOST
-from .repositories import apt_texts
+from .apt_repositories import in_force
+from .apt_sources import Source
 
 _PROGRAM = "add-apt-repository"
 _SYSTEMS = ("Ubuntu", "Mint", "neon")
@@ -27,20 +28,19 @@ def named(context: Context, name: str, ppa: str | None) -> str | None:
 
 
 def addition(context: Context, archive: str) -> Plan:
-    return Plan("") if _is_in_force(context, archive) else _change(archive)
+    return Plan("") if sources_of(context, archive) else _change(archive)
 
 
 def removal(context: Context, archive: str) -> Plan:
-    return _change(archive, "--remove") if _is_in_force(context, archive) else Plan("")
+    return _change(archive, "--remove") if sources_of(context, archive) else Plan("")
+
+
+def sources_of(context: Context, archive: str) -> list[Source]:
+    place = re.compile(rf"ppa\.launchpad(content)?\.net/{re.escape(archive)}/ubuntu", re.IGNORECASE)
+    return in_force(context, lambda source: place.fullmatch(source.release[0]))
 
 
 def _change(archive: str, *flags: str) -> Plan:
     if not HOST.which(_PROGRAM):
         raise NotYetError(f"A PPA needs {_PROGRAM}. Install the package software-properties-common.")
     return tools.command_step({"repo": f"ppa:{archive}"}, _PROGRAM, "--yes", "--no-update", *flags, f"ppa:{archive}")
-
-
-def _is_in_force(context: Context, archive: str) -> bool:
-    line = rf"(?im)^[ \t]*(deb\s|URIs:)[^#\n]*//ppa\.launchpad(content)?\.net/{re.escape(archive)}/ubuntu\b"
-    stanzas = (stanza for text in apt_texts(context) for stanza in re.split(r"\n[ \t]*\n", text))
-    return any(re.search(line, stanza) and not re.search(r"(?im)^Enabled:\s*no", stanza) for stanza in stanzas)

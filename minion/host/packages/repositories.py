@@ -1,75 +1,35 @@
-"""Plans that add, change and remove the repositories of apt and dnf."""
+"""What the plans for apt's and dnf's repositories share: finding their files, and writing them."""
 
+import contextlib
 import dataclasses
 import glob
 import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.states.plan import Plan
+from ....common.states.plan import Plan, combined
 from ..foresight import PathInfo, content_of, follow, look
-from ..ini_file import IniFile
-from ..writing import edit_plan, new_file_info, replace_file
-from . import apt_sources
-from .apt_sources import Source
-
-_APT_MAIN_FILE = "/etc/apt/sources.list"
-_APT_FOLDER = "/etc/apt/sources.list.d"
-_DNF_FOLDER = "/etc/yum.repos.d"
-_MIRROR_KEYS = ("baseurl", "mirrorlist", "metalink")
+from ..writing import new_file_info, read_text, replace_file, unlocked_edit_plan
 
 
-def source_plan(context: Context, name: str, wanted: Source, file: str | None, clean_file: bool) -> Plan:
-    paths = [file] if file else _apt_files(context)
-    found = {path: line[1] for path in paths if (line := apt_sources.find(_text(context, path), wanted))}
-    path = min(found, key=lambda path: found[path].disabled, default=file or _APT_MAIN_FILE)
-    plan = _edit(context, path, lambda text: str(wanted) if clean_file else apt_sources.with_source(text, wanted))
-    differences = _differences(found[path].settings(), wanted.settings()) if path in found else {}
-    return _reporting(plan, differences or {"repo": name})
+def files_in(context: Context, folder: str, *suffixes: str) -> list[str]:
+    foreseen = {path for kind, path in context.foreseen if kind == "path" and os.path.dirname(path) == folder}
+    paths = (path for path in {*glob.glob(f"{folder}/*"), *foreseen} if path.endswith(suffixes))
+    return sorted(path for path in paths if (info := follow(context, path)[1]) and info.kind == "file")
 
 
-def source_removals(context: Context, name: str, unwanted: Source, file: str | None) -> list[Plan]:
-    paths = [file] if file else _apt_files(context)
-    return [_removal(context, name, path, lambda text: apt_sources.without_source(text, unwanted)) for path in paths]
+def rewriting(context: Context, texts: dict[str, str], changes: dict[str, Any], *, never_deleted: str = "") -> Plan:
+    """Give files their new texts. One that is left empty goes. Call it inside a `locked_plan`."""
 
+    def step(path: str, text: str) -> Plan:
+        if not text.strip() and path != never_deleted:
+            return deletion(context, path, {})
+        return unlocked_edit_plan(context, path, lambda _: text, if_missing=_readable_by_all(), show_diff=False)
 
-def section_plan(context: Context, name: str, options: dict[str, str], file: str | None) -> Plan:
-    """Options that are not named stay, but for another way to find the mirrors."""
-    holders = (path for path in _files(context, _DNF_FOLDER, ".repo") if name in _ini(context, path).sections)
-    path = file or next(holders, f"{_DNF_FOLDER}/{name}.repo")
-    ini = _ini(context, path)
-    before, has_mirrors = ini.options(name), not options.keys().isdisjoint(_MIRROR_KEYS)
-    if is_new := name not in ini.sections:
-        if not has_mirrors:
-            raise TronaError(f"The new repository '{name}' needs one of {', '.join(_MIRROR_KEYS)}.")
-        ini.add_section(name)
-        options = {"name": name} | options
-    for key in _MIRROR_KEYS:
-        if has_mirrors and key not in options:
-            ini.remove_option(name, key)
-    for key, value in options.items():
-        ini.set_option(name, key, value)
-    plan = _edit(context, path, lambda _: ini.text)
-    return _reporting(plan, {"repo": name} if is_new else _differences(before, ini.options(name)))
-
-
-def section_removals(context: Context, name: str, file: str | None) -> list[Plan]:
-    def without(text: str) -> str:
-        (ini := IniFile(text)).remove_section(name)
-        return ini.text
-
-    return [
-        _removal(context, name, path, without) for path in ([file] if file else _files(context, _DNF_FOLDER, ".repo"))
-    ]
-
-
-def checked_id(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.:-]*", name, re.ASCII):
-        raise TronaError(f"'{name}' is not a repository's id for dnf. Use letters, digits and _.:- only.")
-    return name
+    steps = [step(path, text) for path, text in texts.items() if text != read_text(context, path)]
+    plan = combined("", "", *(dataclasses.replace(one, changes=changes) for one in steps))
+    return plan if plan.action else Plan("")
 
 
 def key_plan(context: Context, path: str, key: bytes) -> Plan:
@@ -93,48 +53,25 @@ def deletion(context: Context, path: str, changes: dict[str, Any]) -> Plan:
     return Plan("", changes, lambda: os.unlink(path), provides={("path", os.path.normpath(path)): None})
 
 
-def _removal(context: Context, name: str, path: str, edit: Callable[[str], str]) -> Plan:
-    """A file that is left empty goes too."""
-    before = _text(context, path)
-    if (after := edit(before)) != before and not after.strip() and path != _APT_MAIN_FILE:
-        return deletion(context, path, {"repo": name})
-    return _reporting(_edit(context, path, lambda _: after), {"repo": name})
+def restorer(context: Context, paths: Iterable[str]) -> Callable[[], None]:
+    """Give a function that puts these files back as they are now."""
+    saved = {path: (follow(context, path)[1], content_of(context, path)) for path in paths}
+
+    def restore() -> None:
+        for path, (info, content) in saved.items():
+            if info is None or content is None:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(path)
+            elif content_of(context, path) != content:
+                replace_file(path, content, info)
+
+    return restore
 
 
-def _edit(context: Context, path: str, edit: Callable[[str], str]) -> Plan:
-    return edit_plan(context, path, edit, if_missing=_readable_by_all(), show_diff=False)
-
-
-def _readable_by_all() -> PathInfo:
-    return new_file_info(mode=0o644)  # apt checks signatures as a user of its own
-
-
-def _reporting(plan: Plan, changes: dict[str, Any]) -> Plan:
-    return dataclasses.replace(plan, changes=changes) if plan.action else plan
-
-
-def _differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
     changed = (key for key in before | after if before.get(key) != after.get(key))
     return {key: {"old": before.get(key), "new": after.get(key)} for key in changed}
 
 
-def apt_texts(context: Context) -> list[str]:
-    """Of every file of sources, in either of apt's formats."""
-    return [_text(context, path) for path in (*_apt_files(context), *_files(context, _APT_FOLDER, ".sources"))]
-
-
-def _apt_files(context: Context) -> list[str]:
-    return [_APT_MAIN_FILE, *_files(context, _APT_FOLDER, ".list")]
-
-
-def _files(context: Context, folder: str, suffix: str) -> Sequence[str]:
-    foreseen = {path for kind, path in context.foreseen if kind == "path" and os.path.dirname(path) == folder}
-    return sorted(path for path in {*glob.glob(f"{folder}/*"), *foreseen} if path.endswith(suffix))
-
-
-def _text(context: Context, path: str) -> str:
-    return (content_of(context, path) or b"").decode(errors="surrogateescape")
-
-
-def _ini(context: Context, path: str) -> IniFile:
-    return IniFile(_text(context, path), no_spaces=not _text(context, path))
+def _readable_by_all() -> PathInfo:
+    return new_file_info(mode=0o644)  # apt checks signatures as a user of its own

@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 
 from ....common.errors import TronaError
-from .backend import Backend, Changes, Options, Target, Transaction, changes_between
+from .backend import Backend, Changes, Options, Target, Transaction, Verb, changes_between
+from .versions import exact_version
 from .wanted import LATEST
 
 
@@ -29,51 +30,78 @@ class Installation:
         """Whether new lists may call for a change although all is installed."""
         return LATEST in self.wanted.values()
 
-    def unmet(self, installed: dict[str, str]) -> list[str]:
-        following = [name for name, condition in self.wanted.items() if condition == LATEST and name in installed]
+    def packages(self, installed: dict[str, str]) -> dict[str, str]:
+        """The conditions, with a virtual or former name replaced by the installed packages that stand in for it."""
+        stand_ins = {
+            name: self._stand_ins(name)
+            for name, condition in self.wanted.items()
+            if name not in installed and condition in ("", LATEST)
+        }
+        for_others = {package: self.wanted[name] for name, packages in stand_ins.items() for package in packages}
+        return for_others | {name: condition for name, condition in self.wanted.items() if not stand_ins.get(name)}
+
+    def unmet(self, installed: dict[str, str]) -> dict[str, str]:
+        wanted = self.packages(installed)
+        following = [name for name, condition in wanted.items() if condition == LATEST and name in installed]
         candidates = self.backend.candidates(following, self.options)
-        return [name for name in self.wanted if not self._is_met(name, installed.get(name), candidates.get(name))]
+        return {
+            name: condition
+            for name, condition in wanted.items()
+            if not self._is_met(condition, installed.get(name), candidates.get(name))
+        }
 
     def transaction(self, installed: dict[str, str]) -> Transaction | None:
         if not (unmet := self.unmet(installed)):
             return None
-        held = [name for name in unmet if name in self.backend.database.held]
+        held = [name for name in unmet if self.backend.is_held(name)]
         if held and not self.update_holds:
             raise TronaError(f"These packages are held: {', '.join(held)}. Give `update_holds: True` to change them.")
-        return Transaction("install", [self._target(name, installed) for name in unmet], self.options, released=held)
+        targets = [self._target(name, condition, installed) for name, condition in unmet.items()]
+        return Transaction("install", targets, self.options, released=held)
 
-    def _is_met(self, name: str, installed: str | None, candidate: str | None) -> bool:
-        condition, ordering = self.wanted[name], self.backend.ordering
+    def _is_met(self, condition: str, installed: str | None, candidate: str | None) -> bool:
+        ordering = self.backend.ordering
         if not installed:
-            return self.only_upgrade or (condition in ("", LATEST) and self._is_provided(name))
+            return self.only_upgrade
         if condition == LATEST:  # the epoch always counts here, or an older candidate could pass for a newer one
             return not candidate or any(ordering.compare(one, candidate) >= 0 for one in installed.split(","))
         if self.allow_updates and condition[:1].isalnum():
             condition = f">={condition.rstrip('.*')}"
         return not condition or any(ordering.meets(one, condition, self.ignore_epoch) for one in installed.split(","))
 
-    def _is_provided(self, name: str) -> bool:
-        """A package that really has the name goes before one that only provides it."""
-        if not self.backend.providers(name):
-            return False
-        return self.resolve_capabilities or not self.backend.candidates([name], self.options)
+    def _stand_ins(self, name: str) -> list[str]:
+        """A package that really has the name goes before one that only provides it, unless that has replaced it."""
+        backend = self.backend
+        providers = backend.providers(name)
+        if (providers and self.resolve_capabilities) or not (providers or backend.successors(name)):
+            return providers
+        candidate = backend.candidates([name], self.options).get(name)
+        return backend.successors(name, candidate) if candidate else providers
 
-    def _target(self, name: str, installed: dict[str, str]) -> Target:
-        backend, condition = self.backend, self.wanted[name]
+    def _target(self, name: str, condition: str, installed: dict[str, str]) -> Target:
         if file := next((file for file in self.files if file.name == name), None):
             return file
         if condition == LATEST and name in installed:  # dnf leaves an installed package alone unless given a version
-            return Target(name, backend.candidates([name], self.options)[name])
-        if condition in ("", LATEST):
-            return Target(name)
+            return Target(name, self.backend.candidates([name], self.options)[name])
+        return Target(name) if condition in ("", LATEST) else Target(name, self._version_for(name, condition))
+
+    def _version_for(self, name: str, condition: str) -> str:
+        backend = self.backend
         offered = backend.available(name, self.options)
-        if version := backend.newest(v for v in offered if backend.ordering.meets(v, condition, self.ignore_epoch)):
-            return Target(name, version)
-        raise TronaError(f"No version of {name} meets '{condition}'. The lists have: {', '.join(offered) or 'none'}.")
+        meeting = {v: rank for v, rank in offered.items() if backend.ordering.meets(v, condition, self.ignore_epoch)}
+        if not (version := backend.preferred(meeting)):
+            raise TronaError(
+                f"No version of {name} meets '{condition}'. The lists have: {', '.join(offered) or 'none'}."
+            )
+        if meeting[version] < backend.lowest_priority and not exact_version(condition):
+            raise TronaError(
+                f"Each version of {name} that meets '{condition}' is ruled out by its priority: {', '.join(meeting)}."
+            )
+        return version
 
 
 def removal(
-    backend: Backend, wanted: dict[str, str], present: dict[str, str], purge: bool, ignore_epoch: bool | None = None
+    backend: Backend, wanted: dict[str, str], present: dict[str, str], verb: Verb, ignore_epoch: bool | None = None
 ) -> Transaction | None:
     """A package with a condition on its version goes only if it meets that."""
     targets = []
@@ -84,17 +112,12 @@ def removal(
             for version in versions
             if not condition or backend.ordering.meets(version, condition, ignore_epoch)
         ]
-    return Transaction("purge" if purge else "remove", targets) if targets else None
-
-
-def present_for(backend: Backend, purge: bool) -> dict[str, str]:
-    database = backend.database
-    return database.leftovers | database.versions if purge else database.versions
+    return Transaction(verb, targets) if targets else None
 
 
 def carry_out(backend: Backend, transaction: Transaction) -> tuple[Changes, TronaError | None]:
     """A transaction that fails may have changed some packages all the same."""
-    before, fault = present_for(backend, transaction.verb == "purge"), None
+    before, fault = backend.database.present(transaction.verb), None
     try:
         if transaction.released:
             backend.set_hold(transaction.released, False)
@@ -104,7 +127,11 @@ def carry_out(backend: Backend, transaction: Transaction) -> tuple[Changes, Tron
     finally:
         if transaction.released:
             backend.set_hold(transaction.released, True)
-    return changes_between(before, present_for(backend, transaction.verb == "purge")), fault
+    return changes_between(before, backend.database.present(transaction.verb)), fault
+
+
+def incomplete_lists(failure: str) -> str:
+    return f"Some package lists could not be refreshed, so there may be newer versions.\n{failure}"
 
 
 def hold_changes(backend: Backend, names: Sequence[str], hold: bool) -> Changes:

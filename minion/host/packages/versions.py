@@ -23,12 +23,23 @@ def conditions_in(text: str) -> list[tuple[str, str]]:
     return [(match[1], match[2]) for match in matches if match]
 
 
+def exact_version(text: str) -> str | None:
+    """The one version that a condition names, unless it is a range or a pattern."""
+    (sign, version), *others = conditions_in(text)
+    return None if others or sign not in ("", "=", "==") or "*" in version else version
+
+
+def parts_of(version: str) -> tuple[str, ...]:
+    """The epoch, the upstream version and the release. Each is "" if it is left out."""
+    return match.groups("") if (match := _VERSION.fullmatch(version)) else ()
+
+
 class Ordering(NamedTuple):
     key: Callable[[str], list[Any]]  # of the part before the last hyphen, or of the release after it
     is_release_optional: bool  # a version that names no release equals each of its releases
 
     def compare(self, left: str, right: str, ignore_epoch: bool = False) -> int:
-        parts = [match.groups("") for version in (left, right) if (match := _VERSION.fullmatch(version))]
+        parts = [parts_of(left), parts_of(right)]
         has_release = not self.is_release_optional or all(release for _, _, release in parts)
         first, second = (
             (0 if ignore_epoch else int(epoch or 0), self.key(main), self.key(release if has_release else ""))

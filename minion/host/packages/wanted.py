@@ -42,9 +42,10 @@ def named(name: str | None, version: str | None, pkgs: Listed | None) -> dict[st
 
 def check_names(context: Context, arguments: dict[str, Any]) -> None:
     """For the validators."""
-    if arguments.get("sources") is None:
-        named(arguments["name"], arguments.get("version"), arguments.get("pkgs"))
-    elif arguments.get("pkgs") is not None:
+    if "pkgs" not in arguments and "sources" not in arguments:
+        named(arguments["name"], arguments.get("version"), None)
+    named(None, None, arguments.get("pkgs") or [])
+    if arguments.get("pkgs") is not None and arguments.get("sources") is not None:
         raise TronaError("give `pkgs` or `sources`, not both.")
     for entry in arguments.get("sources") or ():
         for name, url in entry.items():

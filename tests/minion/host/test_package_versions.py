@@ -61,4 +61,4 @@ def test_conditions(ordering, version, condition, is_met):
 def test_latest_counts_the_epoch_and_so_never_downgrades(installed, offered, is_due):
     backend = Dnf("x86_64")
     backend.candidates = lambda names, options: {"app": offered}
-    assert Installation(backend, {"app": "latest"}, Options()).unmet({"app": installed}) == ["app"] * is_due
+    assert ("app" in Installation(backend, {"app": "latest"}, Options()).unmet({"app": installed})) is is_due

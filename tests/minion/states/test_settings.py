@@ -214,7 +214,7 @@ def test_fstab_entries_and_swap_with_a_stand_in(machine):
 
 def test_a_ppa_with_a_stand_in(machine):
     file = "/etc/apt/sources.list.d/ppa.sources"
-    stanza = "Types: deb\\nURIs: https://ppa.launchpadcontent.net/${3#ppa:}/ubuntu/"
+    stanza = "Types: deb\\nURIs: https://ppa.launchpadcontent.net/${3#ppa:}/ubuntu/\\nSuites: noble\\nComponents: main"
     stand_in(machine, "add-apt-repository", f'if [ $3 = --remove ]; then rm {file}; else echo "{stanza}" > {file}; fi')
     sls, seen = "r: {pkgrepo.managed: [ppa: team/tools, refresh: False]}", output(machine, f"cat {file}")
     assert "a PPA is for Ubuntu" in machine.apply(sls)[0]
