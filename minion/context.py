@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from .config import MinionConfig
 from .jobs.holds import HoldFiles, blackout_refusal
 
 if TYPE_CHECKING:
+    from ..common.states.plan import Fact
     from ..common.trees.tree import Trees
 
 _DAEMON_RESTART_SECONDS = 30
@@ -100,6 +101,10 @@ class MinionContext(Context):
     def pillar(self) -> dict[Any, Any]:
         return self.pillar_in(self._pillarenv)
 
+    @property
+    def pillar_override(self) -> dict[Any, Any]:
+        return self._pillar_override
+
     def pillar_in(self, pillarenv: str | None) -> dict[Any, Any]:
         """As the tree stands when the job first asks, and the same from then on."""
         if pillarenv not in self._pillars:
@@ -116,6 +121,16 @@ class MinionContext(Context):
             self.secrets.add(*secrets_in(override))
             self._pillar_override = merge(self._pillar_override, override)
             self._pillars = {name: merge(pillar, override) for name, pillar in self._pillars.items()}
+
+    def foresee(self, facts: "Mapping[Fact, Any]") -> None:
+        from .host import foresight
+
+        foresight.add(self, facts)
+
+    def has_path(self, path: str) -> bool:
+        from .host import foresight
+
+        return bool(foresight.follow(self, path)[1]) if self.acts_here and self.foreseen else super().has_path(path)
 
     def ask_master(self, name: str, body: dict[str, Any]) -> Any:
         [answer] = self.ask_master_many(name, [body])

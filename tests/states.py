@@ -58,8 +58,10 @@ class Node:
         real = self.apply(sls)
         assert all(report["result"] is True for report in real.values()), real
         for name, report in real.items():
-            assert dry[name].get("uncertain") or dry[name]["changes"] == report["changes"], (dry[name], report)
-            assert dry[name].get("uncertain") or (dry[name]["result"] is None) == bool(report["changes"]), dry[name]
+            # A prediction that only assumes that an earlier command has left the thing alone must hold too.
+            if not dry[name].get("uncertain") or dry[name]["comment"].endswith("leaves it as it is.)"):
+                assert dry[name]["changes"] == report["changes"], (dry[name], report)
+                assert (dry[name]["result"] is None) == bool(report["changes"]), dry[name]
         assert (after := snapshot()) != before, "the run changed nothing"
         again = self.apply(sls)
         assert not {name: r for name, r in again.items() if r["changes"] or r["result"] is not True}

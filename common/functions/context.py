@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,6 +44,7 @@ class Context:
         self.runas: str | None = None  # whom that state's commands run as
         self.foreseen: dict[Fact, Any] = {}  # what a dry run's earlier plans would provide; None for what they remove
         self._nested_calls = 0
+        self._nested_retcodes: dict[int, int] = {}  # by the depth of the call
 
     @property
     def module_dirs(self) -> list[Path]:
@@ -70,6 +72,11 @@ class Context:
     def pillar(self) -> dict[Any, Any]:
         """Fetched on first use, so read it only when it is needed."""
         return {}
+
+    @property
+    def pillar_override(self) -> dict[Any, Any]:
+        """The part of the pillar that came with the job, and not from the pillar's own files."""
+        return self.pillar
 
     @property
     def files(self) -> "Trees":
@@ -106,6 +113,14 @@ class Context:
         """Run a ShellCommand on what this daemon manages, which for a proxy is its device."""
         return dict(command.run(on_output))
 
+    def foresee(self, facts: "Mapping[Fact, Any]") -> None:
+        """Let the later states of a dry run see what a plan would provide."""
+        self.foreseen.update(facts)
+
+    def has_path(self, path: str) -> bool:
+        """Whether a path leads anywhere on what this daemon manages, or would by this point of a dry run."""
+        return os.path.exists(path) if self.acts_here else bool(self.call("cmd.retcode", ["test", "-e", path]) == 0)
+
     def reveal(self, value: Any) -> None:
         """Show this to the waiting operator in place of the job's return value, and keep it nowhere."""
         self.revealed = pack(value)
@@ -114,6 +129,8 @@ class Context:
         """Make the job fail although its function returns. A nested call leaves that to its caller."""
         if self.called_directly:
             self.retcode = retcode
+        else:
+            self._nested_retcodes[self._nested_calls] = retcode
 
     def admit(self) -> None:
         """Raises NotStartedError if the job may not run on this host now."""
@@ -148,6 +165,16 @@ class Context:
                 return function.call(self, args, kwargs)
             except NotStartedError as refusal:  # the caller has started, and may have changed something
                 raise TronaError(str(refusal)) from None
+
+    def call_for_status(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, int]:
+        """Like `call`, but also give the retcode that the function would have given a job of its own."""
+        depth, outer = self._nested_calls + 1, self.cache.pop("retcode", 0)
+        self._nested_retcodes.pop(depth, None)
+        try:
+            value, noted = self.call(name, *args, **kwargs), self.cache.get("retcode")
+        finally:
+            self.cache["retcode"] = outer
+        return value, self._nested_retcodes.pop(depth, 0) or (noted if isinstance(noted, int) else 0)
 
     @contextlib.contextmanager
     def calling_others(self) -> Iterator[None]:

@@ -24,7 +24,7 @@ class MismatchError(Exception):
 
 
 def convert(value: Any, annotation: Any) -> Any:
-    """Raises MismatchError. A type that is not plain data takes its value as it comes."""
+    """Raises MismatchError. `Any` takes a value as it comes, and `object` even a boolean with its spelling."""
     choices = annotation.__args__ if isinstance(annotation, types.UnionType) else (annotation,)
     if type(value) in _SCALARS and (type(value) in choices or annotation is Any):
         return value  # by far the most usual case in a state run
@@ -40,7 +40,7 @@ def convert(value: Any, annotation: Any) -> Any:
         return {convert(key, key_type): convert(member, value_type) for key, member in _as_map(value).items()}
     if kind in _NAMES:
         return _scalar(value, kind)
-    return untyped(value)
+    return value if kind is object and not isinstance(value, Word) else untyped(value)
 
 
 def describe(annotation: Any) -> str:

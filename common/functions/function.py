@@ -13,10 +13,17 @@ from .context import Context
 from .conversion import MismatchError, Word, convert, describe
 
 C = TypeVar("C", bound=Context)
+F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R")
 T = TypeVar("T")
 
 _KEYWORD = re.compile(r"([^\W\d][\w.-]*)=(?!=)(.*)", re.DOTALL)
+_LIST = re.compile(r"""\[ *['"].*\]|\[.*,.*\]""", re.DOTALL)
+# Operators give these to many of Salt's functions, and mean an option by them.
+_OPTIONS = frozenset(
+    {"args", "test", "dry_run", "saltenv", "pillarenv", "pillar", "queue", "runas", "timeout", "template", "backup"}
+    | {"makedirs", "mode", "user", "group", "encoding", "show_changes"}
+)
 
 
 def public_name(name: str) -> str:
@@ -59,6 +66,12 @@ def takes_fields_of(record: Callable[..., R]) -> Callable[[Callable[[C, R], T]],
         return with_fields
 
     return decorate
+
+
+def takes_free_text(implementation: F) -> F:
+    """For a function whose `*args` may be any text: there, a word such as `PATH=/bin` is not a named argument."""
+    vars(implementation)["takes_free_text"] = True
+    return implementation
 
 
 class _Signature:
@@ -116,16 +129,32 @@ class Function:
         for index, match in sorted(pairs.items(), key=lambda pair: pair[1][1] in signature.named):
             is_known = match[1] in signature.named
             fills_gap = missing > 0 and match[1] not in required and (not is_known or " " in match[2])
-            overflows = signature.more_positional and not (signature.more_named or closest(match[1], signature.named))
-            if fills_gap or overflows:
+            if fills_gap or self._is_free_text(match[1]):
                 del pairs[index]
                 missing -= 1
         named = {match[1]: Word(match[2]) for match in pairs.values()}
         return [Word(word) for index, word in enumerate(words) if index not in pairs], named
 
+    def _is_free_text(self, key: str) -> bool:
+        takes_it = getattr(self.implementation, "takes_free_text", False)
+        return takes_it and key not in _OPTIONS and not (key.islower() and closest(key, self.signature.named))
+
+    def _with_rest(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        """`args=` is Salt's way to give free text that looks like KEY=VALUE. In it, `[section]` is no list."""
+        named, rest = dict(kwargs), kwargs["args"]
+        del named["args"]
+        if isinstance(rest, Word) and _LIST.fullmatch(rest):
+            rest = self._fit("args", rest, Parameter("args", Parameter.KEYWORD_ONLY, annotation=list[str]))
+        leading = [named.pop(p.name) for p in self.signature.positional[len(args) :] if p.name in named]
+        if len(args) + len(leading) < len(self.signature.positional):
+            raise self._misuse(f"the argument '{self.signature.positional[len(args)].name}' is missing.")
+        return [*args, *leading, *(rest if isinstance(rest, list | tuple) else [rest])], named
+
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """The arguments, fitted to their parameters. Raises UsageError."""
         signature = self.signature
+        if "args" in kwargs and getattr(self.implementation, "takes_free_text", False):
+            args, kwargs = self._with_rest(args, kwargs)
         slots = signature.positional[: len(args)]
         if len(slots) < len(args):
             if not signature.more_positional:
@@ -136,7 +165,9 @@ class Function:
         for key, value in kwargs.items():
             parameter = signature.named.get(public_name(key)) or signature.more_named
             if parameter is None:
-                raise self._misuse(f"there is no argument '{key}'.{suggestion(key, signature.named)}")
+                is_text = getattr(self.implementation, "takes_free_text", False)
+                advice = f" For text that starts with {key}=, write args={key}=..." if is_text else ""
+                raise self._misuse(f"there is no argument '{key}'.{suggestion(key, signature.named)}{advice}")
             if parameter.name in given or (parameter is not signature.more_named and parameter.name in named):
                 raise self._misuse(f"'{key}' is given twice.")
             named[key if parameter is signature.more_named else parameter.name] = self._fit(key, value, parameter)

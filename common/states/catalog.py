@@ -15,6 +15,7 @@ from .linking import Linker
 from .loading import Loaded
 from .model import CatalogError, State
 from .plan import NotYetError
+from .strays import adopt_requisites
 
 
 class Catalog:
@@ -35,6 +36,7 @@ class Catalog:
             self.faults += [*shaping.duplicate_ids(states), *unextended]
             states, name_offsets = shaping.one_per_name(shaping.includers_first(states, loaded), self.faults)
         with self.stage("link"):
+            adopt_requisites(states)
             (linker := linking(states, loaded)).link()
             self.faults += linker.faults
         with self.stage("order"):

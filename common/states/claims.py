@@ -27,7 +27,7 @@ def conflicting_claims(states: Iterable[Bound]) -> Iterator[str]:
 
 def _claims_of(bound: Bound) -> Iterator[tuple[tuple[str, object], object]]:
     claims: Claims | None = getattr(bound.function.implementation, "claims", None)
-    if not claims or bound.faults or any(bound.state.args.get(key) for key in _CONDITIONAL):
+    if not claims or bound.faults or bound.slots or any(bound.state.args.get(key) for key in _CONDITIONAL):
         return
     defaults = {parameter.name: parameter.default for parameter in bound.function.signature.named.values()}
     try:

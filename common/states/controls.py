@@ -37,6 +37,7 @@ class Controls(msgspec.Struct):
 
 
 CONTROL_KEYS = frozenset(Controls.__struct_fields__)
+COMMAND_OPTIONS = ("cwd", "runas", "env", "prepend_path", "umask", "shell", "timeout", "success_retcodes")  # for guards
 _GUARDS = ("onlyif", "unless")  # a function's arguments in one keep their spelling
 _NONE = Controls()
 
@@ -44,6 +45,13 @@ _NONE = Controls()
 def controls_in(arguments: dict[str, Any]) -> Controls:
     if CONTROL_KEYS.isdisjoint(arguments):
         return _NONE
+    for key in (*_GUARDS, "creates"):
+        if key in arguments and any(map(_is_blank, listed(arguments[key]) or [None])):
+            raise UsageError(f"'{key}' is blank, or has a blank entry, so nothing says whether the state should run.")
+    if "runas" in arguments and _is_blank(arguments["runas"]):
+        raise UsageError(
+            "'runas' is blank, so its commands would run as the minion's own user. Name one, or leave it out."
+        )
     given = {key: value for key, value in arguments.items() if key in CONTROL_KEYS and value is not None}
     given = with_plain_booleans(given) | plain({key: given[key] for key in given.keys() - _GUARDS})
     if isinstance(retry := given.get("retry"), list) and all(isinstance(part, dict) for part in retry):
@@ -54,6 +62,10 @@ def controls_in(arguments: dict[str, Any]) -> Controls:
         from ..config.loading import explain_type_fault
 
         raise UsageError(f"{explain_type_fault(error)}.") from None
+
+
+def _is_blank(entry: Any) -> bool:
+    return entry is None or (isinstance(entry, str) and not entry.strip())
 
 
 def listed(value: Any) -> list[Any]:

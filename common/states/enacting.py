@@ -7,13 +7,15 @@ import random
 import time
 from collections.abc import Iterator
 
+from ..data.nested import MISSING
 from ..errors import TronaError
 from ..functions.context import Context, describe_fault
 from ..functions.registry import Registry
-from . import conditions
-from .binding import Bound
+from . import slots
+from .binding import Bound, with_slots_filled
+from .conditions import Guards
 from .controls import Retry
-from .plan import Done, NotYetError, Plan
+from .plan import ANY_FACT, GRAINS, Done, NotYetError, Plan
 from .report import Report
 
 
@@ -47,7 +49,8 @@ class Enactor:
 
     def explain(self, fault: Exception, function: str) -> Report:
         if isinstance(fault, NotYetError):
-            is_promised = fault.fact is not None and self._context.foreseen.get(fault.fact) is not None
+            foreseen = self._context.foreseen
+            is_promised = foreseen if fault.fact == ANY_FACT else fault.fact and foreseen.get(fault.fact) is not None
             if cause := "an earlier state" if is_promised else self._unforeseeable:
                 return Report(None, f"Cannot be foreseen before {cause} has run. {fault}", is_uncertain=True)
         if isinstance(fault, OSError):
@@ -58,38 +61,54 @@ class Enactor:
         context, controls = self._context, bound.controls
         outer = context.runas, context.state  # a state may start a run of its own
         context.saltenv, context.runas, context.state = controls.saltenv or bound.state.saltenv, controls.runas, bound
+        # A command or a function sees the host as it is, and not as the dry run's earlier states would leave it.
+        asks_the_host = controls.onlyif or controls.unless or controls.check_cmd or bound.slots
+        is_guess = is_dry and bool(asks_the_host and (context.foreseen or self._unforeseeable))
+        assumes = self._unforeseeable if controls.creates or bound.state.module != "test" else ""
         try:
-            with _umask(controls.umask), _unlogged() if controls.no_log else contextlib.nullcontext():
-                return self._carry_out(bound, is_triggered, only_reaction, is_dry)
+            with (
+                _umask(controls.umask),
+                _unlogged() if controls.no_log else contextlib.nullcontext(),
+                _foreseen_grains(context) if GRAINS in context.foreseen else contextlib.nullcontext(),
+            ):
+                report = self._carry_out(bound, is_triggered, only_reaction, is_dry)
         except (Exception, SystemExit) as fault:  # noqa: BLE001 - the edge of a state
-            return self.explain(
+            report = self.explain(
                 fault if isinstance(fault, Exception) else TronaError("It tried to exit."), bound.function.name
             )
         finally:
             context.runas, context.state = outer
+        report.assumes = assumes
+        if is_guess and not (report.is_uncertain and not report.changes):
+            subject = "Its slots were filled" if bound.slots else "Its condition was judged"
+            report.comment, report.is_uncertain = f"{report.comment} ({subject} without the changes above.)", True
+        return report
 
     def _carry_out(self, bound: Bound, is_triggered: bool, only_reaction: bool, is_dry: bool) -> Report:
-        context, controls = self._context, bound.controls
-        # A command sees the host as it is, and not as the dry run's earlier states would leave it.
-        is_guess = is_dry and bool(context.foreseen or self._unforeseeable) and bool(controls.onlyif or controls.unless)
-        if reason := conditions.reason_to_skip(bound, context):
-            return Report(True, reason + _GUESS * is_guess, is_uncertain=is_guess)
-        plan = bound.plan(context, self.functions)
+        context, fill = self._context, slots.filler(bound.slots, self._context)
+        if "runas" in bound.unfilled:
+            context.runas = None  # for the slot that names the user
+            context.runas = fill(bound.controls.runas)
+        if reason := Guards(bound, context, fill).reason_to_skip():
+            return Report(True, reason)
+        if bound.slots:
+            context.state = bound = with_slots_filled(bound, fill, context, self.functions)
+        if not bound.controls.check_cmd:
+            return self._act(bound, is_triggered, only_reaction, is_dry)
+        try:
+            report = self._act(bound, is_triggered, only_reaction, is_dry)
+        except (TronaError, OSError) as fault:
+            report = self.explain(fault, bound.function.name)
+        return _decided_by_check_cmd(report, Guards(bound, context, fill))
+
+    def _act(self, bound: Bound, is_triggered: bool, only_reaction: bool, is_dry: bool) -> Report:
+        plan = bound.plan(self._context, self.functions)
         report = Report(True, "") if only_reaction else self._apply(plan, bound, is_dry)
         react = (plan.on_listen if only_reaction else None) or plan.on_watch
         if is_triggered and react and not report.has_failed:
             report = report.then(self._apply(react(), bound, is_dry))
         elif only_reaction and not react:
             report.comment = f"{bound.function.name} has nothing to do when a state that it listens to changes."
-        if is_guess:
-            report.comment, report.is_uncertain = report.comment + _GUESS, True
-        if (
-            controls.check_cmd
-            and not is_dry
-            and not report.has_failed
-            and not conditions.passes_check_cmd(bound, context)
-        ):
-            report.result, report.comment = False, "check_cmd determined the state failed"
         return report
 
     def _apply(self, plan: Plan, bound: Bound, is_dry: bool) -> Report:
@@ -98,7 +117,7 @@ class Enactor:
         if not is_dry:
             return _reported(plan.action() or Done(), plan)
         report = _reported(plan.rehearsal(), plan) if plan.rehearsal else Report(None, plan.comment, plan.changes)
-        self._context.foreseen.update(plan.provides)
+        self._context.foresee(plan.provides)
         if plan.opaque or bound.controls.reload_modules or (plan.rehearsal and report.result is None):
             self._unforeseeable = self._unforeseeable or f"'{bound.state.id}'"
         if plan.unknown:
@@ -106,12 +125,33 @@ class Enactor:
         return report
 
 
-_GUESS = " (Its condition was judged without the changes above.)"
+def _decided_by_check_cmd(report: Report, guards: Guards) -> Report:
+    """check_cmd has the last word either way. A dry run can ask it only of a state that has nothing to do."""
+    if report.result is None:
+        report.comment, report.is_uncertain = f"{report.comment} check_cmd then decides its result.", True
+    elif (passes := guards.passes_check_cmd()) != report.result:
+        verdict = f"check_cmd determined the state {'succeeded' if passes else 'failed'}"
+        report.result, report.comment = passes, f"{verdict}, after: {report.comment}" if passes else verdict
+    return report
 
 
 def _reported(done: Done, plan: Plan) -> Report:
     changes = done.changes if done.changes is not None else plan.changes if done.succeeded else {}
     return Report(done.succeeded, done.comment if done.comment is not None else plan.done or plan.comment, changes)
+
+
+@contextlib.contextmanager
+def _foreseen_grains(context: Context) -> Iterator[None]:
+    """The map is changed in place, since loaded modules and templates hold it."""
+    grains, before = context.grains, dict(context.grains)
+    grains |= context.foreseen[GRAINS]
+    for key in [key for key, value in grains.items() if value is MISSING]:
+        del grains[key]
+    try:
+        yield
+    finally:
+        grains.clear()
+        grains |= before
 
 
 @contextlib.contextmanager

@@ -46,6 +46,7 @@ class State:
     origins: dict[str, Origin]  # of the arguments
     sls: str
     saltenv: str
+    name_slot: str = dataclasses.field(default="", kw_only=True)  # keeps the tag the same whatever the slot gives
     order: float = 0  # its own, or its place among the definitions
     links: dict[str, list["State"]] = dataclasses.field(default_factory=dict)  # by kind of requisite
     shadowed: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # an `_in` that is repeated still counts
@@ -60,7 +61,7 @@ class State:
 
     @property
     def tag(self) -> str:
-        return f"{self.module}_|-{self.id}_|-{self.name}_|-{self.fun}"
+        return f"{self.module}_|-{self.id}_|-{self.name_slot or self.name}_|-{self.fun}"
 
     @property
     def is_hidden(self) -> bool:

@@ -13,6 +13,9 @@ Fact = tuple[str, str]
 Check = Callable[[Any, dict[str, Any]], list[str] | None]
 Claims = Callable[[dict[str, Any]], Mapping[str, object]]
 
+ANY_FACT: Fact = ("", "")  # for a NotYetError that any earlier change might cure
+GRAINS: Fact = ("grains", "")  # the top-level grains that a dry run would have changed, each MISSING if it is removed
+
 
 class Done(NamedTuple):
     """What an action found out. Whatever it leaves as None stays as planned."""
@@ -61,6 +64,7 @@ class NotYetError(TronaError):
 def state(
     *,
     lacks: str = "",
+    moot: str = "",
     check: Check | None = None,
     renamed: dict[str, str] | None = None,
     claims: Claims | None = None,
@@ -68,6 +72,7 @@ def state(
     """Tell the validators more than the signature does.
 
     `lacks` names the arguments that Salt implements and this function does not, so that they are refused.
+    `moot` names arguments of its sister functions that ask it for nothing, so that they are not refused.
     `check` takes the context and the given arguments, and raises TronaError for a mistake that needs no look
     at the host, such as two arguments that exclude each other. It may return warnings.
     `renamed` gives today's name of each argument that Salt once took and now ignores.
@@ -77,7 +82,8 @@ def state(
     """
 
     def decorate(function: F) -> F:
-        vars(function).update(lacks=frozenset(lacks.split()), check=check, renamed=renamed or {}, claims=claims)
+        vars(function).update(lacks=frozenset(lacks.split()), moot=frozenset(moot.split()))
+        vars(function).update(check=check, renamed=renamed or {}, claims=claims)
         return function
 
     return decorate

@@ -16,6 +16,7 @@ class Report:
     changes: dict[str, Any] = dataclasses.field(default_factory=dict)
     has_run: bool = True
     is_uncertain: bool = False
+    assumes: str = ""  # an earlier state that might change what this has seen
     started: float = dataclasses.field(default_factory=time.time)
     seconds: float = 0
 
@@ -47,7 +48,9 @@ class Report:
         }
         if not self.has_run:
             shape["__state_ran__"] = False
-        if self.is_uncertain:
+        if self.assumes and not self.is_uncertain:
+            shape["comment"] = f"{self.comment} (If {self.assumes} leaves it as it is.)".lstrip()
+        if self.is_uncertain or self.assumes:
             shape["uncertain"] = True
         if warnings:
             shape["warnings"] = warnings

@@ -22,18 +22,27 @@ def verdict(state: State, reports: Mapping[State, Report], prereqs_of: Mapping[S
         if failed(known(kind)) == known(kind):
             blockers += known(kind)
     if blockers:
-        return _blocked_by(blockers)
+        report = _blocked_by(blockers)
+        report.is_uncertain = all(reports[other].is_uncertain for other in blockers)
+        report.assumes = assumption(state, reports)
+        return report
     is_any_unmet = any(kind in state.links and not failed(known(kind)) for kind in ("onfail", "onfail_any"))
     if is_any_unmet or failed(known("onfail_all")) != known("onfail_all"):
         is_uncertain = any(reports[other].is_uncertain for other in known("onfail", "onfail_any", "onfail_all"))
-        return Report(True, "State was not run because onfail req did not change", {}, False, is_uncertain)
+        comment, assumes = "State was not run because onfail req did not change", assumption(state, reports)
+        return Report(True, comment, {}, False, is_uncertain, assumes=assumes)
     for kind in ("onchanges", "onchanges_any"):
         if kind in state.links and not has_changed(state, reports, kind):
             comment = "State was not run because none of the onchanges reqs changed"
             if any(reports[other].is_uncertain for other in known(kind)):
                 return Report(None, "It runs if a state that cannot be foreseen has changes.", is_uncertain=True)
-            return Report(True, comment, has_run=False)
+            return Report(True, comment, has_run=False, assumes=assumption(state, reports))
     return None
+
+
+def assumption(state: State, reports: Mapping[State, Report]) -> str:
+    """What a dry run has assumed of the states that this one names."""
+    return next((report.assumes for report in reports_of(state, reports, *state.links) if report.assumes), "")
 
 
 def prereq_verdict(state: State, foreseen: Mapping[State, Report]) -> Report | None:

@@ -3,6 +3,7 @@
 The facts in `context.foreseen`, each None if a plan removes the thing:
 
     ("path", normalised path)   a PathInfo
+    ("removed", real path)      True, even if the path is made again: what the disk holds below it is gone
     ("user", name or id)        a pwd.struct_passwd; an id that is not chosen yet is UNCHOSEN_ID
     ("group", name or id)       a grp.struct_group, likewise
     ("shadow", user's name)     an accounts.passwords.Shadow
@@ -18,11 +19,12 @@ import grp
 import os
 import pwd
 import stat
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.states.plan import NotYetError
+from ...common.states.plan import Fact, NotYetError
 
 UNCHOSEN_ID = -2
 _MOST_LINKS = 40
@@ -40,16 +42,48 @@ class PathInfo(NamedTuple):
     content: bytes | None = None  # of a foreseen file; None if it is what the disk holds, or is not known
 
 
+def add(context: Context, facts: Mapping[Fact, Any]) -> None:
+    """Take in what a plan provides. A path is also kept under its real name, since links give it several."""
+    for (kind, name), value in facts.items():
+        if kind == "path":
+            context.foreseen["path", real := _in_real_folder(context, name)] = value
+            if value is None:
+                context.foreseen["removed", real] = True
+        context.foreseen[kind, name] = value
+
+
 def look(context: Context, path: str) -> PathInfo | None:
     """What is at a path, without following a link at its end."""
-    if context.foreseen:
-        path = above = os.path.normpath(path)
-        if ("path", path) in context.foreseen:
-            info: PathInfo | None = context.foreseen["path", path]
-            return info
-        while above != (above := os.path.dirname(above)):
-            if context.foreseen.get(("path", above), True) is None:
-                return None
+    return _look_at_real(context, _in_real_folder(context, path)) if context.foreseen else _on_disk(path)
+
+
+def _in_real_folder(context: Context, path: str) -> str:
+    """The same path, with the links before its last part followed as the earlier plans would leave them."""
+    folder, name = os.path.split((path if os.path.isabs(path) else os.path.abspath(path)).rstrip("/"))
+    real, pending, links = "/", folder.split("/")[::-1], 0
+    while pending:
+        step = os.path.normpath(os.path.join(real, pending.pop()))
+        if step != real and (info := _look_at_real(context, step)) and info.kind == "link":
+            if (links := links + 1) > _MOST_LINKS:
+                raise TronaError(f"{path} is in a loop of links.")
+            step = "/" if info.target.startswith("/") else real
+            pending += info.target.split("/")[::-1]
+        real = step
+    return os.path.normpath(os.path.join(real, name))
+
+
+def _look_at_real(context: Context, path: str) -> PathInfo | None:
+    if ("path", path) in context.foreseen:
+        info: PathInfo | None = context.foreseen["path", path]
+        return info
+    above = path
+    while above := above.rpartition("/")[0]:
+        if ("removed", above) in context.foreseen:
+            return None
+    return _on_disk(path)
+
+
+def _on_disk(path: str) -> PathInfo | None:
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -65,7 +99,7 @@ def follow(context: Context, path: str) -> tuple[str, PathInfo | None]:
     for _ in range(_MOST_LINKS):
         if not (info := look(context, path)) or info.kind != "link":
             return path, info
-        path = os.path.normpath(os.path.join(os.path.realpath(os.path.dirname(path)), info.target))
+        path = os.path.normpath(os.path.join(os.path.dirname(_in_real_folder(context, path)), info.target))
     raise TronaError(f"{path} is in a loop of links.")
 
 

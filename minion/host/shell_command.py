@@ -88,8 +88,8 @@ class ShellCommand:
     def _counts_as_success(self, finished: commands.Finished) -> bool:
         return (
             finished.retcode in (self.success_retcodes or ())
-            or any(text in finished.stdout for text in self.success_stdout or ())
-            or any(text in finished.stderr for text in self.success_stderr or ())
+            or any(text and text in finished.stdout for text in self.success_stdout or ())
+            or any(text and text in finished.stderr for text in self.success_stderr or ())
         )
 
     def argv(self, default_shell: str) -> list[str]:

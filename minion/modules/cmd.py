@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from ...common.errors import UsageError
 from ...common.functions.function import takes_fields_of
 from ..context import MinionContext
 from ..host.shell_command import ShellCommand
@@ -74,6 +75,8 @@ def has_exec(cmd: str) -> bool:
 
 
 def _run(context: MinionContext, command: ShellCommand, **defaults: Any) -> dict[str, Any]:
+    if context.called_directly and "" in (command.cwd, command.runas):  # as an unset variable in a script leaves it
+        raise UsageError(f"'{'cwd' if command.cwd == '' else 'runas'}' is blank. Give it a value, or leave it out.")
     defaults = {"python_shell": context.called_directly, "runas": context.runas, **defaults}
     command = dataclasses.replace(
         command, **{name: v for name, v in defaults.items() if getattr(command, name) is None}

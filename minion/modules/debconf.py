@@ -1,6 +1,7 @@
 """Read and give the answers to the questions of Debian's packages."""
 
 from ...common.functions.context import Context
+from ...common.functions.function import takes_free_text
 from ..host import tools
 from ..states import debconf as states
 
@@ -19,6 +20,7 @@ def show(name: str) -> list[list[str]] | None:
     return get_selections().get(name)
 
 
+@takes_free_text
 def set_(package: str, question: str, type_: str, value: str, *extra: str) -> bool:
     """Answer one question. Further words are part of the value."""
     states.set_(package, {question: {"type": type_, "value": " ".join([value, *extra])}}).carry_out()

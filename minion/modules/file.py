@@ -13,6 +13,7 @@ from typing import Any, Literal
 from ...common.data.hashing import file_digest
 from ...common.errors import TronaError
 from ...common.functions.context import Context
+from ...common.functions.function import takes_free_text
 from ..context import MinionContext
 from ..host import commands
 from ..host.files import copying, edits, finding
@@ -113,6 +114,7 @@ def basename(path: str) -> str:
     return os.path.basename(path)
 
 
+@takes_free_text
 def join(first: str, *parts: str) -> str:
     """One path from its parts."""
     return os.path.join(first, *parts)
@@ -205,6 +207,7 @@ def find(
     return sorted(entry[0] for entry in found if all(test(*entry) for test in tests if test))
 
 
+@takes_free_text
 def write(context: MinionContext, path: str, *lines: str) -> str:
     """Make these lines the whole content of a file."""
     steps, (real_path, found) = Steps(context), follow(context, absolute(path))
@@ -217,6 +220,7 @@ def write(context: MinionContext, path: str, *lines: str) -> str:
 
 
 @_explained()
+@takes_free_text
 def append(context: MinionContext, path: str, *lines: str) -> str:
     """Add lines to the end of a file that exists."""
     added = "".join(f"{line}\n" for line in lines)

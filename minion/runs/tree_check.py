@@ -132,7 +132,7 @@ class TreeCheck:
             if state.module in _ON_THE_MASTER:
                 continue
             if function := self._find(str(state.origin), state.function, is_state=True):
-                bound = with_arguments(state, function)
+                bound = with_arguments(state, function, self._states)
                 self.faults += bound.faults
                 self.warnings += bound.warnings
             if state.module == "module":

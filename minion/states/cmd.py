@@ -38,7 +38,12 @@ class _Script(_Command):
     defaults: dict[str, Any] | None = None
 
 
-@state(lacks=_LACKS, renamed=_RENAMED)
+def _check_place(context: MinionContext, arguments: dict[str, Any]) -> None:
+    if "cwd" in arguments and not arguments["cwd"]:
+        raise TronaError("'cwd' is blank, so the command would run in its user's home. Name a folder, or leave it out.")
+
+
+@state(lacks=_LACKS, check=_check_place, renamed=_RENAMED)
 @takes_fields_of(_Command)
 def run(context: MinionContext, command: _Command) -> Plan:
     """Run `name` in a shell, with the options of the function cmd.run. A non-zero exit status fails the state.
@@ -50,7 +55,7 @@ def run(context: MinionContext, command: _Command) -> Plan:
     return _plan(context, command, functools.partial(context.run_command, command))
 
 
-@state(lacks=_LACKS, renamed=_RENAMED)
+@state(lacks=_LACKS, check=_check_place, renamed=_RENAMED)
 @takes_fields_of(_Command)
 def wait(context: MinionContext, command: _Command) -> Plan:
     """Like cmd.run, but only when a state that it watches has changed."""
@@ -61,6 +66,7 @@ watch = wait
 
 
 def _check_script(context: MinionContext, arguments: dict[str, Any]) -> None:
+    _check_place(context, arguments)
     source = arguments.get("source") or arguments["name"].partition(" ")[0]
     if source.startswith("salt://"):
         tree, name = context.files.locate(source, context.saltenv)

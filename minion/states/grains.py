@@ -6,7 +6,7 @@ from ...common.data import grain_edits
 from ...common.data.nested import MISSING, lookup, steps_of
 from ...common.data.spelling import as_arguments
 from ...common.functions.context import Context
-from ...common.states.plan import NotYetError, Plan
+from ...common.states.plan import GRAINS, NotYetError, Plan
 
 
 def present(context: Context, name: str, value: Any, delimiter: str = ":", force: bool = False) -> Plan:
@@ -36,19 +36,14 @@ def list_absent(context: Context, name: str, value: Any, delimiter: str = ":") -
 
 def exists(context: Context, name: str, delimiter: str = ":") -> Plan:
     """Fail unless a grain is set."""
-    if lookup(_seen(context, steps_of(name, delimiter)[0]), name, delimiter=delimiter) is MISSING:
+    if lookup(context.grains, name, delimiter=delimiter) is MISSING:
         raise NotYetError(f"The grain '{name}' is not set.")
     return Plan("Grain exists")
 
 
-def _seen(context: Context, top: str) -> dict[str, Any]:
-    value = context.foreseen.get(("grain", top), context.grains.get(top, MISSING))
-    return {} if value is MISSING else {top: value}
-
-
 def _plan(context: Context, name: str, delimiter: str, change: grain_edits.Change) -> Plan:
     top, *_ = steps = steps_of(name, delimiter)
-    before = _seen(context, top)
+    before = {top: context.grains[top]} if top in context.grains else {}
     old = lookup(before, name, delimiter=delimiter)
     if repr(new := change(old)) == repr(old):
         return Plan(f"The grain {name} is in the correct state")
@@ -61,6 +56,5 @@ def _plan(context: Context, name: str, delimiter: str, change: grain_edits.Chang
             context.call("grains.setval", top, after)
 
     changes = {"deleted": name} if new is MISSING else {name: new}
-    return Plan(
-        f"The grain {name} would be changed", changes, act, f"Changed the grain {name}", {("grain", top): after}
-    )
+    provides = {GRAINS: context.foreseen.get(GRAINS, {}) | {top: after}}
+    return Plan(f"The grain {name} would be changed", changes, act, f"Changed the grain {name}", provides)

@@ -11,15 +11,11 @@ from typing import Any, NamedTuple
 from ...common.data.nested import listed_arguments
 from ...common.errors import TronaError, closest
 from ...common.functions.context import Context
-from ...common.output.states import is_state_run
 from ...common.states.binding import require_function
 from ...common.states.controls import listed
 from ...common.states.plan import Done, Plan, state
 
 _RENAMED = ("m_name", "m_names", "m_fun", "m_state", "m_saltenv")
-_STATE_RUNS = [
-    f"state.{name}" for name in ("apply", "highstate", "top", "sls", "sls_id", "single", "high")
-]  # faults are a list
 
 
 class _Call(NamedTuple):
@@ -39,15 +35,16 @@ def _check(context: Context, arguments: dict[str, Any]) -> list[str]:
 
 @state(lacks="returner", check=_check)
 def run(context: Context, name: str, **arguments: Any) -> Plan:
-    """Call the functions. One that returns False, or a map with a false `result` or a `retcode`, fails the state."""
+    """Call the functions. One that would fail a job of its own, or returns False, fails the state."""
     calls, is_named = _calls(context, name, arguments), not any("." in key for key in arguments)
     names = ", ".join(call.function for call in calls)
 
     def act() -> Done:
         values = {}
         for call in calls:
-            values[call.function] = value = context.call(call.function, *call.args, **call.kwargs)
-            if _has_failed(call.function, value):
+            value, retcode = context.call_for_status(call.function, *call.args, **call.kwargs)
+            values[call.function] = value
+            if retcode or _has_failed(value):
                 return Done(f"Module function {call.function} failed", {"ret": value} if is_named else values, False)
         return Done(f"Module function {names} executed", {"ret": values[name]} if is_named else values)
 
@@ -78,7 +75,7 @@ def _calls(context: Context, name: str, arguments: dict[str, Any]) -> list[_Call
     if args:
         args = [kwargs.pop(p.name) for p in signature.positional if p.name in kwargs] + args
     # Salt passes only what the function takes. A near miss is kept, to be refused with a suggestion.
-    taken = {k: v for k, v in kwargs.items() if signature.more_named or closest(k, signature.named, 0.8)}
+    taken = {k: v for k, v in kwargs.items() if signature.more_named or closest(k, signature.named)}
     return [_Call(name, args, taken | more, [key for key in kwargs if key not in taken])]
 
 
@@ -87,9 +84,11 @@ def _dotted_call(function: str, arguments: dict[str, Any]) -> _Call:
     return _Call(function.partition(":")[0], args, kwargs, [key for key in arguments if "." not in key])
 
 
-def _has_failed(function: str, value: Any) -> bool:
-    if is_state_run(function, value):
-        return any(report["result"] is False for report in value.values())
-    if function in _STATE_RUNS and isinstance(value, list):
-        return True
-    return value is False or (isinstance(value, dict) and (value.get("result") is False or bool(value.get("retcode"))))
+def _has_failed(value: Any) -> bool:
+    if isinstance(value, dict):
+        return bool(value.get("retcode")) or (value.get("result") is not True and _holds_failure(value))
+    return value is False
+
+
+def _holds_failure(report: dict[Any, Any]) -> bool:
+    return report.get("result") is False or any(_holds_failure(v) for v in report.values() if isinstance(v, dict))

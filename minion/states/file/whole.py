@@ -26,7 +26,7 @@ class Managed(NamedTuple):
     source_hash: str | None = None
     source_hash_name: str | None = None
     skip_verify: bool = False
-    contents: Any = None
+    contents: object = None
     contents_pillar: list[str] | None = None
     contents_grains: list[str] | None = None
     contents_newline: bool = True

@@ -64,12 +64,3 @@ def test_endless_nesting_of_includes_is_a_fault(node):
     write_tree(node.files, {f"n{number}.sls": f"include: [n{number + 1}]" for number in range(400)})
     [fault] = node.apply("include: [n0]")
     assert fault.startswith("n99.sls:1: includes are nested over 100 deep")
-
-
-def test_an_argument_with_the_wrong_underscores_is_ignored_with_a_warning_unless_it_is_a_guard(node, tmp_path):
-    [report] = node.apply(f"{tmp_path}/a/b: {{file.directory: [make_dirs: true]}}").values()
-    assert report["result"] is False and not (tmp_path / "a").exists()
-    assert "Did you mean 'makedirs'?" in report["warnings"][0]
-    for guard, meant in (("checkcmd", "check_cmd"), ("only_if", "onlyif")):
-        [fault] = node.apply(f"{tmp_path}/c: {{file.managed: [contents: x, {guard}: 'false']}}")
-        assert f"Did you mean '{meant}'?" in fault

@@ -58,3 +58,11 @@ def test_a_word_with_another_first_letter_is_no_misspelling(node):
     assert "'batch' is not one" in str(node.apply("it: {cmd.run: [name: 'true', batch: true]}")["it"]["warnings"])
     faults = node.apply("it: {cmd.run: [name: 'true', Watch: [], nless: 'true']}")
     assert [fault.split()[-1] for fault in faults] == ["'watch'?", "'unless'?"]
+
+
+def test_a_blank_value_does_not_move_a_command_or_excuse_it(node):
+    blanks = ["cwd: ''", "cwd: null", "runas: ''", "runas: null", "user: ''"]
+    faults = node.apply("\n".join(f"s{n}: {{cmd.run: [name: 'true', {blank}]}}" for n, blank in enumerate(blanks)))
+    assert len(faults) == len(blanks) and all("is blank" in fault for fault in faults)
+    assert "'cwd' is blank" in node.call("cmd.run", "true", "cwd=")
+    assert node.apply("a: {cmd.run: [name: 'false', success_stdout: '']}")["a"]["result"] is False
