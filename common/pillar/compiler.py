@@ -29,6 +29,13 @@ class Layer(NamedTuple):
     data: dict[Any, Any]
 
 
+class _PillarTree(WatchedTree):
+    def has(self, name: str) -> bool:
+        if not (is_there := super().has(name)):
+            self.require_served(name)
+        return is_there
+
+
 class Compiler:
     def __init__(self, context: PillarContext, pillarenv: str | None) -> None:
         self.context = context
@@ -81,7 +88,8 @@ class Compiler:
         self, saltenv: str, sls: str, defaults: dict[str, Any], key: str, chain: tuple[str, ...]
     ) -> dict[Any, Any]:
         """An SLS merged over what it includes, and put under `key`. `chain` is the files that led to it."""
-        name, is_plain = self._sls_file(saltenv, sls), not (defaults or key)
+        with _blamed_on(f"{sls.replace('.', '/')}.sls"):
+            name, is_plain = self._sls_file(saltenv, sls), not (defaults or key)
         if name in chain:
             return {}
         if chain and is_plain and (saltenv, name) in self._rendered:  # as in Salt, its own includes are not repeated
@@ -122,8 +130,10 @@ class Compiler:
         return self._renderers[saltenv].data(name, source, variables, sls=sls)
 
     def _sls_matching(self, saltenv: str, pattern: str, *, optional: bool) -> list[str]:
+        if set(pattern) & set("*?["):
+            return self._tree(saltenv).sls_glob(pattern)
         names = sls_matching(self._tree(saltenv), pattern)
-        if not names and not optional and not set(pattern) & set("*?["):
+        if not names and not optional:
             self._sls_file(saltenv, pattern)
         return names
 
@@ -138,7 +148,7 @@ class Compiler:
         if saltenv not in self.trees:
             if saltenv not in self._config.pillar_roots:
                 raise unknown_environment(saltenv, self._config.pillar_roots)
-            self.trees[saltenv] = WatchedTree(saltenv, list_pillar(self._config, saltenv))
+            self.trees[saltenv] = _PillarTree(saltenv, list_pillar(self._config, saltenv))
             self._renderers[saltenv] = Renderer(self.context, self.trees[saltenv])
         return self.trees[saltenv]
 

@@ -11,7 +11,7 @@ from ..functions.context import Context
 from ..trees.tree import Tree
 from ..yamlfile import KeyPath, Place
 from . import formats, printing
-from .source import RenderError, Text, decode
+from .source import RenderError, Text, decode, is_template
 from .variables import Lazy, of_file, of_job, of_sls
 
 if TYPE_CHECKING:
@@ -65,13 +65,9 @@ class Renderer:
         """Render a file template. Encode the result with errors="surrogateescape": a binary file passes unchanged."""
         if engine not in ("jinja", "py"):
             raise RenderError(name, f"{name}: there is no template engine '{engine}'. Use jinja or py.")
-        try:
-            text = Text(name, decode(name, source))
-        except RenderError:
-            raw = source.decode(errors="surrogateescape")
-            if engine == "py" or ("\0" not in raw and JINJA_SYNTAX.search(raw) and raw[:8].isprintable()):
-                raise
-            return raw
+        if engine == "jinja" and not is_template(name, source, self._context.options["jinja_env"]):
+            return source.decode(errors="surrogateescape")
+        text = Text(name, decode(name, source))
         if engine == "jinja":
             copies = {key: Lazy(functools.partial(formats.unsorted, value)) for key, value in variables.items()}
             return self._jinja(text, self._names(name, copies), "jinja_env", printing.as_text).text

@@ -1,13 +1,18 @@
 """Text on its way through a pipeline, and where each of its lines was written."""
 
 import functools
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..errors import TronaError
 from ..yamlfile import Place
 
 # A file, a line, and whether the text was copied from there. If not, an expression on that line made all of it.
 Origin = tuple[str, int, bool]
+
+_MARKS = {"variable": ("{{", "}}"), "block": ("{%", "%}"), "comment": ("{#", "#}")}
+_UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|(?:[\t-~]\0){4}|(?:\0[\t-~]){4}")
 
 
 class RenderError(TronaError):
@@ -54,6 +59,33 @@ def decode(name: str, source: bytes) -> str:
         line = source.count(b"\n", 0, error.start) + 1
         raise RenderError(name, f"{name}:{line}: this line is not UTF-8. Save the file as UTF-8 text.") from None
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_template(name: str, source: bytes, options: Mapping[str, Any]) -> bool:
+    """False for a file that is to be copied as it is: one that is not UTF-8 text, and has no Jinja in it.
+
+    `options` are Jinja's, which may choose other marks. Raises RenderError for a template in UTF-16.
+    """
+    chosen = {key.lower(): str(value) for key, value in options.items() if value}
+    pairs = [
+        (chosen.get(f"{kind}_start_string", start).encode(), chosen.get(f"{kind}_end_string", end).encode())
+        for kind, (start, end) in _MARKS.items()
+    ]
+    prefixes = (prefix.encode() for key, prefix in chosen.items() if key.endswith("_prefix"))
+    starts = [b"#jinja2:", *(start for start, _ in pairs), *prefixes]
+
+    def has_tag(data: bytes) -> bool:
+        return any(end in data.partition(start)[2] for start, end in pairs)
+
+    if _UTF_16.match(source) and has_tag(source.replace(b"\0", b"")):
+        raise RenderError(name, f"{name}:1: this template is in UTF-16. Save the file as UTF-8 text.")
+    head, nul, _ = source.partition(b"\0")
+    try:
+        source.decode()
+    except UnicodeDecodeError:
+        # Any large binary file has some `{{` by chance, so only a whole tag before its first NUL counts.
+        return has_tag(head) if nul else any(start in source for start in starts)
+    return not nul or any(start in source for start in starts)
 
 
 def describe(error: BaseException, trail: Sequence[Place], name: str) -> RenderError:

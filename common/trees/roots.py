@@ -2,15 +2,16 @@
 
 import fnmatch
 import functools
-import glob
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from ..config.model import DaemonConfig
+from ..errors import TronaError
+from .top import TOP_FILE
 from .tree import LocalTree, TopRules, Tree, Trees, unknown_environment
-from .walking import Listing, walk
+from .walking import Listing, is_absent, walk
 
 
 def list_files(config: DaemonConfig, saltenv: str) -> Listing:
@@ -30,10 +31,29 @@ def _never_served(config: DaemonConfig) -> list[str]:
 
 def _expanded(config: DaemonConfig, written: str, forbidden: list[str]) -> list[str]:
     """A root may be a glob. Unlike a root that is spelled out, it never opens a forbidden folder."""
-    if not set(written) & set("*?["):
+    if not _is_glob(written):
         return [os.path.join(config.config_dir, written)]
-    matches = sorted(glob.glob(os.path.join(glob.escape(config.config_dir), written)))
-    return [root for root in matches if not any(map(Path(os.path.realpath(root)).is_relative_to, forbidden))]
+    matches = ["/" if written.startswith("/") else config.config_dir]
+    try:
+        for step in filter(None, written.split("/")):
+            matches = [os.path.join(folder, name) for folder in matches for name in _names_matching(folder, step)]
+    except OSError as error:
+        raise TronaError(f"Cannot list {error.filename}, for the root {written}: {error.strerror}.") from None
+    return [root for root in sorted(matches) if not any(map(Path(os.path.realpath(root)).is_relative_to, forbidden))]
+
+
+def _is_glob(text: str) -> bool:
+    return bool(set(text) & set("*?["))
+
+
+def _names_matching(folder: str, pattern: str) -> list[str]:
+    """One step of a glob. The glob module would take a folder that it cannot read for an empty one."""
+    if not _is_glob(pattern):
+        return [pattern]
+    if is_absent(folder) or not os.path.isdir(folder):
+        return []
+    names = fnmatch.filter(os.listdir(folder), pattern)
+    return [name for name in names if name != "lost+found" and (pattern.startswith(".") or not name.startswith("."))]
 
 
 def ignoring(config: DaemonConfig) -> Callable[[str], bool]:
@@ -43,7 +63,10 @@ def ignoring(config: DaemonConfig) -> Callable[[str], bool]:
 
 
 def list_pillar(config: DaemonConfig, saltenv: str) -> Listing:
-    return walk([str(folder) for folder in config.folders(config.pillar_roots[saltenv])], follow_any_link=True)
+    listing = walk([str(folder) for folder in config.folders(config.pillar_roots[saltenv])], follow_any_link=True)
+    if reason := listing.unserved.get(TOP_FILE):  # a pillar without a top file is empty
+        raise TronaError(f"The pillar's {TOP_FILE} in '{saltenv}' cannot be used, since {reason}.")
+    return listing
 
 
 class LocalTrees(Trees):

@@ -99,7 +99,7 @@ def _receive(entry: Entry, pieces: Iterator[bytes], file: BinaryIO) -> None:
 class ServedTree(Tree):
     def __init__(self, saltenv: str, manifest: Manifest, blobs: BlobCache) -> None:
         super().__init__(saltenv, manifest.files, manifest.folders)
-        self.manifest, self.links = manifest, manifest.links
+        self.manifest, self.links, self.unserved = manifest, manifest.links, manifest.unserved
         self._blobs = blobs
 
     def entry(self, name: str) -> Entry:
@@ -109,7 +109,7 @@ class ServedTree(Tree):
         return self._blobs.path_of(self.entry(name))
 
     def prefetch(self, names: Iterable[str], largest: float = float("inf")) -> None:
-        entries = (self.entry(name) for name in names if self.has(name))
+        entries = (self.entry(name) for name in names if name in self.names)
         self._blobs.fetch({entry.digest: entry for entry in entries if entry.size <= largest})
 
 

@@ -1,13 +1,16 @@
 """One environment's files, wherever they are kept."""
 
+import contextlib
+import fnmatch
 import functools
 import posixpath
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import TronaError, suggestion
-from .walking import Listing
+from .walking import Listing, Unserved, hidden_by
 
 SCHEME = "salt://"
 
@@ -33,9 +36,13 @@ class TopRules(NamedTuple):
 
 
 class Tree:
-    """A name is a path below the root, such as `nginx/files/site.conf`."""
+    """A name is a path below the root, such as `nginx/files/site.conf`.
+
+    A method whose answer depends on something that is there and is not served raises TronaError.
+    """
 
     links: Mapping[str, str] | None = None  # targets by name; None from a master of 0.1.0, which lists none
+    unserved: Unserved = {}
     holds_secrets = False  # so nothing that is made from its files may be cached on disk
 
     def __init__(self, saltenv: str, names: Collection[str], folders: Collection[str]) -> None:
@@ -57,14 +64,33 @@ class Tree:
         """A hint that these will be needed, so that they come together."""
 
     def has(self, name: str) -> bool:
-        return name in self.names
+        if name in self.names:
+            return True
+        self.require_served(name)
+        return False
+
+    def has_folder(self, folder: str) -> bool:
+        if not folder or folder in self.folders:
+            return True
+        self.require_served(f"{folder}/")
+        return False
+
+    def require_served(self, name: str) -> None:
+        """Raise if this name, or a folder above it, is one that is not served."""
+        if key := hidden_by(self.unserved, name):
+            shown = key if self.holds_secrets else SCHEME + key
+            raise TronaError(f"{shown} in the environment '{self.saltenv}' is not served, since {self.unserved[key]}.")
+
+    def require_whole(self, folder: str) -> None:
+        """Raise unless all that is below this folder is served."""
+        prefix = f"{folder}/" if folder else ""
+        for name in (prefix, *(key for key in self.unserved if key.startswith(prefix))):
+            self.require_served(name)
 
     def read(self, name: str) -> bytes | None:
         """None if there is no such file."""
-        try:
+        with _reading(name):
             return self.local_path(name).read_bytes() if self.has(name) else None
-        except OSError as error:
-            raise TronaError(f"Cannot read {name}: {error.strerror}.") from None
 
     def require(self, name: str) -> str:
         if not self.has(name):
@@ -72,11 +98,13 @@ class Tree:
         return name
 
     def no_such_file(self, name: str) -> TronaError:
-        hint = suggestion(name, self.under(posixpath.dirname(name)))
+        hint = suggestion(name, (other for other in self.names if other.startswith(posixpath.dirname(name))))
         return TronaError(f"There is no file {SCHEME}{name} in the environment '{self.saltenv}'.{hint}")
 
     def under(self, folder: str) -> list[str]:
-        """The names at any depth below a folder, sorted."""
+        """The names at any depth below a folder, sorted. For the top, "", these are all the names that are served."""
+        if folder:
+            self.require_whole(folder)
         prefix = f"{folder}/" if folder else ""
         return sorted(name for name in self.names if name.startswith(prefix))
 
@@ -86,19 +114,32 @@ class Tree:
         return next((name for name in (f"{stem}.sls", f"{stem}/init.sls") if self.has(name)), None)
 
     def sls_names(self) -> list[str]:
-        stems = (name.removesuffix(".sls").removesuffix("/init") for name in self.under("") if name.endswith(".sls"))
+        """Those of files that are not served too, so that a glob which matches one fails when it is read."""
+        names = (name for name in (*self.under(""), *self.unserved) if name.endswith(".sls"))
+        stems = (name.removesuffix(".sls").removesuffix("/init") for name in names)
         return sorted({stem.replace("/", ".") for stem in stems if "." not in stem})
+
+    def sls_glob(self, pattern: str) -> list[str]:
+        """The SLS that match a glob. Raises if a folder that is not served could hold one."""
+        fixed, wild = re.split(r"(?=[*?\[])|$", pattern, maxsplit=1)
+        for folder in (key for key in self.unserved if key.endswith("/") and "." not in key):
+            start = folder.replace("/", ".")
+            reaches_in = fixed.startswith(start) or (start.startswith(fixed) and "*" in wild)
+            if reaches_in or fnmatch.fnmatchcase(start[:-1], pattern):
+                self.require_served(folder)
+        return fnmatch.filter(self.sls_names(), pattern)
 
 
 class LocalTree(Tree):
     def __init__(self, saltenv: str, listing: Listing) -> None:
         super().__init__(saltenv, listing.files, listing.folders)
-        self.files, self.links = listing.files, listing.links
+        self.files, self.links, self.unserved = listing.files, listing.links, listing.unserved
         self._digest = functools.cache(digest_of)
 
     def entry(self, name: str) -> Entry:
         path, status, _ = self.files[self.require(name)]
-        return Entry(self._digest(path), status.st_size, status.st_mode & 0o777)
+        with _reading(name):
+            return Entry(self._digest(path), status.st_size, status.st_mode & 0o777)
 
     def size(self, name: str) -> int:
         return self.files[self.require(name)].status.st_size
@@ -130,6 +171,21 @@ class Trees:
         name, _, chosen = url.removeprefix(SCHEME).partition("?saltenv=")
         name = posixpath.normpath(name.removeprefix("|").lstrip("/") or ".")
         return self.get(chosen or saltenv), "" if name == "." else name
+
+    def locate_folder(self, url: str, saltenv: str) -> tuple[Tree, str]:
+        """As `locate`, for a folder to copy. The top must be spelt `salt://.`, which no blank variable gives."""
+        tree, folder = self.locate(url, saltenv)
+        if not folder and url.removeprefix(SCHEME).partition("?")[0].rstrip("/") != ".":
+            raise TronaError(f"The source '{url}' names no folder. To copy the whole environment, write '{SCHEME}.'.")
+        return tree, folder
+
+
+@contextlib.contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TronaError(f"Cannot read {name}: {error.strerror}.") from None
 
 
 def unknown_environment(saltenv: str, known: Collection[str]) -> TronaError:

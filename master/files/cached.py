@@ -10,7 +10,7 @@ from ...common.trees.tree import Entry, Tree, Trees
 class _CachedTree(Tree):
     def __init__(self, saltenv: str, manifest: Manifest, cache_path: Path) -> None:
         super().__init__(saltenv, manifest.files, manifest.folders)
-        self._files = manifest.files
+        self._files, self.unserved = manifest.files, manifest.unserved
         self._blobs = cache_path / "blobs"
 
     def entry(self, name: str) -> Entry:

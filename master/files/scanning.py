@@ -1,14 +1,24 @@
 """Turning the file roots into the entries of a manifest."""
 
+import errno
 import hashlib
 import os
+from typing import NamedTuple
 
 from ...common import limits
 from ...common.trees.tree import Entry
-from ...common.trees.walking import Found, Listing, warn_unreadable
+from ...common.trees.walking import Found, Listing, Unserved, why_unreadable
 from .blobs import Blobs
 
 LARGEST_COPIED_BYTES = 16 * limits.MIB  # a larger file is served from its place, for as long as it is unchanged
+
+
+class Layer(NamedTuple):
+    """What the file roots, or one commit, add to an environment."""
+
+    files: dict[str, Entry]
+    links: dict[str, str]
+    unserved: Unserved
 
 
 class Scanner:
@@ -21,33 +31,32 @@ class Scanner:
     def forget_lost(self) -> None:
         self._known = {path: known for path, known in self._known.items() if self._blobs.has(*known[1][:2])}
 
-    def entries(self, listing: Listing) -> dict[str, Entry]:
+    def layer(self, listing: Listing) -> Layer:
         known: dict[str, tuple[object, Entry]] = {}
-        entries = {}
+        entries, unserved = {}, dict(listing.unserved)
         for name, found in listing.files.items():
-            stamp, entry = self._known.get(found.path, (None, None))
-            if stamp != found.stamp or not entry:
-                entry = self._take_in(found)
-            if entry:
+            stamp, last = self._known.get(found.path, (None, None))
+            entry = last if last and stamp == found.stamp else self._take_in(found)
+            if isinstance(entry, str):
+                unserved[name] = entry
+            elif entry:
                 entries[name] = entry
                 known[found.path] = (found.stamp if found.was_settled else None, entry)
                 if entry.size > LARGEST_COPIED_BYTES:
                     self._blobs.in_place[entry.digest] = found
         self._known = known
-        return entries
+        return Layer(entries, listing.links, unserved)
 
-    def _take_in(self, found: Found) -> Entry | None:
-        """None if the file has gone, or the master may not read it."""
+    def _take_in(self, found: Found) -> Entry | str | None:
+        """The file's entry, or the reason why it cannot be served. None if it has gone."""
         try:
             descriptor = os.open(found.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         except OSError as error:
-            if isinstance(error, PermissionError):
-                warn_unreadable(found.path)
-            return None
+            return None if error.errno == errno.ENOENT else why_unreadable(error)
         with open(descriptor, "rb") as file:
             # A folder above may have become a link since the walk judged this path.
             if os.readlink(f"/proc/self/fd/{descriptor}").removesuffix(" (deleted)") != found.path:
-                return None
+                return "it was moved while the master was reading it"
             mode = found.status.st_mode & 0o777
             if os.fstat(descriptor).st_size > LARGEST_COPIED_BYTES:
                 return Entry(hashlib.file_digest(file, "sha256").hexdigest(), file.tell(), mode)

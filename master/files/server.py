@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections import deque
 from functools import partial
 
@@ -12,11 +13,14 @@ from ...common.tasks import Fresh
 from ...common.trees.manifest import EMPTY, Manifest
 from ...common.trees.roots import ignoring, list_files
 from ...common.trees.tree import Entry, unknown_environment
+from ...common.trees.walking import folders_above, hidden_by
 from ..config import MasterConfig
 from .blobs import Blobs, ContentGoneError
-from .commits import Commit, CommitReader, Committed, folders_above
+from .commits import IS_SUBMODULE, Commit, CommitReader
 from .gitfs import GitFs
-from .scanning import Scanner
+from .scanning import Layer, Scanner
+
+log = logging.getLogger(__name__)
 
 _VERSIONS_KEPT = 4
 _SWEEP_SECONDS = 3600
@@ -27,11 +31,26 @@ def check_read_size(parts: list[tuple[str, int, int]]) -> None:
         raise UsageError(f"One read is at most {limits.in_mib(READ_BYTES)}.")
 
 
+def _stacked(layers: list[Layer], folders: set[str]) -> tuple[dict[str, Entry], dict[str, str], dict[str, str]]:
+    """The files, links and unserved names. Each layer covers those before it, even with what it cannot serve."""
+    files: dict[str, Entry] = {}
+    links: dict[str, str] = {}
+    unserved: dict[str, str] = {}
+    for layer in layers:
+        # A submodule stands for nothing of its own if another layer supplies its folder.
+        own = {key: why for key, why in layer.unserved.items() if why != IS_SUBMODULE or key[:-1] not in folders}
+        files = {name: entry for name, entry in files.items() if not hidden_by(own, name)} | layer.files
+        links = {name: to for name, to in links.items() if name not in layer.files and not hidden_by(own, name)}
+        links |= layer.links
+        unserved = {key: why for key, why in unserved.items() if key not in layer.files} | own
+    return files, links, unserved
+
+
 class _Environment:
     def __init__(self, blobs: Blobs, scan: Fresh[Manifest]) -> None:
         self.scan = scan
         self.scanner = Scanner(blobs)
-        self.commits: dict[Commit, Committed] = {}
+        self.commits: dict[Commit, Layer] = {}
         self.is_in_doubt = False  # the blobs may have lost some of its content
         self.versions: deque[Manifest] = deque([EMPTY], maxlen=_VERSIONS_KEPT)
         self.changes: dict[tuple[str, str, bool], bytes] = {}  # most of a fleet asks for the same ones
@@ -115,29 +134,29 @@ class FileServer:
         if is_in_doubt:
             environment.scanner.forget_lost()
             environment.commits = {}
-        files: dict[str, Entry] = {}
+        layers: list[Layer] = []
         folders: set[str] = set()
-        links: dict[str, str] = {}
         for backend in reversed(self.config.file_backends):
             if backend == "roots":
                 listing = list_files(self.config, saltenv)
-                layers = [(environment.scanner.entries(listing), listing.links)]
+                layers.append(environment.scanner.layer(listing))
                 folders |= listing.folders
             else:
-                layers = self._committed(environment, commits)
-                folders.update(folder for entries, _ in layers for name in entries for folder in folders_above(name))
-            for entries, own_links in layers:
-                files |= entries
-                links = {name: target for name, target in links.items() if name not in entries} | own_links
+                layers += (committed := self._committed(environment, commits))
+                folders.update(folder for layer in committed for name in layer.files for folder in folders_above(name))
+        files, links, unserved = _stacked(layers, folders)
         previous = environment.versions[-1]
-        if previous.id and files == previous.files and folders == set(previous.folders) and links == previous.links:
+        if previous.id and (files, sorted(folders), links, unserved) == previous[1:]:
             return previous
-        environment.versions.append(latest := Manifest.of(files, folders, links))
+        for name, reason in sorted(unserved.items() - previous.unserved.items()):
+            if not (name.endswith("/") and name[:-1] in unserved):
+                log.warning("salt://%s in the environment '%s' is not served, since %s.", name, saltenv, reason)
+        environment.versions.append(latest := Manifest.of(files, folders, links, unserved))
         environment.changes = {}
         self.blobs.retire({entry[0] for entry in previous.files.values()} - self._in_use())
         return latest
 
-    def _committed(self, environment: _Environment, commits: list[Commit]) -> list[Committed]:
+    def _committed(self, environment: _Environment, commits: list[Commit]) -> list[Layer]:
         known, ignored = environment.commits, ignoring(self.config)
-        environment.commits = {each: known.get(each) or self._reader.entries(each, ignored) for each in commits}
+        environment.commits = {each: known.get(each) or self._reader.layer(each, ignored) for each in commits}
         return [environment.commits[each] for each in reversed(commits)]

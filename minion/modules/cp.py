@@ -1,6 +1,7 @@
 """Get files from the master's file roots, and send files to the master.
 
 A source that is not there fails the job, with the reason. A template or another function gets "" or False, as in Salt.
+A source that is there and cannot be read is an error for every caller.
 """
 
 import fnmatch
@@ -8,6 +9,7 @@ import os
 import posixpath
 import re
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +17,7 @@ from ...common.disk import make_private_folder
 from ...common.errors import TronaError, UsageError
 from ...common.functions.context import Context
 from ...common.trees.tree import SCHEME, Tree, digest_of
+from ...common.trees.walking import is_absent
 from ..context import MinionContext
 from ..transfers import copying, pushing
 
@@ -62,7 +65,8 @@ def get_dir(
     path, dest = _rendered_paths(context, [path, dest], saltenv, template, variables)
     if not dest:
         raise UsageError("cp.get_dir needs a destination folder.")
-    tree, folder = _locate_folder(context, path, saltenv)
+    tree, folder = context.files.locate_folder(_served(path), saltenv or context.saltenv)
+    _check_folder(context, tree, folder)
     start = folder.rfind("/") + 1
     files = {os.path.join(dest, name[start:]): name for name in tree.under(folder)}
     copying.copy_from(tree, files, makedirs=True)
@@ -127,10 +131,10 @@ def get_file_str(context: Context, path: str, saltenv: str | None = None) -> str
     """
     if path.startswith(SCHEME):
         tree, name = _locate(context, path, saltenv)
-        source = _exists(context, tree, name) and str(tree.local_path(name))
+        content = tree.read(name) if _exists(context, tree, name) else None
     else:
-        source = _local_file(context, path)
-    return Path(source).read_bytes().decode(errors="surrogateescape") if source else False
+        content = Path(source).read_bytes() if (source := _local_file(context, path)) else None
+    return False if content is None else content.decode(errors="surrogateescape")
 
 
 def cache_file(
@@ -168,7 +172,8 @@ def cache_dir(
     exclude_pat: str | None = None,
 ) -> list[str]:
     """Cache the files below a folder. A pattern is a glob on a file's whole name, or E@ and a regular expression."""
-    tree, folder = _locate_folder(context, path, saltenv)
+    tree, folder = _locate(context, path, saltenv)
+    _check_folder(context, tree, folder)
     names = [
         name
         for name in tree.under(folder)
@@ -182,21 +187,22 @@ def hash_file(context: Context, path: str, saltenv: str | None = None) -> dict[s
     """The SHA-256 of a salt:// file, which is not fetched, or of one on this host. Empty if there is none."""
     if not path.startswith(SCHEME):
         source = _local_path(path)
-        return {"hash_type": "sha256", "hsum": digest_of(source)} if os.path.isfile(source) else {}
+        return {"hash_type": "sha256", "hsum": digest_of(source)} if _is_file(source) else {}
     tree, name = _locate(context, path, saltenv)
     return {"hash_type": "sha256", "hsum": tree.entry(name).digest} if tree.has(name) else ""
 
 
 def list_master(context: Context, saltenv: str | None = None, prefix: str = "") -> list[str]:
     """The names of the files in an environment."""
-    names = context.files.get(saltenv or context.saltenv).names
-    return sorted(name for name in names if name.startswith(prefix.strip("/")))
+    tree = context.files.get(saltenv or context.saltenv)
+    files = (name for name in tree.unserved if not name.endswith("/"))
+    return _listed(tree, [*tree.names, *files], prefix)
 
 
 def list_master_dirs(context: Context, saltenv: str | None = None, prefix: str = "") -> list[str]:
     """The names of the folders in an environment."""
-    folders = context.files.get(saltenv or context.saltenv).folders
-    return sorted(name for name in folders if name.startswith(prefix.strip("/")))
+    tree = context.files.get(saltenv or context.saltenv)
+    return _listed(tree, tree.folders, prefix)
 
 
 def list_states(context: Context, saltenv: str | None = None) -> list[str]:
@@ -266,17 +272,31 @@ def _exists(context: Context, tree: Tree, name: str) -> bool:
     return tree.has(name) or _failed(context, tree.no_such_file(name), False)
 
 
-def _locate(context: Context, path: str, saltenv: str | None) -> tuple[Tree, str]:
+def _served(path: str) -> str:
     if not path.startswith(SCHEME):
         raise UsageError(f"'{path}' must start with {SCHEME}.")
-    return context.files.locate(path, saltenv or context.saltenv)
+    return path
 
 
-def _locate_folder(context: Context, path: str, saltenv: str | None) -> tuple[Tree, str]:
-    tree, folder = _locate(context, path, saltenv)
-    if folder and folder not in tree.folders:
+def _locate(context: Context, path: str, saltenv: str | None) -> tuple[Tree, str]:
+    return context.files.locate(_served(path), saltenv or context.saltenv)
+
+
+def _check_folder(context: Context, tree: Tree, folder: str) -> None:
+    """Everything below the folder must be served, or the copy would be short."""
+    tree.require_whole(folder)
+    if not tree.has_folder(folder):
         _failed(context, TronaError(f"There is no folder {SCHEME}{folder} in the environment '{tree.saltenv}'."), None)
-    return tree, folder
+
+
+def _listed(tree: Tree, names: Iterable[str], prefix: str) -> list[str]:
+    """With a prefix, a folder there that is not served is an error. Without one, it is left out."""
+    if prefix := prefix.strip("/"):
+        tree.require_served(f"{prefix}/")
+        for key in tree.unserved:
+            if key.startswith(prefix) and key.endswith("/"):
+                tree.require_served(key)
+    return sorted(name for name in names if name.startswith(prefix))
 
 
 def _local_path(path: str) -> str:
@@ -287,7 +307,17 @@ def _local_path(path: str) -> str:
 
 def _local_file(context: Context, path: str) -> str:
     local = _local_path(path)
-    return local if os.path.isfile(local) else _failed(context, TronaError(f"There is no file {local}."), "")
+    return local if _is_file(local) else _failed(context, TronaError(f"There is no file {local}."), "")
+
+
+def _is_file(path: str) -> bool:
+    """Whether a regular file is there. One that cannot be reached or read is an error, even for a template."""
+    try:
+        if is_file := not is_absent(path) and os.path.isfile(path):
+            open(path, "rb").close()
+    except OSError as error:
+        raise TronaError(f"Cannot read {path}: {error.strerror}.") from None
+    return is_file
 
 
 def _inside_if_folder(dest: str, source: str) -> str:

@@ -10,7 +10,7 @@ from ...data.nested import merge
 from ...errors import TronaError
 from ...rendering.renderer import Renderer
 from ...targeting.target import Target
-from ...trees.walking import Listing
+from ...trees.walking import Listing, is_absent
 from ..context import PillarContext, WatchedTree
 
 
@@ -32,7 +32,7 @@ def ext_pillar(
     try:
         for root in _roots(context, root_dir):
             for folder in (*_nodegroup_folders(context, root), root / "hosts" / minion_id):
-                if folder.exists():
+                if not is_absent(folder):
                     data = merge(data, reader.folder(folder, ""))
     except OSError as error:
         raise TronaError(f"file_tree cannot read {error.filename}: {error.strerror}.") from None
@@ -44,16 +44,16 @@ def _roots(context: PillarContext, root_dir: str) -> list[Path]:
     config = context.config
     starts = config.folders(config.pillar_roots.get(context.options["pillarenv"] or "base", []))
     candidates = [Path(root_dir)] if root_dir.startswith("/") else [start / root_dir for start in starts]
-    if not (roots := [root for root in candidates if root.is_dir()]):
+    if not (roots := [root for root in candidates if not is_absent(root) and root.is_dir()]):
         raise TronaError(f"The root_dir of file_tree, {root_dir}, is not a folder.")
     return roots
 
 
 def _nodegroup_folders(context: PillarContext, root: Path) -> list[Path]:
     groups = context.config.nodegroup_expressions
-    folders = {name: folder for name in sorted(groups) if (folder := root / "nodegroups" / name).is_dir()}
+    names = set() if is_absent(above := root / "nodegroups") else {path.name for path in above.iterdir()}
     with context.matching() as host:
-        return [folder for name, folder in folders.items() if Target(name, "nodegroup", groups).select(host)]
+        return [above / name for name in sorted(names & set(groups)) if Target(name, "nodegroup", groups).select(host)]
 
 
 @dataclasses.dataclass
