@@ -29,13 +29,6 @@ class Layer(NamedTuple):
     data: dict[Any, Any]
 
 
-class _PillarTree(WatchedTree):
-    def has(self, name: str) -> bool:
-        if not (is_there := super().has(name)):
-            self.require_served(name)
-        return is_there
-
-
 class Compiler:
     def __init__(self, context: PillarContext, pillarenv: str | None) -> None:
         self.context = context
@@ -130,10 +123,8 @@ class Compiler:
         return self._renderers[saltenv].data(name, source, variables, sls=sls)
 
     def _sls_matching(self, saltenv: str, pattern: str, *, optional: bool) -> list[str]:
-        if set(pattern) & set("*?["):
-            return self._tree(saltenv).sls_glob(pattern)
         names = sls_matching(self._tree(saltenv), pattern)
-        if not names and not optional:
+        if not names and not optional and not set(pattern) & set("*?["):
             self._sls_file(saltenv, pattern)
         return names
 
@@ -148,7 +139,7 @@ class Compiler:
         if saltenv not in self.trees:
             if saltenv not in self._config.pillar_roots:
                 raise unknown_environment(saltenv, self._config.pillar_roots)
-            self.trees[saltenv] = _PillarTree(saltenv, list_pillar(self._config, saltenv))
+            self.trees[saltenv] = WatchedTree(saltenv, list_pillar(self._config, saltenv))
             self._renderers[saltenv] = Renderer(self.context, self.trees[saltenv])
         return self.trees[saltenv]
 

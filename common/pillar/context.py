@@ -80,7 +80,7 @@ class WatchedTree(LocalTree):
         found = self.files.get(name)
         self.stamps[name] = found and found.stamp
         self.is_settled &= not found or found.was_settled
-        return found is not None
+        return super().has(name)
 
     def under(self, folder: str) -> list[str]:
         self.was_listed = True

@@ -52,10 +52,10 @@ class Loaded:
         where = f"{asked_by}: " if asked_by else ""
         try:
             tree = self._context.files.get(saltenv)
+            names = sls_matching(tree, pattern)
         except TronaError as fault:
             self.faults.append(f"{where}{fault}")
             return []
-        names = sls_matching(tree, pattern)
         if not names and not optional:
             self.faults.append(
                 f"{where}No SLS matches '{pattern}' in '{saltenv}'.{suggestion(pattern, tree.sls_names())}"
@@ -98,9 +98,9 @@ class Loaded:
 
     def _load(self, saltenv: str, sls: str) -> None:
         tree, start = self._context.files.get(saltenv), time.perf_counter()
-        name, places = tree.sls_file(sls) or "", dict[KeyPath, Place]()
-        source = b""
+        name, source, places = sls, b"", dict[KeyPath, Place]()
         try:
+            name = tree.sls_file(sls) or ""
             self._prefetch(saltenv, name.partition("/")[0])
             source = tree.read(name) or b""
             data = renderer_for(self._context, tree).data(name, source, sls=sls, places=places)

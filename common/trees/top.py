@@ -1,6 +1,5 @@
 """Top files, of states and of pillar: which SLS each minion gets."""
 
-import fnmatch
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -42,7 +41,7 @@ def environments_in(top: Any) -> dict[Any, dict[Any, Any]]:
 
 def sls_matching(tree: Tree, pattern: str) -> list[str]:
     if set(pattern) & set("*?["):
-        return fnmatch.filter(tree.sls_names(), pattern)
+        return tree.sls_glob(pattern)
     return [pattern] if tree.sls_file(pattern) else []
 
 

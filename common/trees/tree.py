@@ -108,6 +108,11 @@ class Tree:
         prefix = f"{folder}/" if folder else ""
         return sorted(name for name in self.names if name.startswith(prefix))
 
+    def glob(self, pattern: str) -> list[str]:
+        """The sorted names that match a glob, with those of files that are not served, which fail when read."""
+        self._require_reach(pattern, "/")
+        return sorted(fnmatch.filter((name for name in (*self.names, *self.unserved) if name[-1] != "/"), pattern))
+
     def sls_file(self, sls: str) -> str | None:
         """`a.b` is `a/b.sls`, or else `a/b/init.sls`."""
         stem = sls.replace(".", "/")
@@ -120,14 +125,17 @@ class Tree:
         return sorted({stem.replace("/", ".") for stem in stems if "." not in stem})
 
     def sls_glob(self, pattern: str) -> list[str]:
-        """The SLS that match a glob. Raises if a folder that is not served could hold one."""
+        self._require_reach(pattern, ".")
+        return fnmatch.filter(self.sls_names(), pattern)
+
+    def _require_reach(self, pattern: str, separator: str) -> None:
+        """Raise if a folder that is not served could hold a match. No SLS is in a folder with a dot in its name."""
         fixed, wild = re.split(r"(?=[*?\[])|$", pattern, maxsplit=1)
-        for folder in (key for key in self.unserved if key.endswith("/") and "." not in key):
-            start = folder.replace("/", ".")
+        for folder in (key for key in self.unserved if key.endswith("/") and (separator == "/" or "." not in key)):
+            start = folder.replace("/", separator)
             reaches_in = fixed.startswith(start) or (start.startswith(fixed) and "*" in wild)
             if reaches_in or fnmatch.fnmatchcase(start[:-1], pattern):
                 self.require_served(folder)
-        return fnmatch.filter(self.sls_names(), pattern)
 
 
 class LocalTree(Tree):

@@ -9,7 +9,7 @@ from ...common.errors import TronaError
 from ...common.records import Record
 from ...common.secrets import secrets_in
 from ...common.service import logs
-from ...common.trees.walking import Listing
+from ...common.trees.walking import Listing, hidden_by
 from ..config import MasterConfig
 
 
@@ -19,6 +19,8 @@ class TreeReads(Record):
 
     def still_hold_in(self, listing: Listing) -> bool:
         files = listing.files
+        if listing.unserved and (self.names is not None or any(hidden_by(listing.unserved, n) for n in self.stamps)):
+            return False
         if self.names is not None and files.keys() != set(self.names):
             return False
         return all(stamp == (files[name].stamp if name in files else None) for name, stamp in self.stamps.items())

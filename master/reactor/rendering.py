@@ -1,6 +1,5 @@
 """Rendering reactor files, in a worker or in `trona-run reactor.test`."""
 
-import fnmatch
 import functools
 import glob
 import hashlib
@@ -81,7 +80,7 @@ class ReactorFiles:
     def _read(self, file: str) -> list[tuple[str, str, bytes]]:
         if file.startswith(SCHEME):
             tree, name = self._context.files.locate(file, "base")
-            names = [name] if tree.has(name) else sorted(fnmatch.filter(tree.names, name)) or [tree.require(name)]
+            names = [name] if tree.has(name) else tree.glob(name) or [tree.require(name)]
         else:
             tree, names = (
                 _Files(self._context.files, "base"),

@@ -95,7 +95,7 @@ def file_exists(context: Context, path: str, saltenv: str = "base") -> bool:
 
 def dir_exists(context: Context, path: str, saltenv: str = "base") -> bool:
     """Whether the state tree has a folder."""
-    return path in context.files.get(saltenv).folders
+    return bool(path) and context.files.get(saltenv).has_folder(path)
 
 
 def path_exists(context: Context, path: str, saltenv: str = "base") -> bool:

@@ -57,7 +57,7 @@ def test_a_root_may_be_a_glob_which_never_takes_in_pillar(srv):
     assert served(srv, {}, file_roots={"base": ["*"]}, ext_pillar=ext_pillar) == ["init.sls", "own", "sub/a"]
 
 
-def test_a_subfolder_that_cannot_be_read_costs_only_its_own_files(srv, caplog):
+def test_lost_and_found_is_passed_over(srv):
     (srv / "salt/lost+found").mkdir(mode=0)
     user = os.geteuid()
     os.seteuid(user or 65534)
@@ -66,7 +66,6 @@ def test_a_subfolder_that_cannot_be_read_costs_only_its_own_files(srv, caplog):
     finally:
         os.seteuid(user)
     assert names == ["own"]
-    assert "lost+found is not served" in caplog.text
 
 
 def test_loops_broken_links_special_files_and_ignored_names_are_left_out(srv):

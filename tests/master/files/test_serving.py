@@ -100,8 +100,9 @@ def test_no_request_reaches_outside_the_roots(served):
     write_tree(served.pillar, {"secret": "pillar's"})
     write_tree(served.files, {"public": "public"})
     (served.files / "leak").symlink_to(served.pillar / "secret")
-    for name in ("../pillar/secret", f"{served.pillar}/secret", "public/../../pillar/secret", "leak"):
+    for name in ("../pillar/secret", f"{served.pillar}/secret", "public/../../pillar/secret"):
         assert "There is no file" in served.fails("cp.get_file_str", f"salt://{name}")
+    assert "is not served" in served.fails("cp.get_file_str", "salt://leak")
     with FakeMinion(served.port, "curious").join() as minion:
         digest = EMPTY.updated(minion.call("GetManifest", saltenv="base")).files["public"][0]
         assert minion.call("ReadBlobs", parts=[[digest, 1, 3]]) == [b"ubl"]
