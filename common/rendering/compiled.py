@@ -65,7 +65,8 @@ class CompiledTemplates:
             return False
 
     def _stored(self, inputs: tuple[str, ...], build: Callable[[], CodeType], seal: Seal) -> CodeType:
-        name = hashlib.sha256(seal.salt + "\0".join((_compiler_version(), *inputs)).encode()).hexdigest()
+        key = "\0".join((_compiler_version(), *inputs)).encode(errors="surrogatepass")
+        name = hashlib.sha256(seal.salt + key).hexdigest()
         with contextlib.suppress(OSError), open(f"{self._folder}/{name}", "rb", buffering=0) as file:
             if packed := seal.open(file.readall()):  # a power cut may have damaged it
                 code: CodeType = marshal.loads(packed)

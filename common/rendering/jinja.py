@@ -50,15 +50,21 @@ class Library:
             self.filters |= {name: functools.partial(_refuse_on_proxy, name) for name in filters.READ_THE_HOST}
         if placeholders:
             self.filters |= placeholders.filters(self.filters)
-        self._sources: dict[str, str] = {}
+        self._sources: dict[tuple[str, str], str] = {}
         self._parsed: dict[tuple[str, str], tuple[bytes, list[Spelling]]] = {}
 
     def render(
-        self, source: Text, names: dict[str, Any], options: Mapping[str, Any], finalize: Callable[[Any], Any]
+        self,
+        source: Text,
+        names: dict[str, Any],
+        options: Mapping[str, Any],
+        finalize: Callable[[Any], Any],
+        errors: str,
     ) -> Text:
+        """`errors` is how the files that it imports are decoded."""
         try:
             text, options = apply_header(source.text, options)
-            environment = _Environment(self, names, options, finalize)
+            environment = _Environment(self, names, options, finalize, errors)
             template = environment.load(source.name, text, names)
             pieces = environment.run(template, template.new_context())
         except Exception as error:
@@ -66,10 +72,10 @@ class Library:
         end = "\n" if source.text.endswith("\n") else ""
         return Text(source.name, "".join([text for text, _ in pieces]) + end, pieces)
 
-    def source(self, name: str) -> str:
-        if name not in self._sources:
-            self._sources[name] = decode(name, self.tree.read(name) or b"")
-        return self._sources[name]
+    def source(self, name: str, errors: str) -> str:
+        if (name, errors) not in self._sources:
+            self._sources[name, errors] = decode(name, self.tree.read(name) or b"", errors)
+        return self._sources[name, errors]
 
     def parse(self, form: str, source: Text) -> Any:
         """Each caller gets a copy of its own, since templates change what they import."""
@@ -151,7 +157,12 @@ class _Environment(sandbox.SandboxedEnvironment):
     template_class = _Template
 
     def __init__(
-        self, library: Library, names: dict[str, Any], options: dict[str, Any], finalize: Callable[[Any], Any]
+        self,
+        library: Library,
+        names: dict[str, Any],
+        options: dict[str, Any],
+        finalize: Callable[[Any], Any],
+        errors: str,
     ) -> None:
         super().__init__(
             undefined=jinja2.StrictUndefined,
@@ -170,6 +181,7 @@ class _Environment(sandbox.SandboxedEnvironment):
         self.origin: Origin = ("", 1, False)
         self._library = library
         self._names = names
+        self._errors = errors
         self._options = f"{options!r} {self.code_generator_class.__name__}"
         self._imports: dict[str, jinja2.Template] = {}
 
@@ -194,7 +206,8 @@ class _Environment(sandbox.SandboxedEnvironment):
         if name not in self._imports:
             if not self._library.tree.has(name):
                 raise jinja2.TemplateNotFound(name)
-            self._imports[name] = self.load(name, self._library.source(name), self._names | variables.of_file(name))
+            text = self._library.source(name, self._errors)
+            self._imports[name] = self.load(name, text, self._names | variables.of_file(name))
         return self._imports[name]
 
     def getattr(self, obj: Any, attribute: str) -> Any:

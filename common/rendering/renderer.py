@@ -11,6 +11,7 @@ from ..functions.context import Context
 from ..trees.tree import Tree
 from ..yamlfile import KeyPath, Place
 from . import formats, printing
+from .blanks import note_blank_ends
 from .source import RenderError, Text, decode, is_template
 from .variables import Lazy, of_file, of_job, of_sls
 
@@ -62,16 +63,18 @@ class Renderer:
         return value.text if isinstance(value, Text) else value
 
     def text(self, name: str, source: bytes, variables: Mapping[str, Any] = _NOTHING, *, engine: str = "jinja") -> str:
-        """Render a file template. Encode the result with errors="surrogateescape": a binary file passes unchanged."""
+        """Render a file template. Encode the result with errors="surrogateescape": bytes that are not UTF-8 stay."""
         if engine not in ("jinja", "py"):
             raise RenderError(name, f"{name}: there is no template engine '{engine}'. Use jinja or py.")
         if engine == "jinja" and not is_template(name, source, self._context.options["jinja_env"]):
             return source.decode(errors="surrogateescape")
-        text = Text(name, decode(name, source))
         if engine == "jinja":
+            text = Text(name, decode(name, source, "surrogateescape"))
             copies = {key: Lazy(functools.partial(formats.unsorted, value)) for key, value in variables.items()}
-            return self._jinja(text, self._names(name, copies), "jinja_env", printing.as_text).text
-        output = self._python(text, self._names(name, {"context": dict(variables), **variables}))
+            return self._jinja(text, self._names(name, copies), "jinja_env", printing.as_text, "surrogateescape").text
+        output = self._python(
+            Text(name, decode(name, source)), self._names(name, {"context": dict(variables), **variables})
+        )
         if not isinstance(output, str | bytes):
             raise RenderError(name, f"{name}: run() must return text, not {type(output).__name__}.")
         return output if isinstance(output, str) else output.decode(errors="surrogateescape")
@@ -92,7 +95,9 @@ class Renderer:
             raise RenderError(name, f"{name}:1: {step} needs text, but the step before it gives data.")
         if step == "jinja":
             finalize = self._placeholders.mark if self._placeholders else printing.as_yaml
-            return self._jinja(value, names, "jinja_sls_env" if names["sls"] else "jinja_env", finalize)
+            rendered = self._jinja(value, names, "jinja_sls_env" if names["sls"] else "jinja_env", finalize)
+            note_blank_ends(self._context, rendered)
+            return rendered
         if step == "py":
             return self._python(value, names)
         if step == "pyobjects":
@@ -106,11 +111,13 @@ class Renderer:
             return self._placeholders.parse(step, value) or {}
         return (formats.load(step, value, places) if value.text.strip() else None) or {}
 
-    def _jinja(self, source: Text, names: dict[str, Any], setting: str, finalize: Callable[[Any], Any]) -> Text:
+    def _jinja(
+        self, source: Text, names: dict[str, Any], setting: str, finalize: Callable[[Any], Any], errors: str = "strict"
+    ) -> Text:
         options = self._context.options[setting]
         if not options and not JINJA_SYNTAX.search(source.text):
             return source
-        return self._library.render(source, names, options, finalize)
+        return self._library.render(source, names, options, finalize, errors)
 
     def _python(self, source: Text, names: dict[str, Any]) -> Any:
         from . import python

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import TronaError
@@ -35,6 +35,14 @@ class Text:
             return Place(self.name, line)
         return Place(*self._origins[min(line, len(self._origins)) - 1])
 
+    def blanks(self) -> Iterator[int]:
+        """The offsets at which an expression printed nothing."""
+        offset = 0
+        for text, _ in self._pieces:
+            if not text:
+                yield offset
+            offset += len(text)
+
     @functools.cached_property
     def _origins(self) -> list[tuple[str, int]]:
         """A line comes from where its first visible character does."""
@@ -51,10 +59,10 @@ class Text:
         return origins
 
 
-def decode(name: str, source: bytes) -> str:
+def decode(name: str, source: bytes, errors: str = "strict") -> str:
     """The text without a byte-order mark, and with Unix line ends."""
     try:
-        text = source.decode()
+        text = source.decode(errors=errors)
     except UnicodeDecodeError as error:
         line = source.count(b"\n", 0, error.start) + 1
         raise RenderError(name, f"{name}:{line}: this line is not UTF-8. Save the file as UTF-8 text.") from None
@@ -62,7 +70,7 @@ def decode(name: str, source: bytes) -> str:
 
 
 def is_template(name: str, source: bytes, options: Mapping[str, Any]) -> bool:
-    """False for a file that is to be copied as it is: one that is not UTF-8 text, and has no Jinja in it.
+    """False for a file that is to be copied as it is: one that may be binary, and has no Jinja in it.
 
     `options` are Jinja's, which may choose other marks. Raises RenderError for a template in UTF-16.
     """
