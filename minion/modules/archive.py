@@ -11,7 +11,7 @@ def list_(
 ) -> list[str]:
     """The members of an archive at a path, or a salt:// or http(s) URL. A folder's name ends in a slash."""
     data = Source(name, source_hash).content(context).get()
-    return sorted(member.listed for member in Archive(name, data, archive_format).members())
+    return sorted(member.listed for member in Archive(name, data, archive_format).members)
 
 
 def unzip(

@@ -16,6 +16,7 @@ from ...common.disk import make_private_folder
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
+from ...common.rendering.blanks import refuse_blank_end
 from ...common.states.plan import Plan, state
 from ..host.files.archives import Archive, Format, Member, placed
 from ..host.files.content import Checksum
@@ -75,11 +76,11 @@ class _Options(NamedTuple):
         try:
             words = iter(shlex.split(text))
             for word in words:
-                key, _, value = word.partition("=")
+                key, equals, value = word.partition("=")
                 if key.startswith("--strip") and "--strip-components".startswith(key):
-                    options = options._replace(strip=abs(int(value or next(words, ""))))
+                    options = options._replace(strip=abs(int(value if equals else next(words, ""))))
                 elif key == "--exclude":
-                    options = options._replace(excluded=(*options.excluded, value or next(words, "")))
+                    options = options._replace(excluded=(*options.excluded, value if equals else next(words, "")))
                 elif word == "--no-same-owner":
                     options = options._replace(keeps_owners=False)
                 elif not _NEEDLESS_OPTION.fullmatch(word):
@@ -90,7 +91,8 @@ class _Options(NamedTuple):
         return options
 
     def excludes(self, member: Member) -> bool:
-        return any(fnmatch.fnmatchcase(f"/{member.name}/", f"*/{glob.rstrip('/')}/*") for glob in self.excluded)
+        name = f"/{member.name.rstrip('/')}/"
+        return any(fnmatch.fnmatchcase(name, f"*/{glob.rstrip('/')}/*") for glob in self.excluded)
 
 
 def _check(context: Context, given: dict[str, Any]) -> None:
@@ -108,6 +110,10 @@ def _check(context: Context, given: dict[str, Any]) -> None:
 @takes_fields_of(Extracted)
 def extracted(context: Context, wanted: Extracted) -> Plan:
     """Extract a tar or zip archive into the folder `name`, if any of its members is missing there."""
+    if wanted.clean or wanted.clean_parent:
+        refuse_blank_end(context, wanted.name)
+    if wanted.enforce_ownership_on:
+        refuse_blank_end(context, wanted.enforce_ownership_on)
     return _Extraction(context, wanted).plan()
 
 
@@ -134,6 +140,8 @@ class _Extraction:
         is_trusted = wanted.skip_files_list_verify and is_same
         if not is_due and (is_trusted or all(self._is_there(path, member) for path, member in places.items())):
             return self._owned(places, "All files in archive are already present")
+        places = self._chosen(self._archive.members)  # a web source without a hash may have left its kept list behind
+        self._archive.verify(places.values())  # before `clean` removes the only good copy
         changes: dict[str, Any] = {} if steps.look(self._root) else {"directories_created": [f"{self._root}/"]}
         steps.prepare("note the extraction in", str(self._receipt), lambda _: _keep(self._receipt, _UNFINISHED))
         if removed := self._clean(places):
@@ -161,12 +169,12 @@ class _Extraction:
 
     def _places(self) -> dict[str, Member]:
         """A kept list of the members spares the download, but only when it shows that nothing is missing."""
-        kept = self._context.config.cache_path / "archives" / self._version
+        kept = self._context.config.cache_path / "archive_members" / self._version
         with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
             places = self._chosen(msgspec.json.decode(kept.read_bytes(), type=list[Member]))
             if all(self._is_there(path, member) for path, member in places.items()):
                 return places
-        members = self._archive.members()
+        members = self._archive.members
         with contextlib.suppress(UnicodeEncodeError):  # JSON cannot hold a name that is not UTF-8
             _keep(kept, msgspec.json.encode(members).decode())
         return self._chosen(members)

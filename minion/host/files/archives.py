@@ -1,8 +1,11 @@
 """Reading tar and zip files. Nothing here writes, and no member that it gives has a path that leads out."""
 
 import contextlib
+import functools
+import gzip
 import io
 import lzma
+import os
 import posixpath
 import shutil
 import stat
@@ -11,16 +14,22 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from ....common.errors import TronaError
 from ..foresight import Kind
 from ..tools import ask, checked
 
 Format = Literal["tar", "zip"]
-_FAULTS = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError, KeyError)
+_FAULTS = (
+    *(tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error),
+    *(EOFError, RuntimeError, KeyError, ValueError, OSError),
+)
+_CHUNK_BYTES = 1024 * 1024
+_UTF_8_FLAG = 0x800
+_MADE_ON_DOS, _MADE_ON_UNIX = 0, (3, 19)  # 19 is macOS
 _LONGEST_LINK = 4096
 _ZSTD = b"\x28\xb5\x2f\xfd"
 
@@ -42,11 +51,11 @@ class _WholeHeader(tarfile.TarInfo):
     """tarfile takes a damaged or cut header for the archive's end, and would give the members before it as all."""
 
     @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_WholeHeader":
+    def fromtarfile(cls, archive: tarfile.TarFile) -> "_WholeHeader":
         try:
-            return super().frombuf(buf, encoding, errors)
+            return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
-            if buf == bytes(tarfile.BLOCKSIZE):
+            if type(error).__name__ == "EOFHeaderError":  # the block of zeros that truly ends it
                 raise
             raise tarfile.ReadError(error) from None
 
@@ -62,22 +71,28 @@ class Archive:
         file.seek(0)
         with self.reading():
             self._reader = zipfile.ZipFile(file) if is_zip else tarfile.open(fileobj=file, tarinfo=_WholeHeader)  # noqa: SIM115
-            self._entries: dict[str, tarfile.TarInfo] = {}
+        self._entries: dict[str, Any] = {}
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
         try:
             yield
         except _FAULTS as error:
+            if isinstance(error, OSError) and error.errno:  # the host's own; those of gzip and bz2 have no number
+                raise
             reason = str(error).partition("\n")[0].rstrip(":")
             raise TronaError(f"{self._label} cannot be read as a whole tar or zip archive: {reason}.") from None
 
+    @functools.cached_property
     def members(self) -> list[Member]:
         with self.reading():
             if isinstance(self._reader, zipfile.ZipFile):
-                members = [self._zipped(entry) for entry in self._reader.infolist()]
+                self._entries = {_name_of(entry): entry for entry in self._reader.infolist()}
+                members = [self._zipped(name, entry) for name, entry in self._entries.items()]
             else:
+                self._entries = {entry.name: entry for entry in self._reader}  # tarfile would search a list
                 members = [_tarred(entry) for entry in self._reader]
+                _read_trailer(self._reader)
         for member in members:
             if member.name.startswith("/") or ".." in member.name.split("/") or "\0" in member.name + member.target:
                 raise TronaError(f"{self._label} holds {member.name!r}, which leads out of its folder.")
@@ -85,21 +100,50 @@ class Archive:
                 raise TronaError(f"{self._label} holds {member.name!r}, which is no file, folder or link.")
         return members
 
+    def verify(self, members: Iterable[Member]) -> None:
+        """Raise unless these can be extracted. A zip file has a checksum for each, and a tar file one at its end."""
+        names = {member.name for member in members}
+        with self.reading():
+            for member in (each for each in self.members if each.kind == "file" and each.name in names):
+                with self.open(member.name) as file:
+                    if isinstance(self._reader, zipfile.ZipFile):
+                        _read_to_end(file)
+
     def open(self, name: str) -> IO[bytes]:
         """A hard link gives the content of the member that it names, and never a file of the host."""
         if isinstance(self._reader, zipfile.ZipFile):
-            return self._reader.open(name, pwd=self._password)
-        self._entries = self._entries or {entry.name: entry for entry in self._reader}  # tarfile searches a list
+            return self._reader.open(self._entries[name], pwd=self._password)
         if not (file := self._reader.extractfile(self._entries[name])):
             raise TronaError(f"{self._label} holds {name!r} as a hard link to something that is no file.")
         return file
 
-    def _zipped(self, entry: zipfile.ZipInfo) -> Member:
+    def _zipped(self, name: str, entry: zipfile.ZipInfo) -> Member:
         mode, mtime = entry.external_attr >> 16, time.mktime((*entry.date_time, 0, 0, -1))
         if stat.S_ISLNK(mode):
-            target = self.open(entry.filename).read(_LONGEST_LINK).decode(errors="surrogateescape")
-            return Member(entry.filename, "link", None, mtime, target)
-        return Member(entry.filename, "directory" if entry.is_dir() else "file", mode & 0o777 or None, mtime)
+            target = self.open(name).read(_LONGEST_LINK).decode(errors="surrogateescape")
+            return Member(name, "link", None, mtime, target)
+        return Member(name, "directory" if name.endswith("/") else "file", mode & 0o777 or None, mtime)
+
+
+def _name_of(entry: zipfile.ZipInfo) -> str:
+    """As unzip reads it. zipfile takes each name without the UTF-8 flag for code page 437, and Unix sets no flag."""
+    if entry.create_system in _MADE_ON_UNIX and not entry.flag_bits & _UTF_8_FLAG:
+        return os.fsdecode(entry.orig_filename.encode("cp437"))
+    return entry.filename.replace("\\", "/") if entry.create_system == _MADE_ON_DOS else entry.filename
+
+
+def _read_trailer(archive: tarfile.TarFile) -> None:
+    """tarfile stops at the end of the members, which is before the checksum of the compression."""
+    try:
+        _read_to_end(archive.fileobj)
+    except gzip.BadGzipFile as error:
+        if not str(error).startswith("Not a gzipped file"):  # other data after a sound stream, such as a signature
+            raise
+
+
+def _read_to_end(file: Any) -> None:
+    while file.read(_CHUNK_BYTES):
+        pass
 
 
 def _unpacked_by_zstd(label: str, packed: IO[bytes]) -> IO[bytes]:

@@ -1,5 +1,8 @@
+import bz2
+import gzip
 import hashlib
 import io
+import lzma
 import os
 import shutil
 import subprocess
@@ -80,16 +83,19 @@ def test_no_member_lands_outside_the_folder(area):
     assert area.names("outside") == ["secret"] and not (area / "hard/app/copy").exists()
 
 
+def zipped(path, members):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path.read_bytes()
+
+
 def test_an_extraction_that_broke_off_is_done_again_despite_if_missing(area):
-    with zipfile.ZipFile(area / "a.zip", "w") as archive:
-        archive.writestr("app/first", "1")
-        archive.writestr("app/second", "whole")
-    whole = (area / "a.zip").read_bytes()
-    area.put({"a.zip": whole.replace(b"whole", b"wrong")})
+    zipped(area / "a.zip", {"app/first": "1", f"app/{'too long' * 40}": ""})
     sls = "it: {archive.extracted: [name: @/opt, source: @/a.zip, if_missing: @/opt/app]}"
     assert area.apply(sls)["it"]["result"] is False
     assert area.names("opt") == ["app", "app/first"]
-    area.put({"a.zip": whole})
+    zipped(area / "a.zip", {"app/first": "1", "app/second": "2"})
     area.converges(sls)
     assert (
         area.node.evaluate(f"archive.list('{area / 'a.zip'}')", f"archive.unzip('{area / 'a.zip'}', '{area / 'b'}')")
@@ -97,10 +103,48 @@ def test_an_extraction_that_broke_off_is_done_again_despite_if_missing(area):
     )
 
 
-def test_a_tar_that_is_cut_between_members_is_refused(area):
-    tar(area / "a.tar", APP, "")
-    os.truncate(area / "a.tar", 1024)
-    assert "whole tar" in area.apply("it: {archive.extracted: [name: @/opt, source: @/a.tar]}")["it"]["comment"]
+def test_a_damaged_archive_is_refused_before_anything_is_removed(area, tmp_path):
+    tar(tmp_path / "a.tar", APP, "")
+    plain = (tmp_path / "a.tar").read_bytes()
+    stored = gzip.compress(plain + bytes(100_000), compresslevel=0)
+    damaged = {
+        "crc.tgz": stored.replace(b"#!/bin/sh", b"#!/bin/rm"),
+        "no_trailer.tgz": stored[:-8],
+        "cut.tbz": bz2.compress(plain)[:-4],
+        "cut.txz": lzma.compress(plain)[:-4],
+        "between_members.tar": plain[: plain.index(b"app/readme")],
+        "in_a_header.tar": plain[: plain.index(b"app/readme") + 100],
+        "in_content.tar": plain[: plain.index(b"#!/bin/sh") + 4],
+        "bad_header.tar": plain.replace(b"app/readme", b"app/reedme", 1),
+        "crc.zip": zipped(tmp_path / "a.zip", {"app/a": "1", "app/b": "whole"}).replace(b"whole", b"wrong"),
+    }
+    area.put(damaged | {"opt/app/old": "", "signed.tgz": stored + b"a signature"})
+    state = "%s: {archive.extracted: [name: @/%s, source: @/%s, clean: true]}\n"
+    reports = area.apply("".join(state % (name, "opt", name) for name in damaged) + state % ("ok", "ok", "signed.tgz"))
+    assert [name for name in damaged if "cannot be read as a whole" not in reports[name]["comment"]] == []
+    assert area.names("opt") == ["app", "app/old"]
+    assert (area / "ok/app/readme").read_text() == "one"
+
+
+def test_zip_names_are_read_as_unzip_reads_them(area, tmp_path):
+    dos = zipfile.ZipInfo("app\\dos_X")
+    dos.create_system = 0
+    # zipfile sets the UTF-8 flag for any name that is not ASCII, so these go in afterwards.
+    data = zipped(tmp_path / "a.zip", {"app/cafXX": "", "app/latin_X": "", "app/flagged_é": "", dos: ""})
+    for mark, name in {b"cafXX": "café".encode(), b"latin_X": b"latin_\xe9", b"dos_X": b"dos_\x82"}.items():
+        data = data.replace(mark, name)
+    area.put({"a.zip": data})
+    area.converges("it: {archive.extracted: [name: @/opt, source: @/a.zip]}")
+    assert area.names("opt/app") == ["café", "dos_é", "flagged_é", "latin_\udce9"]
+
+
+def test_an_archive_may_lie_in_the_folder_that_is_cleaned(area):
+    sls = "it: {archive.extracted: [name: @/opt, source: @/opt/a.tgz, overwrite: true, options: '--exclude= -v', %s]}"
+    area.put({"opt/junk": ""})
+    tar(area / "opt/a.tgz", APP)
+    area.apply(sls % "clean_parent: false")
+    assert area.apply(sls % "clean_parent: true")["it"]["result"] is True
+    assert area.names("opt") == ["app", "app/bin", "app/bin/run", "app/link", "app/readme"]
 
 
 @needs_root
