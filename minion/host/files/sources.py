@@ -1,6 +1,9 @@
 """The argument `source`: salt://, a local path or http(s), or a list of which the first that exists counts."""
 
 import functools
+import posixpath
+import re
+import urllib.parse
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,8 +12,9 @@ from ....common.data.nested import merge
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.rendering.renderer import renderer_for
+from ....common.states.plan import NotYetError
 from ....common.trees.tree import SCHEME
-from ..foresight import follow
+from ..foresight import look
 from .checksums import find_checksum, parse_checksum
 from .content import Checksum, Content
 from .logins import split_login
@@ -25,6 +29,7 @@ class Source(NamedTuple):
     hash: str | None = None  # a hash, or the source of a file that lists it
     hash_name: str | None = None
     skip_verify: bool = False
+    saved_as: str = ""  # a list of hashes may know the file by this name
 
     @property
     def _local_path(self) -> str:
@@ -44,11 +49,12 @@ class Source(NamedTuple):
             parse_checksum(self.hash)
 
     def exists(self, context: Context) -> bool:
+        """False only if it is known not to be there. Raises if that cannot be told."""
         if self.url.startswith(SCHEME):
             tree, name = context.files.locate(self.url, context.saltenv)
             return tree.has(name)
         if not self.url.startswith(_WEB):
-            return follow(context, self._local_path)[1] is not None
+            return look(context, self._local_path) is not None
         from .download import is_served
 
         return is_served(context, self.url)
@@ -71,7 +77,7 @@ class Source(NamedTuple):
             content = self.content(context)
             return Content.of(render(context, self.url, content.read(), engine, variables), content.mode)
         tree, name = context.files.locate(self.url, context.saltenv)
-        text = renderer_for(context, tree).text(name, tree.local_path(name).read_bytes(), variables, engine=engine)
+        text = renderer_for(context, tree).text(name, tree.read(tree.require(name)) or b"", variables, engine=engine)
         return Content.of(text.encode(errors="surrogateescape"), tree.entry(name).mode)
 
     def _checksum(self, context: Context) -> Checksum | None:
@@ -79,10 +85,13 @@ class Source(NamedTuple):
             return None
         if not self._has_hash_file:
             return parse_checksum(self.hash)
-        listing = Source(self.hash).content(context).read().decode(errors="replace")
-        name = self.hash_name or self.url.partition("?")[0]
-        if not (checksum := find_checksum(listing, name)):
-            raise TronaError(f"{self.hash} lists no hash for {name}. Give its name there as source_hash_name.")
+        listing = Source(self.hash).content(context).read().decode("utf-8-sig", errors="surrogateescape")
+        path = urllib.parse.unquote(re.split("[?#]", self.url)[0]) if self.url.startswith(_WEB) else self.url
+        if not (checksum := find_checksum(listing, self.hash_name, [path, self.saved_as])):
+            name = self.hash_name or posixpath.basename(path)
+            raise TronaError(
+                f"{self.hash} lists no hash for {name}, or several. Give its name there as source_hash_name."
+            )
         return checksum
 
     def _verified(self, data: bytes | Path, checksum: Checksum | None) -> bytes | Path:
@@ -92,11 +101,15 @@ class Source(NamedTuple):
 
 
 def candidates(
-    sources: Sources, source_hash: str | None = None, hash_name: str | None = None, skip_verify: bool = False
+    sources: Sources,
+    source_hash: str | None = None,
+    hash_name: str | None = None,
+    skip_verify: bool = False,
+    saved_as: str = "",
 ) -> list[Source]:
     members = [sources] if isinstance(sources, str) else sources
-    hashes = ({member: source_hash} if isinstance(member, str) else member for member in members)
-    return [Source(url, own_hash, hash_name, skip_verify) for pairs in hashes for url, own_hash in pairs.items()]
+    pairs = (pair for member in members for pair in ({member: ""} if isinstance(member, str) else member).items())
+    return [Source(url, own_hash or source_hash, hash_name, skip_verify, saved_as) for url, own_hash in pairs]
 
 
 def check_sources(context: Context, sources: list[Source]) -> None:
@@ -114,7 +127,8 @@ def first_of(context: Context, sources: list[Source]) -> Source:
         return sources[0]
     if found := next((source for source in sources if source.exists(context)), None):
         return found
-    raise TronaError(f"None of these sources exists: {', '.join(source.url for source in sources)}.")
+    kind = TronaError if all(source.url.startswith(SCHEME) for source in sources) else NotYetError
+    raise kind(f"None of these sources exists: {', '.join(source.url for source in sources)}.")
 
 
 def template_variables(
