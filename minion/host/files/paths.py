@@ -10,6 +10,12 @@ from ....common.functions.context import Context
 from ..foresight import PathInfo, look
 from .patterns import compiled
 
+# No host outlives the loss of one of these, and a blank variable in `/etc/{{ app }}` is all it takes to name one.
+_SYSTEM_FOLDERS = frozenset(
+    {"/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr", "/var", "/var/lib"}
+    | {"/usr/bin", "/usr/lib", "/usr/lib64", "/usr/sbin", "/usr/share"}
+)
+
 
 def absolute(name: str) -> str:
     """The path in its one spelling. A link at its end stays a link, even with a slash after it."""
@@ -25,6 +31,8 @@ def absolute(name: str) -> str:
 def removable(name: str) -> str:
     if (path := absolute(name)) == "/":
         raise TronaError(f"'{name}' is the root folder, which is never removed or emptied.")
+    if path in _SYSTEM_FOLDERS:
+        raise TronaError(f"'{name}' is a folder of the system, which is never removed or emptied.")
     return path
 
 

@@ -1,11 +1,14 @@
 """The argument `clean`: removing from a folder what no state has put there."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from ....common.functions.context import Context
+from ....common.states.controls import listed
+from ....common.states.model import State
 from ...host.files.paths import absolute, ancestors, is_within, matcher, removable, walk
 from ...host.files.steps import Steps
+from ...host.foresight import follow
 
 
 def note_recursed(context: Context, paths: Collection[str]) -> None:
@@ -16,7 +19,7 @@ def note_recursed(context: Context, paths: Collection[str]) -> None:
 def clean(steps: Steps, root: str, own: Collection[str], exclude_pat: list[str] | None) -> list[str]:
     """Gives what is removed. It spares `own`, what fits the patterns, and what this state's requisites manage."""
     removable(os.path.realpath(root))
-    is_excluded = matcher(exclude_pat)
+    is_excluded = matcher([_relative(pattern, root, steps.context) for pattern in exclude_pat or ()])
     kept, whole = _required(steps.context, root)
     kept.update(own)
 
@@ -37,6 +40,15 @@ def clean(steps: Steps, root: str, own: Collection[str], exclude_pat: list[str] 
     return removed
 
 
+def _relative(pattern: str, root: str, context: Context) -> str:
+    """`uploads/`, `./uploads` and the full path can only mean `uploads`, and a pattern that misses costs the data."""
+    if pattern.startswith("E@"):
+        return pattern
+    for top in (root, absolute(context.state.state.name) if context.state else root, "."):
+        pattern = pattern.removeprefix(f"{top}/")
+    return pattern.strip("/")
+
+
 def _required(context: Context, root: str) -> tuple[set[str], set[str]]:
     """The single paths, and those that are kept with all below them."""
     single: set[str] = set()
@@ -44,12 +56,24 @@ def _required(context: Context, root: str) -> tuple[set[str], set[str]]:
     links = context.state.state.links if context.state else {}
     for other in (*links.get("require", ()), *links.get("watch", ())):
         if other.module == "file":
-            path = absolute(other.name)
-            if (recursed := context.cache.get("recursed", {}).get(other)) is not None:
+            if other.fun == "recurse":
+                recursed = context.cache.get("recursed", {}).get(other) or _offered_to(context, other)
                 single.update(filter(None, (_spelt_below(each, root) for each in recursed)))
-            elif spelt := _spelt_below(path, root):
+            elif spelt := _spelt_below(absolute(other.name), root):
                 whole.add(spelt)
     return single, whole
+
+
+def _offered_to(context: Context, recurse: State) -> Iterator[str]:
+    """All that a file.recurse may have copied, for one that was skipped or ran in a process of its own."""
+    top = follow(context, absolute(recurse.name))[0]
+    yield top
+    for source in listed(recurse.args.get("source")):
+        tree, folder = context.files.locate(str(source), recurse.args.get("saltenv") or recurse.saltenv)
+        tree.require_whole(folder)
+        prefix = f"{folder}/" if folder else ""
+        names = (*tree.names, *tree.folders, *(tree.links or ()))
+        yield from (os.path.join(top, name[len(prefix) :]) for name in names if name.startswith(prefix))
 
 
 def _spelt_below(path: str, root: str) -> str | None:

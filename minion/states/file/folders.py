@@ -5,12 +5,13 @@ from typing import Any, Literal, NamedTuple
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.functions.function import takes_fields_of
+from ....common.rendering.blanks import refuse_blank_end
 from ....common.states.plan import Plan, state
 from ...host.files.paths import absolute, removable, walk
 from ...host.files.permissions import Permissions, parse_mode
 from ...host.files.steps import Steps
 from ...host.foresight import follow
-from .arguments import WINDOWS, checks
+from .arguments import WINDOWS, checks, claim
 from .cleaning import clean
 from .obstacles import clear
 
@@ -38,16 +39,27 @@ def _check(context: Context, given: dict[str, Any]) -> None:
     folder = Directory(**given)
     if {"ignore_files", "ignore_dirs"} <= set(folder.recurse or ()):
         raise TronaError("ignore_files and ignore_dirs exclude each other. Give only one.")
+    if folder.recurse and absolute(folder.name) == "/":
+        raise TronaError("recurse on the root folder would reach every file of the host.")
     if folder.clean:
         removable(folder.name)
         if folder.max_depth is not None:
             raise TronaError("clean and max_depth exclude each other. Give only one.")
 
 
-@state(lacks=f"follow_symlinks {WINDOWS}", check=checks(_check, modes="mode dir_mode file_mode"))
+def _claims(given: dict[str, Any]) -> dict[str, object]:
+    if (folder := Directory(**given)).children_only:
+        return {}
+    mode = parse_mode(folder.dir_mode or folder.mode)
+    return claim("folder", folder.name, mode=mode, user=folder.user or folder.owner, group=folder.group)
+
+
+@state(lacks=f"follow_symlinks {WINDOWS}", claims=_claims, check=checks(_check, modes="mode dir_mode file_mode"))
 @takes_fields_of(Directory)
 def directory(context: Context, folder: Directory) -> Plan:
     """Keep a folder, with its owner and mode. `recurse` and `clean` reach all that is in it, but through no link."""
+    if folder.clean or folder.recurse:
+        refuse_blank_end(context, folder.name)
     path, steps = absolute(folder.name), Steps(context)
     mode = parse_mode(folder.dir_mode or folder.mode)
     permissions = Permissions.of(context, folder.user or folder.owner, folder.group, mode)
@@ -78,7 +90,9 @@ def _adjust_below(
         gid=permissions.gid if "group" in asked else None,
         mode=permissions.mode if "mode" in asked else None,
     )
-    for_files = for_folders.with_mode(parse_mode(folder.file_mode) if "mode" in asked else None)
+    # Files take the folders' mode, as in Salt, but not its setgid bit, which would make each a setgid program.
+    file_mode = parse_mode(folder.file_mode) if folder.file_mode else permissions.mode and permissions.mode & 0o777
+    for_files = for_folders.with_mode(file_mode if "mode" in asked else None)
 
     def enters(path: str) -> bool:
         return path not in removed and (folder.max_depth is None or path.count("/", len(root)) <= folder.max_depth)

@@ -4,13 +4,15 @@ import os
 from typing import Any
 
 from ....common.functions.context import Context
+from ....common.rendering.blanks import refuse_blank_end
 from ....common.states.plan import NotYetError, Plan, state
 from ...host.files import copying
-from ...host.files.paths import absolute
+from ...host.files.paths import absolute, removable
 from ...host.files.permissions import Permissions, enterable, parse_mode
 from ...host.files.steps import Steps
-from ...host.foresight import follow
+from ...host.foresight import PathInfo, follow
 from .arguments import checks
+from .obstacles import refuse_folder_by_slash
 
 
 def _check_source(context: Context, given: dict[str, Any]) -> None:
@@ -32,6 +34,7 @@ def copy(
     subdir: bool = False,
 ) -> Plan:
     """Copy a file or folder of this host, unless the name exists. With `force`, also if its content differs."""
+    refuse_blank_end(context, source)
     path, steps = absolute(name), Steps(context)
     real_source, info = follow(context, absolute(source))
     if not info:
@@ -44,6 +47,7 @@ def copy(
     if found and copying.is_copy(context, real_source, path):
         return steps.plan(path, steps.adjust(path, found, permissions))
     if found and "directory" in (found.kind, info.kind):
+        _check_replaceable(context, name if path == absolute(name) else path, found, source, info)
         steps.remove(path)
     steps.need_parent(path, makedirs, permissions.with_mode(parse_mode(dir_mode) or enterable(permissions.mode)))
     copying.copy(steps, real_source, info, path, None if preserve else permissions)
@@ -53,14 +57,22 @@ def copy(
 @state(check=checks(_check_source))
 def rename(context: Context, name: str, source: str, force: bool = False, makedirs: bool = False) -> Plan:
     """Move `source` to the name, if it is still there. Only `force` replaces what has that name."""
-    path, old_path, steps = absolute(name), absolute(source), Steps(context)
+    refuse_blank_end(context, source)
+    path, old_path, steps = absolute(name), removable(source), Steps(context)
     if not (info := steps.look(old_path)):
         return Plan(f"{source} has already been moved out of place")
     if (found := steps.look(path)) and not force:
         return Plan(f"{name} exists and will not be overwritten")
     copying.refuse_overlap(old_path, path)
     if found and (found.kind, info.kind) != ("file", "file"):
+        _check_replaceable(context, name, found, source, info)
         steps.remove(path)
     steps.need_parent(path, makedirs, Permissions())
     steps.move(old_path, path, info)
     return steps.plan(source, {name: source}, f"moved to {name}")
+
+
+def _check_replaceable(context: Context, name: str, found: PathInfo, source: str, info: PathInfo) -> None:
+    refuse_blank_end(context, name)
+    if not (source.endswith("/") and info.kind == "directory"):  # with two slashes, the author writes folders so
+        refuse_folder_by_slash(name, found)

@@ -10,6 +10,12 @@ from ...host.foresight import PathInfo
 _KINDS = {"file": "File", "directory": "Directory", "link": "Symlink", "other": "Special file"}
 
 
+def refuse_folder_by_slash(name: str, found: PathInfo) -> None:
+    """A name that ends in a slash means "into this folder", or has lost its last step. Neither asks for its removal."""
+    if name.endswith("/") and found.kind == "directory":
+        raise TronaError(f"{name} is a folder, and would be replaced. If that is meant, drop the last slash.")
+
+
 def clear(steps: Steps, path: str, found: PathInfo, *, force: bool, backupname: str | None) -> dict[str, str]:
     """Move it to `backupname`, or with `force` remove it. Gives the changes."""
     if not backupname:

@@ -50,7 +50,10 @@ class Placement(NamedTuple):
         else:
             changes = self.place(steps, path, None, Content.of(b"")) | {"new": f"file {path} created"}
             del changes["diff"]
-        return steps.plan(f"File {path}", changes)
+        plan = steps.plan(f"File {path}", changes)
+        if self._commands and changes.keys() & {"diff", "new"}:
+            plan.unknown = "whether check_cmd accepts the new content."
+        return plan
 
     @staticmethod
     def is_current(path: str, found: PathInfo | None, content: Content) -> bool:
@@ -72,8 +75,12 @@ class Placement(NamedTuple):
         changes = {"diff": diff} | self.permissions.changes(before)
         return changes if found else changes | {"mode": f"{after.mode:04o}"}
 
+    @property
+    def _commands(self) -> list[str]:
+        return list(filter(str.strip, self.check_cmd or ()))
+
     def _check(self, context: Context, draft: str) -> None:
-        for command in filter(str.strip, self.check_cmd or ()):
+        for command in self._commands:
             ran = context.call("cmd.run_all", f"{command.rstrip()} {shlex.quote(draft)}", python_shell=True)
             if ran["retcode"]:
                 raise TronaError(f"check_cmd execution failed\n{ran['stdout']}\n{ran['stderr']}".strip())
@@ -94,8 +101,11 @@ def instead_of_diff(
 
 
 def encoded(content: Content, encoding: str | None) -> Content:
+    if not encoding:
+        return content
     try:
-        return Content.of(content.read().decode().encode(encoding), content.mode) if encoding else content
+        text = content.read().decode(errors="surrogateescape")
+        return Content.of(text.encode(encoding, errors="surrogateescape"), content.mode)
     except (UnicodeError, LookupError) as error:
         raise TronaError(f"The content cannot be written as {encoding}: {error}.") from None
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ....common.errors import TronaError, suggestion
 from ....common.functions.context import Context
 from ....common.functions.function import takes_fields_of
+from ....common.rendering.blanks import refuse_blank_end
 from ....common.states.plan import Plan, state
 from ....common.trees.tree import SCHEME, Tree
 from ...host.files.content import Content
@@ -57,6 +58,8 @@ def _check(context: Context, given: dict[str, Any]) -> None:
 @takes_fields_of(Recurse)
 def recurse(context: Context, wanted: Recurse) -> Plan:
     """Keep a copy of a salt:// folder. Only files that differ are fetched."""
+    for path in [*wanted.source, wanted.name] if wanted.clean else wanted.source:
+        refuse_blank_end(context, path)
     return _Copy(context, wanted).plan()
 
 
@@ -65,8 +68,8 @@ def _locate(context: Context, sources: list[str]) -> tuple[Tree, str]:
     for source in sources:
         if not source.startswith(SCHEME):
             raise TronaError(f"The source '{source}' must begin with {SCHEME}. For a local folder, see file.copy.")
-        tree, folder = context.files.locate(source, context.saltenv)
-        if not folder or folder in tree.folders:
+        tree, folder = context.files.locate_folder(source, context.saltenv)
+        if tree.has_folder(folder):
             return tree, folder
         hint = hint or (
             " For a single file, see file.managed." if tree.has(folder) else suggestion(folder, tree.folders)
@@ -91,6 +94,7 @@ class _Copy:
         wanted, steps, root = self._wanted, self._steps, self._root
         if wanted.keep_symlinks and self._tree.links is None:
             raise TronaError("keep_symlinks needs a master of version 0.2.0 or later. Upgrade the master.")
+        self._require_served()
         files, links = self._chosen(self._tree.names), self._chosen(self._links, are_links=True)
         folders = {"", *(self._chosen(self._tree.folders) if wanted.include_empty else ())}
         for member in [*files, *links, *folders]:
@@ -109,6 +113,18 @@ class _Copy:
 
     def _path(self, member: str) -> str:
         return f"{self._root.rstrip('/')}/{member}" if member else self._root
+
+    def _require_served(self) -> None:
+        """Without this the copy would be short, and `clean` would remove what the master could not serve."""
+        unserved, prefix, is_excluded = self._tree.unserved, self._prefix, matcher(self._wanted.exclude_pat)
+        self._tree.require_served(prefix)
+        for member in self._chosen(name for name in unserved if not name.endswith("/")):
+            self._tree.require_served(prefix + member)
+        for member in (name[len(prefix) : -1] for name in unserved if name.startswith(prefix) and name.endswith("/")):
+            is_too_deep = self._wanted.maxdepth is not None and member.count("/") >= self._wanted.maxdepth
+            # No name holds a NUL, so only a pattern for everything in the folder fits this one.
+            if not (is_too_deep or is_excluded(member) or is_excluded(f"{member}/\0") or self._is_linked(member)):
+                self._tree.require_served(f"{prefix}{member}/")
 
     def _chosen(self, names: Iterable[str], *, are_links: bool = False) -> list[str]:
         wanted, prefix = self._wanted, self._prefix

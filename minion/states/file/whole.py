@@ -12,7 +12,7 @@ from ...host.files.paths import absolute
 from ...host.files.permissions import Permissions, parse_mode
 from ...host.files.sources import Source, Sources, candidates, check_sources, first_of, render, template_variables
 from ...host.foresight import follow, look
-from .arguments import WINDOWS, Engine, checks, is_keep, one_of
+from .arguments import WINDOWS, Engine, checks, claim, is_keep, one_of
 from .placing import Backup, Placement, encoded, instead_of_diff
 
 _LACKS = f"""keep_source attrs tmp_dir tmp_ext encoding_errors selinux verify_ssl use_etag signature source_hash_sig
@@ -26,7 +26,7 @@ class Managed(NamedTuple):
     source_hash: str | None = None
     source_hash_name: str | None = None
     skip_verify: bool = False
-    contents: Any = None
+    contents: str | list[str | bytes | None] | bytes | None = None
     contents_pillar: list[str] | None = None
     contents_grains: list[str] | None = None
     contents_newline: bool = True
@@ -51,11 +51,13 @@ class Managed(NamedTuple):
     owner: str | None = None  # the older name of user
 
     def sources(self) -> list[Source]:
-        return candidates(self.source or [], self.source_hash, self.source_hash_name, self.skip_verify)
+        return candidates(self.source or [], self.source_hash, self.source_hash_name, self.skip_verify, self.name)
 
 
 def _check(context: Context, given: dict[str, Any]) -> None:
     file = Managed(**given)
+    if file.name.endswith("/"):
+        raise TronaError(f"'{file.name}' ends in a slash, so it names a folder. For that, see file.directory.")
     if file.source:
         check_sources(context, file.sources())
     elif is_keep(file.mode):
@@ -65,10 +67,20 @@ def _check(context: Context, given: dict[str, Any]) -> None:
     encoded(Content.of(b""), file.encoding)
 
 
+def _claims(given: dict[str, Any]) -> dict[str, object]:
+    """Only content that is written out in the state: two sources or two templates may give the same."""
+    if not (file := Managed(**given)).create:
+        return {}
+    is_literal = file.replace and not (file.template or file.encoding or file.check_cmd)
+    contents = _joined(file, [file.contents]) if is_literal and file.contents is not None else None
+    mode = None if is_keep(file.mode) else parse_mode(file.mode)
+    return claim("file", file.name, contents=contents, mode=mode, user=file.user or file.owner, group=file.group)
+
+
 _ONE_CONTENT = one_of("source", "contents", "contents_pillar", "contents_grains")
 
 
-@state(lacks=_LACKS, check=checks(_ONE_CONTENT, _check, modes="mode dir_mode", may_keep="mode"))
+@state(lacks=_LACKS, claims=_claims, check=checks(_ONE_CONTENT, _check, modes="mode dir_mode", may_keep="mode"))
 @takes_fields_of(Managed)
 def managed(context: Context, file: Managed) -> Plan:
     """Keep a file's content, owner and mode. The content is from `source`, `contents`, the pillar or the grains."""
@@ -106,10 +118,11 @@ def _inline(context: Context, file: Managed) -> bytes | None:
         for key, value in zip(keys, values, strict=True):
             if value is MISSING or value is None:
                 raise TronaError(f"There is no '{key}' in the {where}.")
-    elif file.contents is None:
-        return None
-    else:
-        values = [file.contents]
+        return _joined(file, values)
+    return None if file.contents is None else _joined(file, [file.contents])
+
+
+def _joined(file: Managed, values: list[Any]) -> bytes:
     parts = [part for value in values for part in (value if isinstance(value, list) else [value])]
     content = b"".join(_as_lines(part) for part in parts)
     if not content and not file.allow_empty:

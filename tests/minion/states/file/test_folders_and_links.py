@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from fleet import write_tree
 from trona.common.errors import TronaError
 from trona.common.functions.context import Context
 from trona.minion.host.files.paths import removable
@@ -75,3 +76,28 @@ def test_a_folder_that_turns_into_a_link_after_planning_is_not_entered(area):
 def test_the_root_folder_is_not_removable(spelling):
     with pytest.raises(TronaError, match="root folder"):
         removable(spelling)
+
+
+def test_files_take_the_folders_mode_unless_they_have_their_own(area):
+    names = ("plain", "setgid", "own", "ignored")
+    area.put({f"{name}/sub/file": "" for name in names})
+    for name in names:
+        (area / name / "sub/file").chmod(0o666)
+    area.converges("""
+@/plain: {file.directory: [mode: 750, recurse: [mode]]}
+@/setgid: {file.directory: [dir_mode: 2770, recurse: [mode]]}
+@/own: {file.directory: [mode: 750, file_mode: 640, recurse: [mode]]}
+@/ignored: {file.directory: [mode: 750, recurse: [mode, ignore_files]]}
+""")
+    assert [area.mode(f"{name}/sub/file") for name in names] == [0o750, 0o770, 0o640, 0o666]
+    assert area.mode("setgid/sub") == 0o2770
+
+
+def test_clean_spares_what_a_skipped_recurse_copied_and_what_a_pattern_must_mean(area):
+    write_tree(area.node.files, {"site/sub/a": ""})
+    area.put(dict.fromkeys(["www/sub/a", "www/sub/junk", "www/one/x", "www/two/x", "www/three/x"], ""))
+    area.apply("""
+site: {file.recurse: [name: @/www, source: salt://site, unless: 'true']}
+@/www: {file.directory: [clean: true, exclude_pat: [one/, ./two, @/www/three], require: [file: site]]}
+""")
+    assert area.names("www") == ["one", "one/x", "sub", "sub/a", "three", "three/x", "two", "two/x"]

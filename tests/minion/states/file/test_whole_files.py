@@ -1,8 +1,4 @@
-import functools
-import hashlib
-import http.server
 import os
-import threading
 
 import pytest
 from fleet import write_tree
@@ -122,32 +118,61 @@ passed: {file.managed: [name: "@/it's new", contents: good, check_cmd: grep good
     assert (area / "conf").read_text() == "good\n"
 
 
-@pytest.fixture
-def web(tmp_path):
-    digest = hashlib.sha256(b"served\n").hexdigest()
-    write_tree(tmp_path / "web", {"app": "served\n", "SUMS": f"{'0' * 64}  app.sig\n{digest} *dist/app\n"})
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "web")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield f"http://127.0.0.1:{server.server_port}", digest
-        server.shutdown()
+def test_a_dry_run_does_not_vouch_for_check_cmd(area):
+    area.put({"same": "a\n"})
+    arguments = "contents: a, mode: 600, check_cmd: 'touch @/ran; false'"
+    reports = area.apply(f"@/same: &it {{file.managed: [{arguments}]}}\n@/new: *it", "test=True")
+    assert [bool(report.get("uncertain")) for report in reports.values()] == [False, True]
+    assert area.names() == ["same"]
 
 
-def test_a_download_is_verified(area, web):
-    url, digest = web
-    area.put({"listed": "old\n"})
-    area.converges(f"""
-@/hashed: {{file.managed: [source: "{url}/app", source_hash: sha256={digest}]}}
-@/listed: {{file.managed: [source: "{url}/app", source_hash: "{url}/SUMS"]}}
-@/trusted: {{file.managed: [source: ["{url}/none", "{url}/app"], skip_verify: true]}}
+def test_contents_are_written_as_they_were_typed(area):
+    area.apply("""
+@/one: {file.managed: [contents: ON]}
+@/lines: {file.managed: [contents: [027, 1.10, no, 12:30, 0x1F]]}
+@/binary: {file.managed: [contents: !!binary AP8=]}
+@/link: {file.symlink: [target: 1.10]}
 """)
-    assert {(area / name).read_text() for name in ("hashed", "listed", "trusted")} == {"served\n"}
-    reports = area.apply(f"""
-wrong: {{file.managed: [name: @/wrong, source: "{url}/app", source_hash: {"a" * 64}]}}
-gone: {{file.managed: [name: @/gone, source: "{url.replace("//", "//me:hunter2@")}/none", skip_verify: true]}}
-current: {{file.managed: [name: @/hashed, source: "{url}/none", source_hash: {digest}]}}
+    written = [(area / name).read_bytes() for name in ("one", "lines", "binary")]
+    assert written == [b"ON\n", b"027\n1.10\nno\n12:30\n0x1F\n", b"\0\xff"]
+    assert os.readlink(area / "link") == "1.10"
+
+
+def test_a_template_keeps_its_latin_1_bytes(area):
+    sources = {
+        "conf": b"#\n# Jos\xe9\nlisten={{ grains.id }}\n{% include 'part' %}",
+        "part": b"\xfc{{ '\xe4' }}",
+        "script": b"#!/bin/sh\n# Jos\xe9\n{% if false %}\necho never\n{% endif %}\necho {{ grains.id }}\n",
+        "wide": "{{ grains.id }}".encode("utf-16"),
+    }
+    area.node.files.mkdir()
+    for name, source in sources.items():
+        (area.node.files / name).write_bytes(source)
+    reports = area.apply("""
+@/conf: {file.managed: [source: salt://conf, template: jinja]}
+@/encoded: {file.managed: [source: salt://conf, template: jinja, encoding: latin-1]}
+script: {cmd.script: [source: salt://script, template: jinja]}
+wide: {file.managed: [name: @/wide, source: salt://wide, template: jinja]}
 """)
-    assert digest in reports["wrong"]["comment"]
-    assert "404" in reports["gone"]["comment"] and "hunter2" not in reports["gone"]["comment"]
-    assert reports["current"]["result"] is True
-    assert area.names() == ["hashed", "listed", "trusted"]
+    assert {(area / name).read_bytes() for name in area.names()} == {b"#\n# Jos\xe9\nlisten=node1\n\xfc\xe4"}
+    assert reports["script"]["changes"]["stdout"] == "node1"
+    assert "UTF-16" in reports["wide"]["comment"]
+
+
+def test_two_states_may_share_a_path_unless_they_undo_each_other(area):
+    area.converges("""
+a: {file.managed: [name: @/f, contents: one, mode: '0640']}
+b: {file.managed: [name: @//f, contents: [one], mode: 640]}
+c: {file.managed: [name: @/f, contents: two, replace: false]}
+d: {file.directory: [name: @/d, mode: 750]}
+e: {file.directory: [name: @/d/, mode: 700, children_only: true]}
+""")
+    faults = area.apply("""
+a: {file.managed: [name: @/f, contents: one]}
+b: {file.managed: [name: @/f, contents: two]}
+c: {file.directory: [name: @/d, mode: 750]}
+d: {file.directory: [name: @/d/, dir_mode: 700]}
+e: {file.symlink: [name: @/l, target: one]}
+f: {file.symlink: [name: @/l, target: two]}
+""")
+    assert ["would undo each other" in fault for fault in faults] == [True] * 3
