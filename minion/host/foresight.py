@@ -10,6 +10,8 @@ The facts in `context.foreseen`, each None if a plan removes the thing:
     ("package", name)           its version, or "" if that is not known
     ("alternative", name)       an alternatives.LinkGroup
     ("mount", real path)        a mounts.Mounted
+    ("swap", real path)         True
+    ("locale", name)            True
     ("sysctl", path in /proc)   its value
     ("module", name)            whether the kernel has loaded it
 """

@@ -26,7 +26,7 @@ def differing(
     """The options to remount for. `old` is what fstab had: where that changes, any option counts."""
     options = [(_SPELLINGS | spellings).get(option, option) for option in wanted.options]
     found = {option for option in options if _is_contradicted(option, mounted.opts)}
-    if wanted not in old:
+    if not wanted.is_among(old):
         before = {(_SPELLINGS | spellings).get(option, option) for entry in old for option in entry.options}
         added = set(options) - before - set(mounted.opts) - set(_FLAGS.values())
         dropped = (before - set(options)) & set(mounted.opts) - {"rw"}

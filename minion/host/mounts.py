@@ -2,10 +2,13 @@
 
 import os
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from ...common.errors import TronaError
+from ...common.functions.context import Context
 from . import tools
 from .root import HOST
 
@@ -36,23 +39,24 @@ class Mounted(NamedTuple):
         """Whether it is this device, under any of the device's names."""
         path = real_device(device)
         if not path.startswith("/") or path.startswith("//"):
-            names = {path.rpartition("#")[2].rstrip("/"), self.device.rstrip("/")}  # fuse has PROGRAM#SOURCE
+            names = {plain_device(path.rpartition("#")[2]), plain_device(self.device)}  # fuse has PROGRAM#SOURCE
             # The source of a tmpfs or its like is only a label, which is no reason to lose its files.
             return len(names) == 1 or (fstype == self.fstype and not re.search("[/:=]", "".join(names)))
-        image = HOST.read(f"/sys/dev/block/{self.number}/loop/backing_file")
+        image = os.fsdecode(HOST.read_bytes(f"/sys/dev/block/{self.number}/loop/backing_file")).removesuffix("\n")
         number = os.stat(path).st_rdev if os.path.exists(path) else 0
         return path in (os.path.realpath(self.device), image) or self.number == f"{os.major(number)}:{os.minor(number)}"
 
 
 def unescaped(field: str) -> str:
-    """The kernel's tables and fstab write a space as \\040."""
-    return re.sub(r"\\([0-3][0-7]{2})", lambda code: chr(int(code[1], 8)), field)
+    """The kernel's tables and fstab may write any byte in octal, such as a space as \\040."""
+    data = re.sub(rb"\\([0-3][0-7]{2})", lambda code: bytes([int(code[1], 8)]), field.encode(errors="surrogateescape"))
+    return data.decode(errors="surrogateescape")
 
 
 def active_mounts() -> dict[str, Mounted]:
     """As `read_mounts`, with what it takes to compare a mount with a wanted one."""
     mounts = {}
-    for line in os.fsdecode(HOST.read_bytes("/proc/self/mountinfo")).split("\n")[:-1]:
+    for line in _kernel_table("/proc/self/mountinfo"):
         own, shared = ([unescaped(field) for field in half.split(" ")] for half in line.split(" - ", 1))
         # Whether it can be written to is the mount's own affair, unless the file system is read-only.
         options = dict.fromkeys([*own[5].split(","), *(one for one in shared[2].split(",") if one != "rw")])
@@ -61,13 +65,51 @@ def active_mounts() -> dict[str, Mounted]:
     return mounts
 
 
+def mount_at(context: Context, name: str) -> Mounted | None:
+    """What is mounted at a path, or would be after a dry run's earlier states."""
+    path = os.path.realpath(name)
+    found: Mounted | None = context.foreseen.get(("mount", path), active_mounts().get(path))
+    return found
+
+
 def active_swaps() -> dict[str, dict[str, str]]:
     keys = ("type", "size", "used", "priority")
-    return {unescaped(row[0]): dict(zip(keys, row[1:], strict=False)) for row in HOST.rows("/proc/swaps")[1:]}
+    rows = (
+        [re.split(r"[ \t]+", line) for line in _kernel_table("/proc/swaps")[1:]] if HOST.exists("/proc/swaps") else []
+    )
+    return {unescaped(row[0]): dict(zip(keys, row[1:], strict=False)) for row in rows}
+
+
+def plain_device(device: str) -> str:
+    """A device without what mount disregards: the quotes of a tag, and a slash at the end of a path or share."""
+    if device.startswith(TAGS):
+        return re.sub(r"""^(\w+=)(["'])(.*)\2$""", r"\1\3", device)
+    if device.startswith("\\\\"):  # a share as Windows writes it
+        device = device.replace("\\", "/")
+    return re.sub(r"(?<=[^:/])/+$", "", device)
 
 
 def real_device(device: str) -> str:
     """The path that a tag or a link stands for. Anything else, such as a share, stays as it is."""
     if device.startswith(TAGS):
-        device = tools.ask("findfs", device).stdout.strip() or device
+        device = tools.ask("findfs", plain_device(device)).stdout.removesuffix("\n") or device
     return os.path.realpath(device) if re.match("/(?!/)", device) else device
+
+
+def is_same_device(one: str, other: str) -> bool:
+    """Whether two names are of one device. If the device is gone, only their spelling can tell."""
+    return _as_tag(one) == _as_tag(other) or real_device(one) == real_device(other)
+
+
+def _as_tag(device: str) -> str:
+    device = plain_device(device)
+    if link := re.fullmatch(r"/dev/disk/by-((?:part)?(?:uuid|label))/(.+)", device):
+        device = f"{link[1].upper()}={link[2]}"
+    return device.upper() if device.startswith(("UUID=", "PARTUUID=")) else device
+
+
+def _kernel_table(path: str) -> list[str]:
+    try:
+        return os.fsdecode(Path(path).read_bytes()).split("\n")[:-1]
+    except OSError as error:
+        raise TronaError(f"Cannot read {path}: {error.strerror}.") from None

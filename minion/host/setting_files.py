@@ -1,6 +1,5 @@
 """The system's files that hold one setting a line, such as fstab and sysctl.conf."""
 
-import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -8,12 +7,17 @@ from typing import Any
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.states.plan import Plan
+from .edit_locks import locked_plan
 from .files.content import Content
-from .files.edits import lines_of
+from .files.edits import body_of, lines_of, newline_of
+from .files.paths import absolute
 from .files.permissions import Permissions
 from .files.steps import Steps
-from .foresight import content_of, follow
-from .writing import new_file_info
+from .foresight import follow
+from .writing import new_file_info, read_text, unlocked_edit_plan
+
+# Takes a file's lines, with their ends, and gives the new lines and the changes to report.
+Edit = Callable[[list[str]], tuple[list[str], dict[str, Any]]]
 
 
 def one_line(text: str, what: str) -> str:
@@ -30,30 +34,46 @@ def matching(pattern: str, text: str, what: str) -> str:
 
 
 def read_lines(context: Context, path: str) -> list[str]:
-    """With their line ends. A missing file has none."""
-    return lines_of((content_of(context, path) or b"").decode(errors="surrogateescape"))
+    """Give a file's lines, with their ends. A missing file has none."""
+    return lines_of(read_text(context, absolute(path)))
 
 
-def with_line(lines: list[str], is_old: Callable[[str], object], new: str | None) -> list[str]:
-    """`new` takes the place of the first old line, or else goes at the end. The other old lines go."""
+def with_line(lines: list[str], is_old: Callable[[str], object], new: str | None, newline: str = "") -> list[str]:
+    """Put `new` in the place of the first old line, or else at the end, and drop the other old lines.
+
+    Without `newline`, it ends as the line that it replaces does, or else as the file's first line.
+    """
+    kept = [line for line in lines if not is_old(line)]
+    if new is None:
+        return kept
     at = next((number for number, line in enumerate(lines) if is_old(line)), len(lines))
-    kept = [line.removesuffix("\n") + "\n" for line in lines if not is_old(line)]
-    return kept if new is None else [*kept[:at], new + "\n", *kept[at:]]
+    newline = newline or newline_of("".join(lines[at : at + 1] + lines[:1]))
+    if at and not kept[at - 1].endswith("\n"):
+        kept[at - 1] = body_of(kept[at - 1]) + newline
+    return [*kept[:at], new + newline, *kept[at:]]
 
 
-def write_step(context: Context, path: str, lines: list[str], changes: dict[str, Any]) -> Plan:
+def edit_step(context: Context, path: str, edit: Edit) -> Plan:
+    """Plan an edit. It is made afresh under the file's lock, so `edit` must decide from the lines that it is given."""
+    return locked_plan(context, absolute(path), lambda: unlocked_edit_step(context, path, edit))
+
+
+def unlocked_edit_step(context: Context, path: str, edit: Edit) -> Plan:
     """A file keeps its owner and mode. A new one, and its folder, can be read by all."""
-    if not os.path.isabs(path):
-        raise TronaError(f"'{path}' is not an absolute path.")
-    steps, (path, info) = Steps(context), follow(context, os.path.normpath(path))
-    if "".join(lines).rstrip("\n") != "".join(read_lines(context, path)).rstrip("\n"):
+    path, found = follow(context, absolute(path))
+    changes: dict[str, Any] = {}
+
+    def rewrite(text: str) -> str:
+        lines, reported = edit(lines_of(text))
+        changes.update(reported)
+        return "".join(lines)
+
+    if found:
+        plan = unlocked_edit_plan(context, path, rewrite, show_diff=False)
+        plan.changes = changes if plan.action else {}
+        return plan
+    steps = Steps(context)
+    if text := rewrite(""):
         steps.need_parent(path, True, Permissions(mode=0o755))
-        content = Content.of("".join(lines).encode(errors="surrogateescape"))
-        steps.write(path, content, info or new_file_info(mode=0o644))
+        steps.write(path, Content.of(text.encode(errors="surrogateescape")), new_file_info(mode=0o644))
     return steps.plan(path, changes)
-
-
-def line_step(
-    context: Context, path: str, is_old: Callable[[str], object], new: str | None, changes: dict[str, Any]
-) -> Plan:
-    return write_step(context, path, with_line(read_lines(context, path), is_old, new), changes)

@@ -1,14 +1,19 @@
 """Kernel parameters, in /proc/sys and in the files that set them at boot."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.states.plan import NotYetError, Plan
+from ...common.states.plan import Done, NotYetError, Plan
 from .root import HOST
-from .setting_files import matching, one_line
+from .setting_files import edit_step, matching, one_line, with_line
+
+_NUMBER = re.compile(r"-?(0[xX][0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*)")  # as in C
+_RANGES = re.compile(r"[1-9][0-9]{0,4}([,-][1-9][0-9]{0,4})+")
 
 
 def default_config() -> str:
@@ -17,32 +22,98 @@ def default_config() -> str:
 
 
 def path_of(name: str) -> str:
-    """Where dots divide a name, a slash stands for a dot, as in net.ipv4.conf.eth0/100.forwarding."""
     matching(r"\w[\w-]*([./][\w:@+-]+)+", name, "the name of a kernel parameter, such as vm.swappiness")
-    return os.path.join("/proc/sys", name if re.match(r"[\w-]+/", name) else name.translate(str.maketrans("./", "/.")))
+    return os.path.join("/proc/sys", _with_slashes(name))
 
 
 def setting_on(line: str) -> tuple[str, str]:
     """A name and its value. The name is empty for a line that sets nothing."""
-    match = re.match(r"\s*-?([^\s#;=]+)\s*=(.*)", line)
-    return (match[1], match[2].strip()) if match else ("", "")
+    match = re.match(r"\s*-?([^\s#;=]+)\s*=\s*(.*?)\s*$", line, re.ASCII)
+    return (match[1], match[2]) if match else ("", "")
 
 
 def checked(name: str, value: int | str) -> tuple[str, str]:
     return path_of(name), one_line(str(value), f"The value of {name}")
 
 
+def read(name: str) -> str:
+    try:
+        return Path(path_of(name)).read_text("utf-8", "surrogateescape").removesuffix("\n")
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        raise TronaError(f"The kernel has no parameter {name}. sysctl.show lists them.") from None
+    except OSError as error:
+        raise TronaError(f"Cannot read the kernel parameter {name}: {error.strerror}.") from None
+
+
 def assignment(context: Context, name: str, value: int | str) -> Plan:
     path, text = checked(name, value)
     if not os.path.isfile(path):
         raise NotYetError(f"The kernel has no parameter {name}. Check its spelling, or load its module first.")
-    if context.foreseen.get(("sysctl", path), HOST.read(path)).split() == text.split():
+    before = context.foreseen.get(("sysctl", path), _held(name))
+    if before is not None and _is_held(text, before):
         return Plan("")
 
-    def assign() -> None:
+    def assign() -> Done | None:
         try:
-            Path(path).write_bytes(f"{text}\n".encode())
+            Path(path).write_bytes(f"{text}\n".encode(errors="surrogateescape"))
         except OSError as error:
             raise TronaError(f"The kernel refused {name} = {text}: {error.strerror}.") from None
+        if (after := _held(name)) is None or _is_held(text, after):
+            return None
+        return Done(changes={} if after == before else {name: after})  # the kernel has rounded or respelled it
 
-    return Plan("", {name: value}, assign, provides={("sysctl", path): text})
+    return Plan("", _changes(name, value), assign, provides={("sysctl", path): text})
+
+
+def persistence(context: Context, name: str, value: int | str, config: str) -> Plan:
+    text = checked(name, value)[1]
+
+    def edit(lines: list[str]) -> tuple[list[str], dict[str, Any]]:
+        own = [line for line in lines if _with_slashes(setting_on(line)[0]) == _with_slashes(name)]
+        if own and _words(setting_on(own[-1])[1]) == _words(text):
+            return lines, {}
+        may_fail = "-" if own and own[-1].lstrip().startswith("-") else ""
+        return with_line(lines, own.__contains__, f"{may_fail}{name} = {text}"), _changes(name, value)
+
+    return edit_step(context, config, edit)
+
+
+def _with_slashes(name: str) -> str:
+    """Where dots divide a name, a slash stands for a dot, as in net.ipv4.conf.eth0/100.forwarding."""
+    return name if re.match(r"[\w-]+/", name) else name.translate(str.maketrans("./", "/."))
+
+
+def _changes(name: str, value: int | str) -> dict[str, Any]:
+    return {name: value if type(value) is int else str(value)}
+
+
+def _held(name: str) -> str | None:
+    """None for a parameter that can only be written, such as vm.drop_caches."""
+    with contextlib.suppress(TronaError):
+        return read(name)
+    return None
+
+
+def _is_held(text: str, held: str) -> bool:
+    """Whether to write `text` would change nothing. The kernel respells numbers and lists of ports."""
+    wanted, found = _words(text), _words(held)
+    if wanted == found:
+        return True
+    if _RANGES.fullmatch(text) and _RANGES.fullmatch(held):
+        return _members(text) == _members(held)
+    if wanted and all(map(_NUMBER.fullmatch, wanted + found)):  # a shorter row sets only the first numbers
+        return list(map(_number, wanted)) == list(map(_number, found[: len(wanted)]))
+    return False
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\S+", text, re.ASCII)
+
+
+def _number(word: str) -> int:
+    return int(re.sub(r"^(-?)0(?=\d)", r"\g<1>0o", word), 0)
+
+
+def _members(ranges: str) -> set[int]:
+    bounds = (part.split("-") for part in ranges.split(","))
+    return {number for ends in bounds for number in range(int(ends[0]), int(ends[-1]) + 1)}

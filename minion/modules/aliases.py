@@ -12,7 +12,7 @@ def list_aliases(context: Context) -> dict[str, str]:
 
 def get_target(context: Context, alias: str) -> str:
     """An alias's target, or empty text."""
-    return targets(context).get(alias, "")
+    return next((target for name, target in targets(context).items() if name.lower() == alias.lower()), "")
 
 
 def has_target(context: Context, alias: str, target: list[str]) -> bool:

@@ -23,7 +23,7 @@ def show_link(context: Context, name: str) -> str | bool:
 
 def check_exists(context: Context, name: str, path: str) -> bool:
     """Whether `path` is one of the choices."""
-    return path in find(context, name).priorities
+    return path in find(context, name).choices
 
 
 def check_installed(name: str, path: str) -> bool:
@@ -31,9 +31,12 @@ def check_installed(name: str, path: str) -> bool:
     return target_of(name) == path
 
 
-def install(name: str, link: str, path: str, priority: int) -> str:
-    """Register `path` as a choice for `link`, or change its priority."""
-    return tools.output_of(PROGRAM, "--install", link, check_name(name), path, str(priority)).rstrip()
+def install(context: Context, name: str, link: str, path: str, priority: int) -> str:
+    """Register `path` as a choice for `link`, or change its priority and keep its slave links."""
+    old = find(context, name).choices.get(path)
+    return tools.output_of(
+        PROGRAM, "--install", link, name, path, str(priority), *(old.options if old else ())
+    ).rstrip()
 
 
 def remove(name: str, path: str) -> str:

@@ -20,7 +20,7 @@ def active() -> dict[str, dict[str, Any]]:
 
 def is_mounted(name: str) -> bool:
     """Whether something is mounted at this path."""
-    return os.path.realpath(name) in active_mounts()
+    return bool(name) and os.path.realpath(name) in active_mounts()
 
 
 def swaps() -> dict[str, dict[str, str]]:

@@ -2,7 +2,6 @@
 
 import os
 
-from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ..host import sysctl
 from ..host.root import HOST
@@ -12,9 +11,7 @@ from ..states import sysctl as states
 
 def get(name: str) -> str:
     """A parameter's present value."""
-    if not os.path.isfile(path := sysctl.path_of(name)):
-        raise TronaError(f"The kernel has no parameter {name}. sysctl.show lists them.")
-    return HOST.read(path)
+    return sysctl.read(name)
 
 
 def show(context: Context, config_file: str | None = None) -> dict[str, str]:

@@ -1,40 +1,45 @@
 """Keep kernel modules loaded or unloaded."""
 
-import re
 from typing import Any
 
 from ...common.functions.context import Context
-from ...common.states.plan import Done, Plan, combined, state
+from ...common.states.plan import Claims, Done, Plan, combined, state
 from ..host import tools
-from ..host.kernel_modules import boot_file, listed_in, loaded, module_on
-from ..host.setting_files import matching, read_lines, with_line, write_step
+from ..host.kernel_modules import boot_file, listed_in, listing_step, loaded, module_on, unlisting_step
+from ..host.setting_files import matching
 
 
 def _names(name: str, mods: list[str] | None) -> list[str]:
-    return [matching(r"\w[\w-]*", one, "a kernel module's name") for one in ([name] if mods is None else mods)]
+    given = (matching(r"\w[\w-]*", one, "a kernel module's name") for one in ([name] if mods is None else mods))
+    return list({module_on(one): one for one in given}.values())
 
 
 def _check(_: Context, given: dict[str, Any]) -> None:
     _names(given["name"], given.get("mods"))
 
 
-@state(check=_check)
+def _claims(is_loaded: bool) -> Claims:
+    """Only the line for boot is claimed, since to unload a module and load it again is a way to apply its options."""
+    return lambda given: {
+        f"the kernel module {module_on(one)}": is_loaded
+        for one in _names(given["name"], given["mods"])
+        if given["persist"]
+    }
+
+
+@state(check=_check, claims=_claims(True))
 def present(context: Context, name: str, persist: bool = False, mods: list[str] | None = None) -> Plan:
     """Load a module, or those in `mods`; with `persist`, at each boot too. One that is built in counts as loaded."""
     names, have = _names(name, mods), loaded().keys() | listed_in("modules.builtin")
     steps = [_switch(one, load=True) for one in names if not _is_loaded(context, one, have)]
     if persist:
-        lines = read_lines(context, boot_file())
-        new = [one for one in names if module_on(one) not in map(module_on, lines)]
-        for one in new:
-            lines = with_line(lines, re.compile(rf"#\s*{one}\s*").fullmatch, one)
-        steps.append(write_step(context, boot_file(), lines, dict.fromkeys(new, "loaded")))
+        steps.append(listing_step(context, boot_file(), names))
     plan = combined(f"Kernel module {', '.join(names)}", "loaded", *steps)
     plan.opaque = bool(plan.action)  # a module brings devices, file systems and sysctls
     return plan
 
 
-@state(check=_check)
+@state(check=_check, claims=_claims(False))
 def absent(
     context: Context, name: str, persist: bool = False, comment: bool = True, mods: list[str] | None = None
 ) -> Plan:
@@ -42,10 +47,7 @@ def absent(
     names, have = _names(name, mods), set(loaded())
     steps = [_switch(one, load=False) for one in names if _is_loaded(context, one, have)]
     if persist:
-        lines, unwanted = read_lines(context, boot_file()), {module_on(one): one for one in names}
-        changes = {unwanted[module]: "removed" for module in map(module_on, lines) if module in unwanted}
-        kept = [f"#{line}" * comment if module_on(line) in unwanted else line for line in lines]
-        steps.append(write_step(context, boot_file(), kept, changes))
+        steps.append(unlisting_step(context, boot_file(), names, comment=comment))
     return combined(f"Kernel module {', '.join(names)}", "removed", *steps)
 
 

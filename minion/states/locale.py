@@ -2,27 +2,28 @@
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.states.plan import NotYetError, Plan, combined
+from ...common.states.plan import NotYetError, Plan, combined, state
 from ..host import tools
-from ..host.localisation import LANG_LINE, Locale, current_locale, locale_file
+from ..host.foresight import look
+from ..host.localisation import Locale, lang_step, listing_step, locale_file
 from ..host.root import HOST
-from ..host.setting_files import line_step, read_lines
 
 _GENERATED = "/etc/locale.gen"
 _SOURCES = "/usr/share/i18n"
 
 
+@state(claims=lambda given: {"the system's locale": Locale.named(given["name"]).name})
 def system(context: Context, name: str) -> Plan:
-    """Make this the host's LANG, for later logins. Its other locale settings stay."""
-    if (lang := Locale.named(name).name) == current_locale(context):
-        return Plan(f"The system's locale is already {lang}")
-    step = line_step(context, locale_file(context), LANG_LINE.match, f"LANG={lang}", {"locale": name})
-    return combined("The system's locale", f"set to {lang}", step)
+    """Make this the host's LANG, for later logins, and generate it if need be. The other locale settings stay."""
+    lang = Locale.named(name).name
+    steps = present(context, name), lang_step(context, locale_file(context), lang, {"locale": name})
+    return combined("The system's locale", f"set to {lang}", *steps)
 
 
 def present(context: Context, name: str) -> Plan:
     """Generate a locale, such as en_US.UTF-8, unless the host has it."""
-    if (locale := Locale.named(name)).is_available():
+    locale = Locale.named(name)
+    if ("locale", locale.key) in context.foreseen or locale.is_available():
         return Plan(f"Locale {name} is already present")
     source = locale.language + locale.modifier
     if not HOST.exists(f"{_SOURCES}/locales/{source}"):
@@ -36,8 +37,7 @@ def present(context: Context, name: str) -> Plan:
     if not charmap:
         raise TronaError(f"The locale {name} needs a character set, as in {source}.UTF-8.")
     steps = [tools.command_step({"locale": name}, "localedef", "-i", source, "-f", charmap, full_name)]
-    # Debian's next upgrade of its locales keeps only those in this file.
-    if (lines := read_lines(context, _GENERATED)) and not any(map(locale.is_on, lines)):
-        line = f"{full_name} {charmap}"
-        steps.append(line_step(context, _GENERATED, lambda old: old.lstrip("#").split() == line.split(), line, {}))
+    steps[0].provides = {("locale", locale.key): True}
+    if look(context, _GENERATED):  # Debian's next upgrade of its locales keeps only those in this file
+        steps.append(listing_step(context, _GENERATED, locale, f"{full_name} {charmap}"))
     return combined(f"Locale {name}", "generated", *steps)

@@ -31,6 +31,24 @@ def test_alternatives_are_installed_chosen_and_removed(machine):
     }
 
 
+def test_a_choice_gets_its_priority_keeps_its_slaves_and_goes_after_its_file(machine):
+    machine.run("""
+        cp /bin/cat /run/cow; touch /usr/bin/taken
+        update-alternatives --install /usr/bin/herd herd /run/cow 10 --slave /usr/bin/calf calf /bin/tac
+        update-alternatives --install /usr/bin/herd herd /bin/cat 20
+    """)
+    links = output(machine, "readlink -e /usr/bin/herd /usr/bin/calf; cat /var/lib/dpkg/alternatives/herd")
+    install = "herd: {alternatives.install: [link: /usr/bin/%s, path: /run/cow, priority: 30]}"
+    machine.converges(install % "herd", links)
+    assert links().startswith("/run/cow\n/usr/bin/tac\n")
+    assert "not a symbolic link" in machine.apply(install % "taken")["herd"]["comment"]
+    machine.run("ln -sf /bin/cat /etc/alternatives/herd")
+    machine.converges("herd: alternatives.auto", links)
+    machine.run("rm /run/cow")
+    machine.converges("herd: {alternatives.remove: [path: /run/cow]}", links)
+    assert links().startswith("/usr/bin/cat\n")
+
+
 def stand_in(machine, program, script):
     """For a program that would change the kernel or the hardware, which the container shares with its host."""
     machine.write(f"/usr/local/sbin/{program}", f"#!/bin/sh -e\n{script}\n")
@@ -38,7 +56,7 @@ def stand_in(machine, program, script):
 
 
 def test_sysctls_are_set_now_and_for_boot(machine):
-    machine.write("/etc/sysctl.d/99-salt.conf", "# kept\nnet.ipv4.ip_default_ttl=60\nnet.core.somaxconn = 9")
+    machine.write("/etc/sysctl.d/99-salt.conf", "# kept\nnet.ipv4.ip_default_ttl=60\nnet.core.somaxconn = 9\n")
     seen = output(machine, "cat /proc/sys/net/ipv4/ip_default_ttl /etc/sysctl.d/99-salt.conf /etc/new.d/ports")
     sls = """
         net.ipv4.ip_default_ttl: {sysctl.present: [value: 77]}
@@ -55,6 +73,17 @@ def test_sysctls_are_set_now_and_for_boot(machine):
     assert seen() == expected
     got, shown = machine.evaluate("sysctl.get('net/ipv4/ip_default_ttl')", "sysctl.show()['net.ipv4.ip_default_ttl']")
     assert got == shown == "77"
+
+
+def test_a_sysctl_that_the_kernel_respells_converges(machine):
+    seen = output(machine, "cd /proc/sys/net/ipv4; cat ip_local_reserved_ports tcp_ecn tcp_wmem /run/spelt")
+    sls = """
+        net.ipv4.ip_local_reserved_ports: {sysctl.present: [value: '7,8,9', config: /run/spelt]}
+        net.ipv4.tcp_ecn: {sysctl.present: [value: 0x1, config: /run/spelt]}
+        net.ipv4.tcp_wmem: {sysctl.present: [value: 020000, config: /run/spelt]}
+    """
+    assert changes(machine.converges(sls, seen))["net.ipv4.tcp_wmem"] == {"net.ipv4.tcp_wmem": "020000"}
+    assert seen().startswith("7-9\n1\n8192\t") and seen().endswith("tcp_ecn = 0x1\nnet.ipv4.tcp_wmem = 020000\n")
 
 
 def test_a_value_cannot_add_a_line(machine):
@@ -80,7 +109,10 @@ def test_the_time_zone_and_the_hardware_clock(machine):
     assert reports["Asia/Tokyo"]["changes"] == {"timezone": "Asia/Tokyo", "utc": True}
     assert seen() == "JST\nAsia/Tokyo\nUTC\n"
     assert machine.evaluate("timezone.get_zone()", "timezone.get_offset()") == ["Asia/Tokyo", "+0900"]
-    assert "no time zone" in machine.apply("Asia: timezone.system")["Asia"]["comment"]
+    assert "no time zone" in machine.apply("leapseconds: timezone.system")["leapseconds"]["comment"]
+    machine.write("/etc/timezone", "Europe/Paris\n")
+    assert changes(machine.apply("Asia/Tokyo: timezone.system")) == {"Asia/Tokyo": {"timezone": "Asia/Tokyo"}}
+    assert seen() == "JST\nAsia/Tokyo\nUTC\n"
     machine.call("timezone.set_zone", "Etc/UTC")
     assert seen() == "UTC\nEtc/UTC\nUTC\n"
 
@@ -90,9 +122,10 @@ def test_a_locale_is_generated_and_chosen(machine):
     seen = output(machine, "locale -a | grep _; grep '^[^#]' /etc/locale.gen; cat /etc/default/locale")
     sls = "made: {locale.present: [name: de_DE.UTF-8 UTF-8]}\nde_DE.UTF-8: locale.system"
     assert changes(machine.converges(sls, seen))["de_DE.UTF-8"] == {"locale": "de_DE.UTF-8"}
-    assert seen() == "de_DE.utf8\nde_DE.UTF-8 UTF-8\nLANG=de_DE.UTF-8\nLC_TIME=C\n"
+    assert seen() == 'de_DE.utf8\nde_DE.UTF-8 UTF-8\nLANG="de_DE.UTF-8"\nLC_TIME=C\n'
     assert machine.evaluate("locale.avail('de_DE.utf8')", "locale.get_locale()") == [True, "de_DE.UTF-8"]
-    assert "no source" in machine.apply("xx_XX.UTF-8: locale.present")["xx_XX.UTF-8"]["comment"]
+    assert "no source" in machine.apply("xx_XX.UTF-8: locale.system")["xx_XX.UTF-8"]["comment"]
+    assert "xx_XX" not in seen()
 
 
 def test_kernel_modules_with_stand_ins(machine):
@@ -145,6 +178,9 @@ def test_mail_aliases_keep_the_rest_of_their_file(machine):
     assert changes(machine.converges(sls, seen))["root"] == {"alias": "root"}
     assert seen() == '# kept\nroot: me, you@example.com # why\nlong: a,\n  b\nlast:\tx\npipe: "|/bin/log #1"\n'
     assert machine.evaluate("aliases.get_target('long')", "aliases.has_target('last', 'x')") == ["a, b", True]
+    stand_in(machine, "newaliases", "exit 1")
+    assert machine.apply("root: alias.absent")["root"]["result"] is False
+    assert machine.run("cat /etc/aliases").stdout == seen()
 
 
 def mounts(machine):
@@ -188,6 +224,20 @@ def test_a_bind_mount_follows_its_source(machine):
     machine.run("touch /mnt/bound/more")
     machine.converges("/mnt/bound: {mount.unmounted: [device: /run/two, persist: True]}", mounts(machine))
     assert mounts(machine)() == ""
+
+
+def test_a_mount_that_fails_is_reported_and_leaves_the_old_one(machine):
+    machine.run("mkdir -p /run/kept /mnt/kept /mnt/stack; touch /run/kept/file")
+    machine.write("/etc/fstab", fstab := "/run/kept /mnt/kept none bind\n")
+    machine.run("mount /mnt/kept; mount -t tmpfs a /mnt/stack; mount -t tmpfs b /mnt/stack")
+    reports = machine.apply("""
+        /mnt/kept: {mount.mounted: [device: tmpfs, fstype: tmpfs, opts: size=huge]}
+        /mnt/away: {mount.mounted: [device: /dev/away, fstype: ext4, opts: nofail, mkmnt: True]}
+        /mnt/stack: mount.unmounted
+    """)
+    assert [report["result"] for report in reports.values()] == [False, False, True]
+    assert machine.run("ls /mnt/kept; umount /mnt/kept").stdout == "file\n"
+    assert mounts(machine)() == fstab
 
 
 def test_fstab_entries_and_swap_with_a_stand_in(machine):
