@@ -58,14 +58,14 @@ class _Removed:
     ignore_epoch: bool | None = None
 
 
-def _is_left_blank(context: Context, key: str) -> bool:
-    """Whether the state has the argument with nothing after it, as an empty loop leaves it."""
-    return bool(context.state and context.state.arguments.get(key, ...) is None)
+def _is_blank(context: Context, key: str) -> bool:
+    """Whether the state has the argument with nothing in it, as an empty loop leaves it."""
+    return bool(context.state and not context.state.state.args.get(key, True))
 
 
 def _named(context: Context, name: str, version: str | None, pkgs: Listed | None) -> dict[str, str]:
     """A blank list names no package: the state's id, which is then only a label, does not take its place."""
-    is_blank = pkgs is None and (_is_left_blank(context, "pkgs") or _is_left_blank(context, "sources"))
+    is_blank = pkgs is None and (_is_blank(context, "pkgs") or _is_blank(context, "sources"))
     return {} if is_blank and context.state and name == context.state.state.id else named(name, version, pkgs)
 
 
@@ -177,7 +177,7 @@ def uptodate(context: Context, given: _Uptodate) -> Plan:
     """Upgrade every package, or those in `pkgs`. With dist_upgrade, apt may also add and remove packages."""
     backend = backend_of(context)
     names = [backend.normalize(name) for name in named(None, None, given.pkgs or [])]
-    if not names and (given.pkgs is not None or _is_left_blank(context, "pkgs")):
+    if not names and (given.pkgs is not None or _is_blank(context, "pkgs")):
         return Plan(_NONE_NAMED)
 
     def upgrade(packages: dict[str, str]) -> Transaction | None:

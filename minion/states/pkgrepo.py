@@ -19,8 +19,6 @@ from ..host.packages.planning import NEW_LISTS
 from ..host.root import HOST
 
 _NEAR_MISS = 0.85
-_LOGINS = ("username", "password", "proxy_username", "proxy_password")
-_CHECKS = ("gpgcheck", "repo_gpgcheck", "sslverify")
 _DNF_OPTIONS = """autorefresh baseurl enabled_metadata exclude failovermethod gpgautoimport gpgcheck gpgkey keeppackages
     metalink mirrorlist priority repo_gpgcheck sslcacert sslverify""".split()  # noqa: SIM905 - shorter than a list
 
@@ -39,9 +37,9 @@ def _check_absent(context: Context, given: dict[str, Any]) -> None:
 
 def _check_managed(context: Context, given: dict[str, Any]) -> None:
     _check_absent(context, given)
-    own = inspect.signature(managed).parameters.keys() - {"context", "options", *_LOGINS}
+    own = inspect.signature(managed).parameters.keys() - {"context", "options"}
     for key in given.keys() - own - set(_DNF_OPTIONS):
-        if key not in _LOGINS and (meant := closest(key, [*own, *_DNF_OPTIONS], _NEAR_MISS)):
+        if meant := closest(key, [*own, *_DNF_OPTIONS], _NEAR_MISS):
             raise TronaError(f"there is no argument '{key}'. Did you mean '{meant}'?")
         if _uses_apt(context):
             raise TronaError(f"there is no argument '{key}' for apt. Put a source's options in its name, in brackets.")
@@ -63,8 +61,8 @@ def _claims_managed(given: dict[str, Any]) -> dict[str, object]:
     if given["ppa"]:  # which of `ppa` and `name` counts depends on the system
         return {}
     if not Source.on(given["name"].strip()):
-        own = inspect.signature(managed).parameters.keys() - {"humanname", *_LOGINS}
-        options = _dnf_options({key: value for key, value in given.items() if key not in own})
+        own = inspect.signature(managed).parameters
+        options = dnf_repositories.as_written({key: value for key, value in given.items() if key not in own})
         return {f"the repository {given['name']}": options | {"enabled": is_enabled is not False, "present": True}}
     source = _source(
         given["name"], given["dist"], given["comps"], given["architectures"], given["signedby"], is_enabled
@@ -115,11 +113,7 @@ def managed(
     keyid: list[str] | None = None,
     keyserver: str | None = None,
     ppa: str | None = None,
-    username: str | None = None,
-    password: str | None = None,
-    proxy_username: str | None = None,
-    proxy_password: str | None = None,
-    **options: Any,
+    **options: str | list[str] | None,
 ) -> Plan:
     """Configure a repository.
 
@@ -129,8 +123,7 @@ def managed(
     """
     is_enabled = _is_enabled(enabled, disabled)
     if not _uses_apt(context):
-        logins = dict(zip(_LOGINS, (username, password, proxy_username, proxy_password), strict=True))
-        written = _dnf_options({"name": humanname, "enabled": is_enabled, **options, **logins})
+        written = dnf_repositories.as_written({"name": humanname, "enabled": is_enabled, **options})
         return _together(name, [dnf_repositories.section_plan(context, name, written, file)], "configured")
     if archive := ppas.named(context, name, ppa):
         return _ppa(context, name, archive, is_enabled is not False, refresh and refresh_db)
@@ -198,21 +191,6 @@ def _keyids(given: list[str] | None) -> list[str]:
 
 def _words(given: list[str] | None) -> list[str]:
     return ",".join(given or ()).replace(",", " ").split()
-
-
-def _dnf_options(given: dict[str, Any]) -> dict[str, str]:
-    """A blank value does not turn a check off."""
-    return {
-        key: _as_option(value)
-        for key, value in given.items()
-        if value is not None and (value != "" or key not in _CHECKS)
-    }
-
-
-def _as_option(value: Any) -> str:
-    if isinstance(value, list):
-        return " ".join(map(str, value))
-    return str(int(value) if isinstance(value, bool) else value)
 
 
 def _keyring_of(source: Source) -> str | None:

@@ -82,7 +82,7 @@ def fetch_fault(sources: list[Source]) -> str:
         file.add(source)
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, file.path)).write_text(file.text, errors="surrogateescape")
-        flags = [*_sources_at(str(path), os.devnull), "--no-list-cleanup", "-o", "pkgCacheFile::Generate=false"]
+        flags = [*_sources_at(str(path), os.devnull), "--no-list-cleanup", "-opkgCacheFile::Generate=false"]
         finished = in_turn("apt-get", "-qq", *flags, "update")
     return str(failure("apt-get", finished)) if finished.retcode else fetch_failure(finished)
 
@@ -102,12 +102,15 @@ def _errors_in(texts: dict[str, str]) -> str:
         os.makedirs(copy + _FOLDER)
         for path in filter(_is_read_by_apt, texts):
             Path(copy + path).write_text(texts[path], errors="surrogateescape")
-        finished = ask("apt-get", *_sources_at(copy + _MAIN_FILE, copy + _FOLDER), "indextargets", "--no-release-info")
+        # Without lists or a status, apt has no cache to build, which would take seconds and replace the host's.
+        empty = [f"-oDir::Cache={copy}", f"-oDir::State::Lists={copy}", f"-oDir::State::status={os.devnull}"]
+        sources = _sources_at(copy + _MAIN_FILE, copy + _FOLDER)
+        finished = ask("apt-get", *sources, *empty, "indextargets", "--no-release-info")
     return finished.stderr.replace(copy, "").strip() if finished.retcode else ""
 
 
 def _sources_at(file: str, folder: str) -> list[str]:
-    return ["-o", f"Dir::Etc::SourceList={file}", "-o", f"Dir::Etc::SourceParts={folder}"]
+    return [f"-oDir::Etc::SourceList={file}", f"-oDir::Etc::SourceParts={folder}"]
 
 
 def _settings(files: dict[str, SourceFile], wanted: Source) -> dict[str, object]:

@@ -160,9 +160,9 @@ class _Stanza(Entry):
 
     def _written(self) -> str:
         """Sources that have come to differ get a copy of the stanza each. Its comments stay once."""
-        body = self._text.rstrip("\r\n")
-        gap = self._text[len(body) :].partition("\n")[2]
-        body += self._newline * bool(body)
+        text = self._text + self._newline * (self._text[-1:] not in ("", "\n"))
+        gap = found[1] if (found := re.search(r"\n((?:\r*\n)+)\Z", text)) else ""
+        body = text.removesuffix(gap)
         if not self.sources:
             return comments + gap if (comments := "".join(_COMMENT.findall(body))) else ""
         before = _as_stanzas(self._read())

@@ -15,13 +15,28 @@ from .repositories import differences, files_in, rewriting
 _FOLDER = "/etc/yum.repos.d"
 _DNF5_OVERRIDES = "/etc/dnf/repos.override.d"
 _MIRROR_KEYS = ("baseurl", "mirrorlist", "metalink")
-_BOOLEANS = {"1": ("1", "yes", "true", "on"), "0": ("0", "no", "false", "off")}
+_CHECKS = ("gpgcheck", "repo_gpgcheck", "sslverify")
+_BOOLEANS = {"yes": "1", "true": "1", "on": "1", "no": "0", "false": "0", "off": "0"}
 
 
 def checked_id(name: str) -> str:
     if not re.fullmatch(r"\w[\w.:-]*", name, re.ASCII):
         raise TronaError(f"'{name}' is not a repository's id for dnf. Use letters, digits and _.:- only.")
     return name
+
+
+def as_written(options: dict[str, Any]) -> dict[str, str]:
+    """A state's options as the file has them. A blank value does not turn a check off."""
+    texts = {key: " ".join(value) if isinstance(value, list) else value for key, value in options.items()}
+    return {
+        key: _normal(key, str(text))
+        for key, text in texts.items()
+        if text is not None and (text != "" or key not in _CHECKS)
+    }
+
+
+def _normal(key: str, value: str) -> str:
+    return value if key.endswith(("name", "password")) else _BOOLEANS.get(value.lower(), value)
 
 
 def section_plan(context: Context, name: str, options: dict[str, str], file: str | None) -> Plan:
@@ -90,7 +105,7 @@ def _update(ini: IniFile, name: str, options: dict[str, str]) -> dict[str, Any]:
 def _set(ini: IniFile, name: str, options: dict[str, str]) -> dict[str, Any]:
     before = ini.options(name)
     for key, value in options.items():
-        if (before.get(key) or "").lower() not in _BOOLEANS.get(value, ()):
+        if key not in before or _normal(key, before[key] or "") != value:
             ini.set_option(name, key, value)
     changes = differences(before, ini.options(name))
     return {key: dict.fromkeys(pair, MASK) if key.endswith("password") else pair for key, pair in changes.items()}

@@ -46,9 +46,10 @@ def enable(
         return
     shared = {key: value for one in peers for key, value in one.source.options.items() if key in inherited}
     new = dataclasses.replace(wanted, comps=missing, options=shared | wanted.options)
-    for file, entry, source in holders_of([home] if is_home_chosen else files, new, disabled=True):
+    for file, _, source in holders_of([home] if is_home_chosen else files, new, disabled=True):
         if _is_within(source, new) and (file.is_deb822 or not new.has_inline_key):
-            entry.sources[entry.sources.index(source)] = dataclasses.replace(new, comment=source.comment)
+            own_key = {k: v for k, v in source.options.items() if k == "signed-by" and not (peers or trusts_own_key)}
+            source.uri, source.comps, source.options, source.disabled = new.uri, missing, own_key | new.options, False
             return
     if not is_home_chosen and (holders or new.has_inline_key):
         home = next(one.file for one in [*holders, *peers] if one.file.is_deb822 or not new.has_inline_key)

@@ -10,7 +10,7 @@ from trona.minion.host.packages.versions import RPM
 
 pytestmark = [pytest.mark.timeout(FIRST_RUN_SECONDS), pytest.mark.xdist_group("machine")]
 
-# Every package has the versions 1.0-1, 1.5-1 and 2.0-1, but for `t-loose`, which is in no repository.
+# Every package has the versions 1.0-1, 1.5-1 and 2.0-1, but for `t-broken`, and `t-loose`, which is in no repository.
 APT_SET_UP = r"""
 mkdir -p /srv/apt/pks /srv/build; cd /srv/apt
 deb() {
@@ -27,7 +27,9 @@ for version in 1.0-1 1.5-1 2.0-1; do
     for name in t-lib t-extra t-one t-two t-three; do deb $name $version; done
     deb t-app $version 'Depends: t-lib\nRecommends: t-extra\n'
     deb t-real $version 'Provides: t-virtual\n'
+    deb t-phased $version 'Phased-Update-Percentage: 0\n'
 done
+mkdir -p /srv/build/t-broken/DEBIAN; install /bin/false /srv/build/t-broken/DEBIAN/postinst; deb t-broken 1.0-1
 echo "Date: $(date -Ru)\nSHA256:\n $(sha256sum < Packages | cut -c-64) $(stat -c%s Packages) Packages" > Release
 gpg --batch --passphrase '' --quick-generate-key packager ed25519
 gpg --clearsign --output InRelease Release
@@ -41,16 +43,22 @@ mkdir -p /srv/dnf /etc/yum.repos.d /etc/dnf/vars; cd /srv/dnf; echo 9 > /etc/dnf
 # Debian's package of dnf's plugins turns on some that Red Hat leaves out.
 find /usr/lib/python3/dist-packages/dnf-plugins -name '*.py' ! -name versionlock.py -delete
 part() { printf "%%package -n $1\nSummary: t\n$2\n%%description -n $1\n%%files -n $1\n"; }
+build() {
+    printf "Name: t\nVersion: $1\nRelease: 1\nSummary: t\nLicense: MIT\nBuildArch: noarch\n%%description\n" > t.spec
+    cat >> t.spec
+    rpmbuild -bb --define "_rpmdir $PWD" --define '__os_install_post %{nil}' t.spec
+}
 for version in 1.0 1.5 2.0; do
     {
-        printf "Name: t\nVersion: $version\nRelease: 1\nSummary: t\nLicense: MIT\nBuildArch: noarch\n%%description\n"
-        for name in t-lib t-extra t-one t-two t-three t-loose; do part $name; done
+        for name in t-lib t-extra t-one t-two t-three t-loose kernel; do part $name; done
         part t-app 'Requires: t-lib\nRecommends: t-extra'
         part t-real 'Provides: t-virtual'
-    } > t.spec
-    rpmbuild -bb --define '_rpmdir /srv/dnf' --define '__os_install_post %{nil}' t.spec
+    } | build $version
 done
 mv noarch/t-loose-1.0-1.noarch.rpm /srv/loose-rpm; rm noarch/t-loose*
+createrepo_c .
+mkdir /srv/dnf-newer; cd /srv/dnf-newer
+{ part t-one; part t-two; part kernel; part t-renamed 'Obsoletes: t-three < 10\nProvides: t-three = 10'; } | build 10.0
 createrepo_c .
 """
 APT_LINE = "deb [trusted=yes] file:/srv/apt ./"
@@ -66,9 +74,11 @@ class Packages:
         if self.is_apt:
             machine.run("rm -rf /etc/apt/sources.list.d/* /etc/apt/trusted.gpg.d/trona-*; : > /etc/apt/sources.list")
             machine.write("/etc/apt/sources.list.d/t.list", APT_LINE)
+            machine.run("rm -f /etc/apt/preferences /var/lib/apt/lists/*Release")
             machine.run("dpkg --force-hold --purge $(ls /srv/build); apt-get update")
         else:
-            machine.run("rm -f /etc/yum.repos.d/*; : > /etc/dnf/plugins/versionlock.list; rpm -qa | xargs -r rpm -e")
+            machine.run("rm -f /etc/yum.repos.d/* /etc/dnf/versionlock.toml; : > /etc/dnf/plugins/versionlock.list")
+            machine.run("rpm -qa | xargs -r rpm -e")
             machine.write("/etc/yum.repos.d/t.repo", "[t]\nname=t\nbaseurl=file:///srv/dnf\ngpgcheck=0\n")
             machine.run("dnf makecache")
 
@@ -81,7 +91,7 @@ class Packages:
         self.machine.run(f"{'dpkg' if self.is_apt else 'rpm'} -i {' '.join(files)}")
 
     def snapshot(self):
-        script = "rpm -qa; cat /etc/dnf/plugins/versionlock.list; grep -r . /etc/yum.repos.d"
+        script = "rpm -qa; cat /etc/dnf/plugins/versionlock.list /etc/dnf/versionlock.toml; grep -r . /etc/yum.repos.d"
         if self.is_apt:
             script = "cat /var/lib/dpkg/status; grep -ar . /etc/apt; ls /var/lib/apt/lists; cat /var/log/apt/*"
         return self.machine.run(f"({script}) | sha256sum").stdout
@@ -122,8 +132,9 @@ def test_installing_is_predicted_with_its_dependencies(packages):
         several: {{pkg.installed: [refresh: False, pkgs: [t-one: '1.0*', t-two: '>1.0-1, <2', t-virtual]]}}
         file: {{pkg.installed: [refresh: False, sources: [t-loose: {packages.loose}]]}}
     """
-    assert not any(report.get("uncertain") for report in packages.machine.apply(sls, "test=True").values())
-    assert packages.converges(sls) == {
+    predicted = {name: report["changes"] for name, report in packages.machine.apply(sls, "test=True").items()}
+    assert packages.converges(sls) == predicted
+    assert predicted == {
         "t-app": {"t-app": change("", "2.0-1"), "t-lib": change("", "2.0-1")},
         "t-lib": {},
         "several": {"t-one": change("", "1.0-1"), "t-two": change("1.0-1", "1.5-1"), "t-real": change("", "2.0-1")},
@@ -178,6 +189,8 @@ def test_the_functions(packages):
     steps = [
         ("install('t-one', version='1.0-1')", {"t-one": change("", "1.0-1")}),
         ("version('t-one', 't-two')", {"t-one": "1.0-1", "t-two": ""}),
+        ("version('t-o*')", {"t-one": "1.0-1"}),
+        ("version('t-x*')", {}),
         ("list_pkgs()['t-one']", "1.0-1"),
         ("latest_version('t-one', 't-unknown')", {"t-one": "2.0-1", "t-unknown": ""}),
         ("list_upgrades()", {"t-one": "2.0-1"}),
@@ -216,9 +229,23 @@ def test_mistakes_stop_the_run_before_it_starts(packages):
         f: pkgrepo.managed
         h: {pkg.uptodate: [pkgs: [t-one: 1.0-1]]}
         g: {pkgrepo.managed: [name: deb file:/x ./, key_uri: /k]}
+        i: {pkg.removed: [version: '']}
+        j: {pkg.uptodate: [fromrepo: ]}
+        k: {pkgrepo.managed: [name: deb file:/x ./, file: /etc/apt/sources.list.d/k.conf]}
+        l: {pkg.installed: [pkgs: [t-one, t-two: 1.1, t-lib: 1.0-1]]}
+        m: {pkg.purged: [name: t-one]}
+        n: {pkg.installed: [pkgs: [t-two: 1.10, t-lib: '1.0']]}
+        o: {pkgrepo.managed: [name: 'deb [signed-by=/a] file:/y s main contrib']}
+        p: {pkgrepo.managed: [name: 'deb-src [signed-by=/b] file:/y s main']}
+        q: {pkgrepo.absent: [name: deb file:/y/ s contrib]}
+        r: {debconf.set: [data: {r/q: {type: select, value: yes}}]}
+        s: {debconf.set: [data: {r/q: {type: select, value: on}}]}
+        t: {debconf.set: [data: {t/q: {type: boolean, value: flase}}]}
     """)
     expected = ["--reinstall", "t-one-", "not a version", "missing.deb", "pkg_verify", "not a source", "'key_url'"]
-    expected.append("takes no versions")
+    expected += ["takes no versions", "version of i is blank", "`fromrepo` is blank", "would not read", "'flase'"]
+    expected += ["package t-one is given", "package t-two is given", "release /y s is", "/y s contrib", "question r/q"]
+    assert len(faults) == len(expected), faults
     assert [text for text in expected if text not in "\n".join(faults)] == []
 
 
@@ -252,9 +279,11 @@ def test_an_upgrade_waits_for_the_lock_and_keeps_an_edited_config(packages):
     packages.put("t-one")
     hold_lock = """python3 -c 'import fcntl, os, time
 fcntl.lockf(os.open("/var/lib/dpkg/lock-frontend", os.O_RDWR), fcntl.LOCK_EX)
-print(flush=True); time.sleep(2)'"""
-    packages.machine.run(f"echo mine > /etc/t-one.conf; ({hold_lock} 2>/dev/null &) | head -1")
-    assert packages.call("pkg.install", "t-one") == {"t-one": change("1.0-1", "2.0-1")}
+print(flush=True); time.sleep(0.7)'"""
+    packages.machine.run("echo mine > /etc/t-one.conf; cat > /run/hold-lock", input=hold_lock)
+    locking = "cmd.run('(sh /run/hold-lock 2>/dev/null &) | head -1', python_shell=True)"
+    _, installed, _, held = packages.machine.evaluate(locking, "pkg.install('t-one')", locking, "pkg.hold('t-one')")
+    assert (installed, held["t-one"]["changes"]["new"]) == ({"t-one": change("1.0-1", "2.0-1")}, "hold")
     assert packages.machine.run("cat /etc/t-one.conf").stdout == "mine\n"
 
 
@@ -292,8 +321,10 @@ def test_only_the_named_key_is_taken_from_a_keyserver(packages):
     sls = f"r: {{pkgrepo.managed: [name: '{line}', keyserver: 'hkp://127.0.0.1:8099', keyid: '%s']}}"
     assert "did not send the key" in machine.apply(sls % ("AB" * 20))["r"]["comment"]
     assert packages.converges(sls % keyid)["r"]["repo"] == line
+    machine.run("gpg --export > /etc/apt/trusted.gpg")  # where apt-key has put it
     absent = f"r: {{pkgrepo.absent: [name: '{line}', keyid: '{keyid}']}}"
     assert packages.converges(absent) == {"r": {"repo": line, "keyid": keyid}}
+    assert not machine.succeeds("test -e /etc/apt/trusted.gpg")
 
 
 @dnf_only
@@ -304,7 +335,7 @@ def test_dnf_repositories_and_a_package_from_one(packages):
         t: pkgrepo.absent
         gone: pkgrepo.absent
         other: {pkgrepo.managed: [enabled: False]}
-        new: {pkgrepo.managed: [humanname: New, baseurl: 'file:///srv/dnf', gpgcheck: 0, skip_if_unavailable: False]}
+        new: {pkgrepo.managed: [humanname: New, baseurl: 'file:///srv/dnf', gpgcheck: 0, countme: no, password: ON]}
         t-one: {pkg.installed: [fromrepo: new, version: '1.5']}
     """) == {
         **{name: {"repo": name} for name in ("t", "gone", "new")},
@@ -313,8 +344,84 @@ def test_dnf_repositories_and_a_package_from_one(packages):
     }
     assert packages.machine.run("cat /etc/yum.repos.d/*").stdout == (
         "# kept\n[other]\nname=Other\nmirrorlist=file:///none\nenabled=0\n\n"
-        "[new]\nname=New\nbaseurl=file:///srv/dnf\ngpgcheck=0\nskip_if_unavailable=0\n"
+        "[new]\nname=New\nbaseurl=file:///srv/dnf\ngpgcheck=0\ncountme=0\npassword=ON\n"
     )
+
+
+def test_a_repository_that_is_down_fails_only_what_needs_its_lists(packages):
+    machine = packages.machine
+    packages.put("t-one")
+    if packages.is_apt:  # the container has a loopback of its own, where nothing has this port
+        machine.write("/etc/apt/sources.list.d/down.list", "deb http://127.0.0.1:8098 ./\n")
+        machine.write("/etc/apt/apt.conf.d/at-once", "Acquire::Retries 0;")
+        last = "pkg.uptodate: [refresh: True, cache_valid_time: 600]"
+    else:
+        machine.write("/etc/yum.repos.d/down.repo", "[down]\nbaseurl=file:///no\ngpgcheck=0\nskip_if_unavailable=1")
+        last = "pkg.latest: [name: t-one, disablerepo: down]"
+    reports = machine.apply("t-two: pkg.installed\nall: {pkg.uptodate: [refresh: True]}")
+    assert [(report["result"], report["changes"]) for report in reports.values()] == [
+        (True, {"t-two": change("", "2.0-1")}),
+        (False, {"t-one": change("1.0-1", "2.0-1")}),
+    ], reports
+    assert all(("8098" if packages.is_apt else "down") in report["comment"] for report in reports.values())
+    assert machine.apply(f"last: {{{last}}}")["last"]["result"] is not packages.is_apt
+
+
+@apt_only
+def test_pins_phases_unfinished_packages_and_empty_lists(packages):
+    machine = packages.machine
+    packages.put("t-three")
+    pins = {"t-one": ("2.0*", -1), "t-two": ("1.5*", 600), "t-lib": ("*", -1)}
+    stanzas = (f"Package: {name}\nPin: version {pin}\nPin-Priority: {rank}\n" for name, (pin, rank) in pins.items())
+    machine.write("/etc/apt/preferences", "\n".join(stanzas))
+    machine.run("dpkg -i /srv/apt/t-broken_1.0-1.deb", check=1)
+    reports = machine.apply("""
+        t-broken: pkg.removed
+        ranges: {pkg.installed: [pkgs: [t-one: '>=1.0', t-two: '>=1.0', t-phased: 1.5-1]]}
+        t-three: {pkg.purged: [pkgs: ]}
+        t-extra: {pkg.installed: [pkgs: ]}
+        none: {pkg.uptodate: [pkgs: []]}
+        t-lib: {pkg.installed: [version: '>=1.0']}
+    """)
+    assert "ruled out" in reports.pop("t-lib")["comment"]
+    assert all(report["result"] for report in reports.values())
+    assert {name: report["changes"] for name, report in reports.items() if report["changes"]} == {
+        "t-broken": {"t-broken": change("1.0-1", "")},
+        "ranges": dict.fromkeys(["t-one", "t-two", "t-phased"], change("", "1.5-1")),
+    }
+
+
+@apt_only
+def test_a_source_that_apt_cannot_fetch_is_undone(packages):
+    machine, mirror = packages.machine, "http://127.0.0.1:8099"
+    sls = f"r: {{pkgrepo.managed: [name: 'deb [signed-by=%s] {mirror} %s', file: /etc/apt/sources.list.d/r.sources%s]}}"
+    with_key = f", key_url: '{mirror}/pks/lookup'"
+    assert machine.apply(sls % ("/etc/apt/keyrings/r.asc", "./", with_key))["r"]["result"] is True
+    before = machine.run("grep -r . /etc/apt").stdout
+    assert f"URIs: {mirror}" in before
+    wrong_key = sls % ("/usr/share/keyrings/debian-archive-keyring.gpg", "./", "")
+    wrong_suite = sls % ("/etc/apt/keyrings/other.gpg", "none main", with_key)
+    reports = machine.apply(f"a{wrong_key}\nb{wrong_suite}\nt-one: pkg.latest")
+    assert [report["result"] for report in reports.values()] == [False, False, True], reports
+    assert "undone" in reports["ar"]["comment"] and "Release file" in reports["br"]["comment"]
+    assert sorted(machine.run("grep -r . /etc/apt").stdout.split("\n")) == sorted(before.split("\n"))
+
+
+@dnf_only
+def test_priorities_renamed_packages_and_kernels(packages):
+    machine, newer = packages.machine, "[newer]\nbaseurl=file:///srv/dnf-newer\ngpgcheck=0\npriority=%s\n"
+    packages.put("t-one", "kernel")
+    machine.run("rpm -i /srv/dnf/noarch/kernel-2.0-1.noarch.rpm")
+    machine.write("/etc/yum.repos.d/newer.repo", newer % 100)
+    reports = machine.apply("a: {pkg.installed: [pkgs: [t-one: latest, t-two: '>=1']]}")
+    assert reports["a"]["changes"] == {"t-one": change("1.0-1", "2.0-1"), "t-two": change("", "2.0-1")}
+    machine.write("/etc/yum.repos.d/newer.repo", newer % 99)
+    machine.run("dnf makecache")
+    sls = "a: {pkg.installed: [refresh: False, pkgs: [t-three, kernel: 10.0]]}"
+    assert packages.converges(sls)["a"] == {
+        "t-renamed": change("", "10.0-1"),
+        "kernel": change("1.0-1,2.0-1", "1.0-1,2.0-1,10.0-1"),
+    }
 
 
 def test_the_order_of_versions_is_rpms(machine):

@@ -154,15 +154,21 @@ def test_debconf_answers_hide_their_passwords(machine):
                 app/on: {type: boolean, value: 'false'}
                 app/title: {type: string, value: 'a # b'}
                 app/empty: {type: string, value: ''}
-                app/secret: {type: password, value: hunter2}
+                app/secret: {type: password, value: ' hunter2'}
+                app/off: {type: boolean, value: '0'}
+                app/word: {type: select, value: yes}
+                app/list: {type: multiselect, value: [1.10, 027]}
         more: {debconf.set_file: [source: /run/answers, template: jinja, context: {port: 80}]}
     """
-    machine.write("/run/answers", "# ports\napp app/port string {{ port }}\n")
+    answers = ["# ports", "app app/port seen false", "app app/port string 1", "app app/port string \\", "{{ port }}"]
+    answers.append("app app/failed error")
+    machine.write("/run/answers", "\ufeff" + "\r\n".join(answers))
     assert changes(machine.converges(sls, output(machine, "debconf-show app | sort"))) == {
-        "app": {"app/on": "false", "app/title": "a # b", "app/empty": "", "app/secret": "(password hidden)"},
+        "app": {"app/on": "false", "app/title": "a # b", "app/empty": "", "app/secret": "(password hidden)"}
+        | {"app/off": "false", "app/word": "yes", "app/list": "1.10, 027"},
         "more": {"app/port": "80"},
     }
-    assert machine.run("echo get app/secret | debconf-communicate").stdout == "0 hunter2\n"
+    assert machine.run("echo get app/secret | debconf-communicate").stdout == "0  hunter2\n"
 
 
 def test_mail_aliases_keep_the_rest_of_their_file(machine):
