@@ -17,7 +17,7 @@ def child(parent: object, key: str) -> Any:
         # Through dict itself, since grains that note what is read would take the loop for a reading of all.
         spelt, items = key.lower(), dict.items(parent) if isinstance(parent, dict) else parent.items()
         return next((v for k, v in items if not isinstance(k, str) and str(k).lower() == spelt), MISSING)
-    if isinstance(parent, list):
+    if isinstance(parent, list | tuple):
         for member in parent:
             if isinstance(member, Mapping) and (found := child(member, key)) is not MISSING:
                 return found

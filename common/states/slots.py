@@ -86,11 +86,14 @@ def _arguments(text: str, start: int) -> tuple[list[str], dict[str, str], int]:
 
 
 def _word(tokens: list[re.Match[str]]) -> str:
-    """The tokens without their quotes and escapes, or the blanks at either end."""
+    """One word loses its quotes and escapes. Several, such as a command line, stay as they are written."""
     filled = [at for at, token in enumerate(tokens) if not token[0].isspace()]
+    tokens = tokens[filled[0] : filled[-1] + 1] if filled else []
+    if len(filled) < len(tokens):
+        return "".join(token[0] for token in tokens)
     return "".join(
         re.sub(rf"\\([\\{token['quote']}])", r"\1", token["quoted"]) if token["quote"] else token[0][-1]
-        for token in (tokens[filled[0] : filled[-1] + 1] if filled else ())
+        for token in tokens
     )
 
 

@@ -30,6 +30,7 @@ from ...common.states.plan import Fact, NotYetError
 
 UNCHOSEN_ID = -2
 _MOST_LINKS = 40
+_REAL_FOLDERS = ("real folders", "")  # a cache, which is emptied whenever a plan may make or remove a link
 
 Kind = Literal["file", "directory", "link", "other"]
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "link"}
@@ -48,7 +49,10 @@ def add(context: Context, facts: Mapping[Fact, Any]) -> None:
     """Take in what a plan provides. A path is also kept under its real name, since links give it several."""
     for (kind, name), value in facts.items():
         if kind == "path":
-            context.foreseen["path", real := _in_real_folder(context, name)] = value
+            real = _in_real_folder(context, name)
+            context.foreseen["path", real] = value
+            if value is None or value.kind != "file" or _REAL_FOLDERS not in context.foreseen:
+                context.foreseen[_REAL_FOLDERS] = {}
             if value is None:
                 context.foreseen["removed", real] = True
         context.foreseen[kind, name] = value
@@ -62,16 +66,23 @@ def look(context: Context, path: str) -> PathInfo | None:
 def _in_real_folder(context: Context, path: str) -> str:
     """The same path, with the links before its last part followed as the earlier plans would leave them."""
     folder, name = os.path.split((path if os.path.isabs(path) else os.path.abspath(path)).rstrip("/"))
+    known: dict[str, str] = context.foreseen.get(_REAL_FOLDERS, {})
+    if folder not in known:
+        known[folder] = _real_folder(context, folder)
+    return os.path.normpath(os.path.join(known[folder], name))
+
+
+def _real_folder(context: Context, folder: str) -> str:
     real, pending, links = "/", folder.split("/")[::-1], 0
     while pending:
         step = os.path.normpath(os.path.join(real, pending.pop()))
         if step != real and (info := _look_at_real(context, step)) and info.kind == "link":
             if (links := links + 1) > _MOST_LINKS:
-                raise TronaError(f"{path} is in a loop of links.")
+                raise TronaError(f"{folder} is in a loop of links.")
             step = "/" if info.target.startswith("/") else real
             pending += info.target.split("/")[::-1]
         real = step
-    return os.path.normpath(os.path.join(real, name))
+    return real
 
 
 def _look_at_real(context: Context, path: str) -> PathInfo | None:

@@ -21,6 +21,7 @@ def test_a_slot_is_filled_when_its_state_runs(node, tmp_path):
             - env: [WORD: "__slot__:salt:test.echo(text='it is')"]
             - onlyif: test -f made
             - parallel: true
+        words: {{test.show_notification: [text: "__slot__:salt:cmd.run(printf %s: 'a  b' c)"]}}
         called: {{module.run: [test.echo: ["__slot__:salt:grains.get(id)"]]}}
         guarded:
           test.succeed_with_changes:
@@ -33,6 +34,7 @@ def test_a_slot_is_filled_when_its_state_runs(node, tmp_path):
     assert (tmp_path / "named").read_text() == "a, (b) ~ c\nno __slot__:salt:test.echo(here)\n"
     assert (tmp_path / "named").stat().st_mode & 0o777 == 0o600 and reports["named"]["name"] == f"{tmp_path}/named"
     assert reports["nested"]["changes"]["stdout"] == f"it is\n{tmp_path}"
+    assert reports["words"]["comment"] == "a  b:c:"
     assert reports["called"]["changes"] == {"test.echo": "node1"}
     assert not reports["guarded"]["changes"] and not reports["created"]["changes"]
     assert not (tmp_path / "never").exists()
