@@ -7,8 +7,10 @@ import base64
 import contextlib
 import http.client
 import logging
+import re
 import urllib.request
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
@@ -36,7 +38,7 @@ class CaFileError(HttpError):
 
 
 class Client(NamedTuple):
-    ca_file: str | None = None  # in place of the system's certificates
+    ca_file: Path | None = None  # in place of the system's certificates
     follows_redirects: bool = True
     uses_proxies: bool = True  # those of http_proxy, https_proxy and no_proxy
     silence_seconds: float = 60
@@ -51,6 +53,9 @@ class Client(NamedTuple):
         login, and any header that may hold a secret, go to no other server.
         """
         sent = {"user-agent": f"trona/{VERSION}"} | {name.lower(): value for name, value in (headers or {}).items()}
+        for name, value in sent.items():
+            if not re.fullmatch(r"[\t -~]*", value):  # http.client would quote it
+                raise HttpError(f"the value of the header {name} is not one line of ASCII")
         with contextlib.ExitStack() as connections:
             try:
                 answer = self._last_answer(connections, method, _parsed(url), sent, body)
@@ -97,8 +102,9 @@ class Client(NamedTuple):
 
     def _pools(self, url: SplitResult) -> urllib3.PoolManager:
         proxy = _proxy_for(url) if self.uses_proxies else None
+        ca_file = str(self.ca_file) if self.ca_file else None
         try:
-            trust = client_context(self.ca_file) if "https" in (url.scheme, proxy and proxy.scheme) else None
+            trust = client_context(ca_file) if "https" in (url.scheme, proxy and proxy.scheme) else None
         except OSError as error:
             raise CaFileError(f"cannot read certificates from {self.ca_file}: {error.strerror}") from None
         if not proxy:

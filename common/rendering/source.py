@@ -12,6 +12,7 @@ from ..yamlfile import Place
 Origin = tuple[str, int, bool]
 
 _MARKS = {"variable": ("{{", "}}"), "block": ("{%", "%}"), "comment": ("{#", "#}")}
+_CONTROL = re.compile(rb"[\0-\x06\x0e-\x1a]")
 _UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|(?:[\t-~]\0){4}|(?:\0[\t-~]){4}")
 
 
@@ -91,8 +92,8 @@ def is_template(name: str, source: bytes, options: Mapping[str, Any]) -> bool:
     try:
         source.decode()
     except UnicodeDecodeError:
-        # Any large binary file has some `{{` by chance, so only a whole tag before its first NUL counts.
-        return has_tag(head) if nul else any(start in source for start in starts)
+        # A binary file may have a `{{` by chance, so only a whole tag before its first NUL counts.
+        return has_tag(head) if _CONTROL.search(source) else any(start in source for start in starts)
     return not nul or any(start in source for start in starts)
 
 

@@ -125,11 +125,20 @@ class _Extraction:
         self._steps.confine_to(self._root)
         # What was last extracted here, or _UNFINISHED from before the first write until after the last.
         urls = [split_login(context, source.url)[0] for source in wanted.sources()]
-        self._receipt = context.config.state_path / "archives" / digest("sha256", repr([self._root, urls]).encode())
+        self._receipt = self._receipt_for(urls)
+        # A state that goes back to an earlier URL would find that one's receipt, though the files are another's.
+        self._own_receipt = self._receipt_for(context.state.state.id) if context.state else self._receipt
+
+    def _receipt_for(self, key: object) -> Path:
+        return self._context.config.state_path / "archives" / digest("sha256", repr([self._root, key]).encode())
+
+    def _note(self, version: str) -> None:
+        for receipt in {self._receipt, self._own_receipt}:
+            _keep(receipt, version)
 
     def plan(self) -> Plan:
         wanted, steps = self._wanted, self._steps
-        last = self._receipt.read_text() if self._receipt.exists() else None
+        last = next((each.read_text() for each in (self._own_receipt, self._receipt) if each.exists()), None)
         if last != _UNFINISHED and wanted.if_missing and follow(self._context, absolute(wanted.if_missing))[1]:
             return self._owned({}, f"{wanted.if_missing} exists")
         self._source = first_of(self._context, wanted.sources())
@@ -143,13 +152,13 @@ class _Extraction:
         places = self._chosen(self._archive.members)  # a web source without a hash may have left its kept list behind
         self._archive.verify(places.values())  # before `clean` removes the only good copy
         changes: dict[str, Any] = {} if steps.look(self._root) else {"directories_created": [f"{self._root}/"]}
-        steps.prepare("note the extraction in", str(self._receipt), lambda _: _keep(self._receipt, _UNFINISHED))
+        steps.prepare("note the extraction in", str(self._receipt), lambda _: self._note(_UNFINISHED))
         if removed := self._clean(places):
             changes["removed"] = removed
         steps.need_parent(os.path.join(self._root, "member"), True, self._owners)
         for path, member in places.items():
             self._place(path, member)
-        steps.prepare("note the extraction in", str(self._receipt), lambda _: _keep(self._receipt, self._version))
+        steps.prepare("note the extraction in", str(self._receipt), lambda _: self._note(self._version))
         most = _TRIMMED_LINES if wanted.trim_output is True else wanted.trim_output or None
         changes["extracted_files"] = [member.name for member in places.values() if member.mtime or member.owners][:most]
         return steps.plan(self._label, changes, f"extracted to {self._root}/")

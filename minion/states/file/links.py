@@ -43,6 +43,7 @@ def symlink(
     owner: str | None = None,
 ) -> Plan:
     """Keep a symbolic link. Another link is replaced in one step. `mode` is for the folders that `makedirs` makes."""
+    refuse_blank_end(context, name)
     refuse_blank_end(context, target)
     path, steps = absolute(name), Steps(context)
     permissions = Permissions.of(context, user or owner, group)

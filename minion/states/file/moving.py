@@ -3,11 +3,12 @@
 import os
 from typing import Any
 
+from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.rendering.blanks import refuse_blank_end
 from ....common.states.plan import NotYetError, Plan, state
 from ...host.files import copying
-from ...host.files.paths import absolute, removable
+from ...host.files.paths import absolute, is_within, removable
 from ...host.files.permissions import Permissions, enterable, parse_mode
 from ...host.files.steps import Steps
 from ...host.foresight import PathInfo, follow
@@ -64,6 +65,8 @@ def rename(context: Context, name: str, source: str, force: bool = False, makedi
     if (found := steps.look(path)) and not force:
         return Plan(f"{name} exists and will not be overwritten")
     copying.refuse_overlap(old_path, path)
+    if found and found.kind != "link" and is_within(os.path.realpath(old_path), os.path.realpath(path)):
+        raise TronaError(f"{source} is a link to {name} or into it, so it would replace what it leads to.")
     if found and (found.kind, info.kind) != ("file", "file"):
         _check_replaceable(context, name, found, source, info)
         steps.remove(path)

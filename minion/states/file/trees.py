@@ -164,6 +164,8 @@ class _Copy:
             return found
         if not self._wanted.clean:
             raise TronaError(f"{path} is a {found.kind}, where the source has a {kinds[0]}. Remove it, or set clean.")
+        if matcher(self._wanted.exclude_pat)(os.path.relpath(path, self._root)):
+            raise TronaError(f"{path} is a {found.kind} that exclude_pat spares, where the source has a {kinds[0]}.")
         self._steps.remove(path)
         return None
 

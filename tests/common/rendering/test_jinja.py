@@ -179,5 +179,5 @@ def test_options_come_from_the_config_or_the_first_line(site):
 
 
 def test_a_binary_file_passes_unchanged(site):
-    image = b"\x89PNG\r\n\0{{\xff"
-    assert site.text(image).encode(errors="surrogateescape") == image
+    for binary in (b"\x89PNG\r\n\0{{\xff }}", b"\x02\xfe{%\r\n"):
+        assert site.text(binary).encode(errors="surrogateescape") == binary

@@ -50,6 +50,13 @@ def test_a_new_archive_replaces_the_old_only_with_source_hash_update(area):
     assert (area.names("opt"), (area / "opt/readme").read_text()) == (["doc", "link", "readme"], "two")
 
 
+def test_going_back_to_an_earlier_archive_extracts_it_again(area):
+    for version in "121":
+        tar(area / f"{version}.tar", {"app/version": version.encode()}, "")
+        area.apply(f"it: {{archive.extracted: [name: @/opt, source: @/{version}.tar, source_hash_update: true]}}")
+        assert (area / "opt/app/version").read_text() == version
+
+
 @pytest.mark.skipif(not shutil.which("zstd"), reason="needs zstd")
 def test_a_zstd_archive_is_extracted_whole_or_not_at_all(area, tmp_path):
     tar(tmp_path / "a.tar", APP, compression="")

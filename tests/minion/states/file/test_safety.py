@@ -47,7 +47,7 @@ key: {file.managed: [name: @/key, contents: other]}
 
 
 def test_a_path_with_two_spellings_is_not_lost(area):
-    write_tree(area.node.files, {"site/a": "a"})
+    write_tree(area.node.files, {"site/a": "a", "outer/same/.keep": ""})
     area.put({"real/junk": "", "other/only": "precious"})
     (area / "alias").symlink_to("real")
     (area / "same").symlink_to("other")
@@ -55,7 +55,11 @@ def test_a_path_with_two_spellings_is_not_lost(area):
 site: {file.recurse: [name: @/alias/site, source: salt://site]}
 cleaned: {file.directory: [name: @/alias, clean: true, require: [file: site]]}
 loop: {file.symlink: [name: @/same/only, target: @/other/only, force: true]}
+onto its target: {file.rename: [name: @/other, source: @/same, force: true]}
+spared: {file.recurse: [name: @/, source: salt://outer, clean: true, exclude_pat: same]}
 """)
+    assert "would replace what it leads to" in reports["onto its target"]["comment"]
+    assert "exclude_pat spares" in reports["spared"]["comment"]
     assert area.names("real") == ["site", "site/a"]
     assert "would replace its target" in reports["loop"]["comment"]
     area.node.call("file.copy", area / "real/site/a", area / "other", "remove_existing=True")
