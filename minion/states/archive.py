@@ -155,7 +155,7 @@ class _Extraction:
         steps.prepare("note the extraction in", str(self._receipt), lambda _: self._note(_UNFINISHED))
         if removed := self._clean(places):
             changes["removed"] = removed
-        steps.need_parent(os.path.join(self._root, "member"), True, self._owners)
+        self._make_root()
         for path, member in places.items():
             self._place(path, member)
         steps.prepare("note the extraction in", str(self._receipt), lambda _: self._note(self._version))
@@ -210,6 +210,15 @@ class _Extraction:
         for path in (removed := [path for path in unwanted if self._steps.look(path)]):
             self._steps.remove(path)
         return removed
+
+    def _make_root(self) -> None:
+        """A new folder takes the mode of the member `./`, which may be all that keeps the files private."""
+        steps, root = self._steps, self._root
+        own = next((each for each in self._archive.members if each.listed == "./" and not self._options.strip), None)
+        if own and not steps.look(root):
+            steps.need_parent(root, True, self._owners)
+            steps.make_folder(root, self._owners.with_mode(self._permissions(own).mode))
+        steps.need_parent(os.path.join(root, "member"), True, self._owners)
 
     def _place(self, path: str, member: Member) -> None:
         steps, is_there = self._steps, self._is_there(path, member)

@@ -83,7 +83,7 @@ def directory(context: Context, folder: Directory) -> Plan:
 def _adjust_below(
     steps: Steps, root: str, folder: Directory, permissions: Permissions, removed: set[str]
 ) -> dict[str, dict[str, str]]:
-    if not (asked := folder.recurse):
+    if not (asked := folder.recurse) or folder.max_depth == 0:
         return {}
     for_folders = permissions._replace(
         uid=permissions.uid if "user" in asked else None,
@@ -95,7 +95,7 @@ def _adjust_below(
     for_files = for_folders.with_mode(file_mode if "mode" in asked else None)
 
     def enters(path: str) -> bool:
-        return path not in removed and (folder.max_depth is None or path.count("/", len(root)) <= folder.max_depth)
+        return path not in removed and (folder.max_depth is None or path.count("/", len(root)) < folder.max_depth)
 
     changes = {}
     for path, info in walk(steps.context, root, enters):

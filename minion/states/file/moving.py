@@ -50,7 +50,8 @@ def copy(
     if found and "directory" in (found.kind, info.kind):
         _check_replaceable(context, name if path == absolute(name) else path, found, source, info)
         steps.remove(path)
-    steps.need_parent(path, makedirs, permissions.with_mode(parse_mode(dir_mode) or enterable(permissions.mode)))
+    folder_mode = parse_mode(dir_mode) or enterable(permissions.mode or info.mode)
+    steps.need_parent(path, makedirs, permissions.with_mode(folder_mode))
     copying.copy(steps, real_source, info, path, None if preserve else permissions)
     return steps.plan(source, {path: source}, f"copied to {path}")
 

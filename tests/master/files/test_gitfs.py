@@ -125,3 +125,20 @@ def test_a_master_that_stops_as_git_starts_does_not_hang(tmp_path):
 
     for turns in range(6):
         assert asyncio.run(stop_after(turns)).cancelled()
+
+
+def test_a_submodule_is_not_taken_for_an_empty_folder(fleet):
+    states = Repository(fleet.folder / "states", {"site/a": "a"})
+    library = Repository(states.path / "site/lib", {"b": "b"})
+    states.commit({})
+    fleet.master.configure(gitfs_remotes=[str(states.path)])
+    fleet.start("web1")
+    write_tree(copy := fleet.folder / "copy", {"lib/b": "mine"})
+
+    def recurse():
+        arguments = {"source": "salt://site", "clean": True}
+        return str(fleet.client.cmd("web1", "state.single", ["file.recurse", str(copy)], arguments, timeout=30))
+
+    assert "git submodule" in recurse() and (copy / "lib/b").read_text() == "mine"
+    fleet.master.reload(gitfs_remotes=[str(states.path), {str(library.path): [{"mountpoint": "salt://site/lib"}]}])
+    assert "git submodule" not in recurse() and (copy / "lib/b").read_text() == "b"

@@ -50,6 +50,13 @@ def test_a_new_archive_replaces_the_old_only_with_source_hash_update(area):
     assert (area.names("opt"), (area / "opt/readme").read_text()) == (["doc", "link", "readme"], "two")
 
 
+def test_only_a_new_folder_takes_the_mode_of_the_archives_top(area):
+    tar(area / "a.tar", {".": (tarfile.DIRTYPE, ""), "./key": b""})
+    (area / "old").mkdir(0o711)
+    area.apply("it: {archive.extracted: [names: [@/new, @/old], source: @/a.tar]}")
+    assert [area.mode(name) & 0o777 for name in ("new", "old")] == [0o750, 0o711]
+
+
 def test_going_back_to_an_earlier_archive_extracts_it_again(area):
     for version in "121":
         tar(area / f"{version}.tar", {"app/version": version.encode()}, "")

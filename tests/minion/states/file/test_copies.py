@@ -44,6 +44,7 @@ edit: {file.append: [name: @/two, text: 2]}
 """)
     assert [(area / name).read_text() for name in ("new/a", "kept", "forced", "two")] == ["a", "kept", "a", "1\n2\n"]
     assert (area.mode("new/a"), area.mode("forced"), area.mode("stale/sub")) == (0o640, 0o600, area.mode("tree/sub"))
+    assert area.mode("new") == 0o750
     assert (area.names("stale"), os.readlink(area / "stale/link")) == (["link", "sub", "sub/x"], "../a")
     before = area.snapshot()
     reports = area.apply("""

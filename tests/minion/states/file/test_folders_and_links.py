@@ -53,7 +53,7 @@ def test_recurse_and_clean_stay_inside_the_folder(area):
 @/d/sub/mine: {file.managed: [require_in: [file: @/d]]}
 @/d/new: {file.managed: [require_in: [file: @/d]]}
 @/d: {file.directory: [clean: true, exclude_pat: '*.log', recurse: [mode], dir_mode: 700, file_mode: 600]}
-@/m: {file.directory: [recurse: [mode], dir_mode: 700, file_mode: 600, max_depth: 1]}
+@/m: {file.directory: [recurse: [mode], dir_mode: 700, file_mode: 600, max_depth: 2]}
 """)
     assert area.names("d") == ["logs", "logs/a.log", "new", "sub", "sub/mine"]
     assert [area.mode(name) for name in ("d", "d/sub", "d/new", "m/a/b")] == [0o700, 0o700, 0o600, 0o700]
