@@ -98,6 +98,7 @@ class PillarContext(Context):
         self.watched_grains = WatchedGrains(grains)
         self.compiled: dict[Any, Any] = {}
         self.grains_matched: set[str] = set()  # those that chose which files the minion gets
+        self.served: Trees | None = None  # what salt:// is, if that is more than the file roots
         self._config = config
         self.options = config.options() | {"id": minion}
 
@@ -131,7 +132,7 @@ class PillarContext(Context):
 
     @property
     def files(self) -> Trees:
-        return LocalTrees(self._config)
+        return self.served or LocalTrees(self._config)
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         self.is_repeatable &= name.startswith(_PURE) and name.partition(".")[0] not in self.functions.user_files

@@ -11,7 +11,7 @@ from ..functions.context import Context
 from ..trees.tree import Tree
 from ..yamlfile import KeyPath, Place
 from . import formats, printing
-from .blanks import note_blank_ends
+from .blanks import note_short_paths
 from .source import RenderError, Text, decode, is_template
 from .variables import Lazy, of_file, of_job, of_sls
 
@@ -96,7 +96,7 @@ class Renderer:
         if step == "jinja":
             finalize = self._placeholders.mark if self._placeholders else printing.as_yaml
             rendered = self._jinja(value, names, "jinja_sls_env" if names["sls"] else "jinja_env", finalize)
-            note_blank_ends(self._context, rendered)
+            note_short_paths(self._context, rendered)
             return rendered
         if step == "py":
             return self._python(value, names)

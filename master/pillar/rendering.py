@@ -42,8 +42,11 @@ class Render(Record):
 def render(config: MasterConfig, minion: str, grains: dict[str, Any], pillarenv: str | None, explain: bool) -> Render:
     from ...common.pillar.compiler import Compiler, PillarError
     from ...common.pillar.context import PillarContext
+    from ..files.cached import CachedTrees
 
     context = PillarContext(config, minion, grains)
+    if config.gitfs_remotes:
+        context.served = CachedTrees(context.daemon, config.cache_path)
     compiler, done = Compiler(context, pillarenv), Render()
     logs.mask_with(context.secrets.mask)
     try:

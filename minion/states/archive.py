@@ -16,7 +16,7 @@ from ...common.disk import make_private_folder
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
-from ...common.rendering.blanks import refuse_blank_end
+from ...common.rendering.blanks import refuse_short_path
 from ...common.states.plan import Plan, state
 from ..host.files.archives import Archive, Format, Member, placed
 from ..host.files.content import Checksum
@@ -111,9 +111,9 @@ def _check(context: Context, given: dict[str, Any]) -> None:
 def extracted(context: Context, wanted: Extracted) -> Plan:
     """Extract a tar or zip archive into the folder `name`, if any of its members is missing there."""
     if wanted.clean or wanted.clean_parent:
-        refuse_blank_end(context, wanted.name)
+        refuse_short_path(context, wanted.name)
     if wanted.enforce_ownership_on:
-        refuse_blank_end(context, wanted.enforce_ownership_on)
+        refuse_short_path(context, wanted.enforce_ownership_on)
     return _Extraction(context, wanted).plan()
 
 

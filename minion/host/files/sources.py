@@ -20,7 +20,7 @@ from .content import Checksum, Content
 from .logins import split_login
 from .paths import absolute
 
-Sources = str | list[str | dict[str, str]]  # a map gives a source its own hash
+Sources = str | list[str | dict[str, str | None]]  # a map gives a source its own hash
 _WEB = ("http://", "https://")
 
 
@@ -128,7 +128,7 @@ def first_of(context: Context, sources: list[Source]) -> Source:
     if found := next((source for source in sources if source.exists(context)), None):
         return found
     kind = TronaError if all(source.url.startswith(SCHEME) for source in sources) else NotYetError
-    raise kind(f"None of these sources exists: {', '.join(source.url for source in sources)}.")
+    raise kind(f"None of these sources exists: {', '.join(source.url for source in sources) or 'the list is empty'}.")
 
 
 def template_variables(

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.functions.function import takes_fields_of
-from ....common.rendering.blanks import refuse_blank_end
+from ....common.rendering.blanks import is_shared_folder, refuse_short_path
 from ....common.states.plan import Plan, state
 from ...host.files.paths import absolute, removable, walk
 from ...host.files.permissions import Permissions, parse_mode
@@ -59,7 +59,7 @@ def _claims(given: dict[str, Any]) -> dict[str, object]:
 def directory(context: Context, folder: Directory) -> Plan:
     """Keep a folder, with its owner and mode. `recurse` and `clean` reach all that is in it, but through no link."""
     if folder.clean or folder.recurse:
-        refuse_blank_end(context, folder.name)
+        refuse_short_path(context, folder.name)
     path, steps = absolute(folder.name), Steps(context)
     mode = parse_mode(folder.dir_mode or folder.mode)
     permissions = Permissions.of(context, folder.user or folder.owner, folder.group, mode)
@@ -73,6 +73,8 @@ def directory(context: Context, folder: Directory) -> Plan:
         return steps.plan(f"Directory {path}", changes | {path: {"directory": "new"}}, "created")
     steps.confine_to(real_path)
     if not folder.children_only and (own := steps.adjust(real_path, found, permissions)):
+        if is_shared_folder(path):  # elsewhere, a loop over "" and some subfolders is a usual way to make them all
+            refuse_short_path(context, folder.name)
         changes |= {path: own, **own}
     removed = clean(steps, real_path, (), folder.exclude_pat) if folder.clean else []
     if below := _adjust_below(steps, real_path, folder, permissions, set(removed)):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.rendering.blanks import refuse_blank_end
+from ....common.rendering.blanks import refuse_short_path
 from ....common.states.plan import Plan, state
 from ...host.files.paths import absolute, is_within
 from ...host.files.permissions import Permissions, parse_mode
@@ -43,8 +43,8 @@ def symlink(
     owner: str | None = None,
 ) -> Plan:
     """Keep a symbolic link. Another link is replaced in one step. `mode` is for the folders that `makedirs` makes."""
-    refuse_blank_end(context, name)
-    refuse_blank_end(context, target)
+    refuse_short_path(context, name)
+    refuse_short_path(context, target)
     path, steps = absolute(name), Steps(context)
     permissions = Permissions.of(context, user or owner, group)
     found = steps.look(path)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.rendering.blanks import refuse_blank_end
+from ....common.rendering.blanks import refuse_short_path
 from ....common.states.plan import NotYetError, Plan, state
 from ...host.files import copying
 from ...host.files.paths import absolute, is_within, removable
@@ -35,7 +35,7 @@ def copy(
     subdir: bool = False,
 ) -> Plan:
     """Copy a file or folder of this host, unless the name exists. With `force`, also if its content differs."""
-    refuse_blank_end(context, source)
+    refuse_short_path(context, source)
     path, steps = absolute(name), Steps(context)
     real_source, info = follow(context, absolute(source))
     if not info:
@@ -59,7 +59,7 @@ def copy(
 @state(check=checks(_check_source))
 def rename(context: Context, name: str, source: str, force: bool = False, makedirs: bool = False) -> Plan:
     """Move `source` to the name, if it is still there. Only `force` replaces what has that name."""
-    refuse_blank_end(context, source)
+    refuse_short_path(context, source)
     path, old_path, steps = absolute(name), removable(source), Steps(context)
     if not (info := steps.look(old_path)):
         return Plan(f"{source} has already been moved out of place")
@@ -77,6 +77,6 @@ def rename(context: Context, name: str, source: str, force: bool = False, makedi
 
 
 def _check_replaceable(context: Context, name: str, found: PathInfo, source: str, info: PathInfo) -> None:
-    refuse_blank_end(context, name)
+    refuse_short_path(context, name)
     if not (source.endswith("/") and info.kind == "directory"):  # with two slashes, the author writes folders so
         refuse_folder_by_slash(name, found)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.rendering.blanks import refuse_blank_end
+from ....common.rendering.blanks import refuse_short_path
 from ....common.states.plan import NotYetError, Plan, state
 from ...host.files.content import Content
 from ...host.files.paths import absolute, removable
@@ -23,7 +23,7 @@ def _check_removable(context: Context, given: dict[str, Any]) -> None:
 @state(check=_check_removable)
 def absent(context: Context, name: str) -> Plan:
     """Remove a file, a link, or a folder with all that is in it. What a link leads to stays."""
-    refuse_blank_end(context, name)
+    refuse_short_path(context, name)
     if not look(context, path := removable(name)):
         return Plan(f"{name} is not present")
     (steps := Steps(context)).remove(path)

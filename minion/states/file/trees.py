@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ....common.errors import TronaError, suggestion
 from ....common.functions.context import Context
 from ....common.functions.function import takes_fields_of
-from ....common.rendering.blanks import refuse_blank_end
+from ....common.rendering.blanks import refuse_short_path
 from ....common.states.plan import Plan, state
 from ....common.trees.tree import SCHEME, Tree
 from ...host.files.content import Content
@@ -59,7 +59,7 @@ def _check(context: Context, given: dict[str, Any]) -> None:
 def recurse(context: Context, wanted: Recurse) -> Plan:
     """Keep a copy of a salt:// folder. Only files that differ are fetched."""
     for path in [*wanted.source, wanted.name] if wanted.clean else wanted.source:
-        refuse_blank_end(context, path)
+        refuse_short_path(context, path)
     return _Copy(context, wanted).plan()
 
 

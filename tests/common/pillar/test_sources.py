@@ -2,7 +2,7 @@ import pytest
 from fleet import write_tree
 from pillars import compiled
 from trona.common.config.loading import load
-from trona.common.errors import ConfigError
+from trona.common.errors import ConfigError, TronaError
 from trona.common.pillar.compiler import PillarError
 from trona.master.config import MasterConfig
 
@@ -48,6 +48,9 @@ def test_a_file_tree_gives_the_hosts_files_over_its_nodegroups(tmp_path):
     assert from_source(tmp_path, "file_tree", settings, nodegroups=groups) == expected
     assert from_source(tmp_path, "file_tree", settings | {"follow_dir_links": True})["link"] == {"other": "x"}
     assert from_source(tmp_path, "file_tree", settings, minion="new") == {}
+    (tmp_path / "tree/hosts/new").symlink_to("unmounted")
+    with pytest.raises(TronaError, match="file_tree cannot read"):
+        from_source(tmp_path, "file_tree", settings, minion="new")
 
 
 def test_a_file_tree_in_the_pillar_root_holds_templates(tmp_path):

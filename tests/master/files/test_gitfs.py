@@ -57,6 +57,9 @@ def test_branches_and_tags_are_environments_and_a_local_commit_is_seen_at_once(f
     fleet.client.cmd("web1", "state.single", ["file.recurse", str(fleet.folder / "copy")], copy, timeout=30)
     assert [os.readlink(fleet.folder / "copy" / name) for name in ("alias", "local")] == ["lib", "../both"]
     shutil.rmtree(fleet.files / "vendor")
+    write_tree(fleet.pillar, {"top.sls": "base: {'*': [a]}", "a.sls": "a: {{ salt.cp.get_file_str('salt://motd') }}"})
+    assert fleet.client.cmd("web1", "pillar.items", kwarg={"unmask": True}, timeout=30) == {"web1": {"a": "one"}}
+    shutil.rmtree(fleet.pillar)
     states.commit({"motd": "two"})
     assert [text_of(fleet, name) for name in ("motd", "motd?saltenv=v1", "both")] == ["two", "one", "roots"]
     states.git("branch", "-D", "feature/x")

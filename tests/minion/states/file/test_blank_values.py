@@ -47,7 +47,7 @@ extracted: {archive.extracted: [name: @/releases/{{ blank }}, source: salt://a.z
 harmless: {file.directory: [name: @/releases/{{ blank }}]}
 meant: {file.absent: [name: @/meant/]}
 """)
-    assert [name for name, report in reports.items() if "left the end" not in report["comment"]] == [
+    assert [name for name, report in reports.items() if "left part" not in report["comment"]] == [
         "harmless",
         "meant",
     ]
@@ -68,6 +68,15 @@ link: {file.symlink: [name: @/conf.d/, target: @/new, force: true]}
 def test_the_systems_folders_are_never_removed(area):
     faults = area.apply("/etc/: file.absent\n/var/lib: {file.directory: [clean: true]}", "test=True")
     assert ["a folder of the system" in fault for fault in faults] == [True] * 2
+
+
+def test_a_blank_does_not_turn_an_applications_folder_into_the_hosts(area):
+    sls = """
+removed: {file.absent: [name: {{ '' }}/var/tmp]}
+home: {file.directory: [name: /home/{{ '' }}, mode: 701]}
+prefixed: {file.absent: [name: {{ '' }}@/none]}
+"""
+    assert ["left part" in report["comment"] for report in area.apply(sls, "test=True").values()] == [True, True, False]
 
 
 def test_the_whole_environment_is_copied_only_on_request(area):
