@@ -10,7 +10,7 @@ from ..functions.context import describe_fault
 from ..rendering.renderer import Renderer
 from ..secrets import secrets_in
 from ..trees.roots import list_pillar
-from ..trees.top import TOP_FILE, Assignment, absolute_sls, assignments, environments_in, sls_matching
+from ..trees.top import TOP_FILE, Assignment, absolute_sls, assignments, environments_in, sls_matching, stanzas_in
 from ..trees.tree import unknown_environment
 from . import sources
 from .context import PillarContext, WatchedTree
@@ -63,8 +63,10 @@ class Compiler:
             for rendered in self._top_files():
                 for saltenv, targets in environments_in(rendered).items():
                     top[saltenv] = top.get(saltenv, {}) | targets
-            found = assignments(top, host, self._config.nodegroup_expressions)
-        return [each for each in found if self._pillarenv in (None, each.saltenv)]
+            places = {saltenv: place for place, saltenv in enumerate(top)}
+            stanzas = sorted(stanzas_in(top), key=lambda stanza: (places[stanza.saltenv], stanza.order))
+            found = assignments(stanzas, host, self._config.nodegroup_expressions)
+        return [each for each in found if each.sls and self._pillarenv in (None, each.saltenv)]
 
     def _top_files(self) -> Iterator[Any]:
         environments = sorted(self._config.pillar_roots, key=lambda saltenv: saltenv != "base")
@@ -119,7 +121,8 @@ class Compiler:
     def _render(self, saltenv: str, name: str, sls: str, variables: dict[str, Any]) -> Any:
         if (source := self._tree(saltenv).read(name)) is None:
             return None
-        return self._renderers[saltenv].data(name, source, variables, sls=sls)
+        # A top file has no `sls`. With `places`, a target or an SLS that is called `no` or `on` stays as typed.
+        return self._renderers[saltenv].data(name, source, variables, sls=sls, places=None if sls else {})
 
     def _sls_matching(self, saltenv: str, pattern: str, *, optional: bool) -> list[str]:
         names = sls_matching(self._tree(saltenv), pattern)

@@ -8,41 +8,53 @@ from typing import Any
 from ..errors import TronaError, suggestion
 from ..functions.context import Context
 from ..functions.registry import Registry
-from . import ordering, shaping
+from . import shaping
 from .binding import Bound, bind
 from .claims import conflicting_claims
 from .linking import Linker
 from .loading import Loaded
 from .model import CatalogError, State
+from .ordering import Ordering, settle_orders, with_requisites
 from .plan import NotYetError
 
 
 class Catalog:
-    def __init__(self, context: Context, load: Callable[[Loaded], None], linking: type[Linker] = Linker) -> None:
-        """`load` adds the SLS to start from. Faults gather in `faults`, and no stage stops the next."""
+    def __init__(
+        self,
+        context: Context,
+        load: Callable[[Loaded], None],
+        linking: type[Linker] = Linker,
+        has_mod_watch: Callable[[str], bool] = lambda module: False,
+    ) -> None:
+        """`load` adds the SLS to start from. Faults gather in `faults`, and no stage stops the next.
+
+        `has_mod_watch` tells whether a state module is a user's own, and reacts to `watch`.
+        """
         self.seconds_by_stage: dict[str, float] = {}
         self.bound: dict[State, Bound] = {}  # lacks those that can be checked only after reload_modules
-        self.warnings: list[str] = []
         self.loaded = loaded = Loaded(context)
         self._context = context
         with self.stage("render"):
             load(loaded)
-        self.faults = list(loaded.faults)
+        self.faults, self.warnings = list(loaded.faults), list(loaded.warnings)
         with self.stage("extend"):
             shaping.number(loaded.states)
             unextended = list(shaping.extend(loaded))
-            states = shaping.without_excluded(loaded.states, loaded.exclusions)
+            states = shaping.without_excluded(loaded)
             self.faults += [*shaping.duplicate_ids(states), *unextended]
-            states, name_offsets = shaping.one_per_name(shaping.includers_first(states, loaded), self.faults)
+            states = shaping.one_per_name(shaping.includers_first(states, loaded), self.faults)
         with self.stage("link"):
             (linker := linking(states, loaded)).link()
-            self.faults += linker.faults
+            for state in states:
+                if any(state.in_effect(kind) != kind for kind in state.links):
+                    state.has_mod_watch = has_mod_watch(state.module)
         with self.stage("order"):
-            self.faults += ordering.settle_orders(states, name_offsets)
-            self.before = ordering.predecessors(states)
-            self.steps, cycles = ordering.in_running_order(self.before)  # with the dry run of each prereq's target
-            self.states = list(dict.fromkeys([*filter(self.before.__contains__, self.steps), *states]))
-            self.faults += cycles
+            misordered = list(settle_orders(states))
+            ordering = Ordering(states)
+            self.before, self.steps = ordering.before, ordering.steps  # with a preview of each prereq's target
+            self.states = list(dict.fromkeys([*filter(set(states).__contains__, self.steps), *states]))
+            self.listeners = linker.listeners(self.states)
+            self.faults += [*linker.faults, *misordered, *ordering.cycles()]
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -52,19 +64,20 @@ class Catalog:
 
     def narrow_to(self, state_id: str) -> None:
         """Keep one id, with all that it needs."""
-        if chosen := [state for state in self.states if state.id == state_id]:
-            needed = ordering.with_requisites(chosen, self.before)
+        chosen = [state for state in self.states if state.id == state_id]
+        if chosen or any(state.id == state_id and state.has_no_names for state in self.loaded.states):
+            needed = with_requisites(chosen, self.before)
             self.states = [state for state in self.states if state in needed]
         elif not self.faults:
-            self.faults.append(
-                f"There is no id '{state_id}' in these SLS.{suggestion(state_id, (s.id for s in self.states))}"
-            )
+            hint = suggestion(state_id, (state.id for state in self.states))
+            self.faults.append(f"There is no id '{state_id}' in these SLS.{hint}")
 
     def validate(self, functions: Registry) -> None:
         """Check every function and argument, and raise all the faults that there are."""
         with self.stage("validate"):
             may_reload = False
             for state in self.states:
+                self.warnings += state.warnings
                 try:
                     bound = self.bound[state] = bind(state, self._context, functions)
                     self.faults += bound.faults
@@ -79,14 +92,14 @@ class Catalog:
         self.raise_faults()
 
     def high_data(self) -> dict[str, Any]:
-        """Salt's form of the states as they were written, by id."""
+        """Salt's form of the states that are not excluded, by id."""
         if self.loaded.faults:
             raise CatalogError(self.loaded.faults)
         high_data: dict[str, Any] = {}
-        for state in self.loaded.states:
+        for state in shaping.without_excluded(self.loaded):
             order = [] if "order" in state.args else [{"order": state.order}]
             body = high_data.setdefault(state.id, {"__sls__": state.sls, "__env__": state.saltenv})
-            body[state.module] = [*({key: value} for key, value in state.args.items()), state.fun, *order]
+            body[state.module] = [*({key: value} for key, value in state.shown_args().items()), state.fun, *order]
         return high_data
 
     def raise_faults(self) -> None:

@@ -2,122 +2,210 @@
 
 import fnmatch
 import functools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from ..errors import suggestion
+from ..trees.top import is_glob
 from .controls import listed
 from .loading import Loaded, SlsKey
-from .model import LINKING_KEYS, REQUISITES, REVERSED_REQUISITES, State
+from .model import LINKING_KEYS, ORDERING_REQUISITES, REQUISITES, REVERSED_REQUISITES, State, is_blank
+from .shaping import Declarations, includers_first, outside_excluded_files
 
-_NOT_INHERITED = LINKING_KEYS | {"name", "order"}
+_INHERITED_REQUISITES = {"listen", "listen_in", "require_any", "watch_any", "onchanges_any", "onfail_any", "onfail_all"}
+_NOT_INHERITED = LINKING_KEYS - _INHERITED_REQUISITES | {"name", "names", "order"}
+_NAMING_DECLARATIONS = {*REVERSED_REQUISITES, "use", "use_in"}
 _MOST_SUGGESTIONS = 20  # each is a search of every name
 
 
+class Listener(NamedTuple):
+    state: State
+    heard: list[State]
+
+
 class Linker:
+    """A requisite names states of the run. `use` and the `_in` forms name declarations, with all of their `names`."""
+
     def __init__(self, states: list[State], loaded: Loaded) -> None:
         self.faults: list[str] = []
         self._states = states
         self._loaded = loaded
-        self._includes = loaded.includes
+        self._declared = includers_first(loaded.states, loaded)
+        self._in_run: dict[State, list[State]] = {}  # what each declaration has become, and each state itself
         self._by_sls: dict[SlsKey, list[State]] = {}
         self._by_name: dict[str, dict[str, list[State]]] = {}  # by module or "id", and then by id or name
         self._matching = functools.cache(lambda module, glob: fnmatch.filter(self._by_name.get(module, ()), glob))
+        self._places: dict[State, int] = {}
         self._sls_keys: dict[str, list[SlsKey]] = {}
-        for key in self._includes:
-            self._sls_keys.setdefault(key[1], []).append(key)
+        self._suggestions_left = _MOST_SUGGESTIONS
         for state in states:
+            self._in_run[state] = [state]
+            if state.declaration:
+                self._in_run.setdefault(state.declaration, []).append(state)
             self._by_sls.setdefault((state.saltenv, state.sls), []).append(state)
             for kind in (state.module, "id"):
                 for name in {state.id, state.name}:
                     self._by_name.setdefault(kind, {}).setdefault(name, []).append(state)
+        for key in loaded.includes | self._by_sls:
+            self._sls_keys.setdefault(key[1], []).append(key)
+
+    @functools.cached_property
+    def _declarations(self) -> Declarations:
+        return Declarations(self._declared)
 
     def link(self) -> None:
-        linking = [state for state in self._states if not LINKING_KEYS.isdisjoint(state.args)]
-        written = {
-            state: {kind: list(self._targets(state, kind)) for kind in state.args if kind in LINKING_KEYS}
-            for state in linking
-        }
-        own_args = {used: dict(used.args) for links in written.values() for used in links.get("use", ())}
-        for state, links in written.items():
-            for kind in REQUISITES:
-                if state.args.get(kind):  # even if it names an SLS that has no states
-                    state.links.setdefault(kind, []).extend(links[kind])
-            for used in links.get("use", ()):
-                _inherit(state, own_args[used], used)
-            for user in links.get("use_in", ()):
-                _inherit(user, own_args.get(state, state.args), state)
-        added: dict[tuple[State, str], dict[tuple[str, str], None]] = {}
-        for state, links in written.items():
-            for reversed_kind, kind in REVERSED_REQUISITES.items():
-                for target in links.get(reversed_kind, ()):
-                    target.links.setdefault(kind, []).append(state)
-                    if kind != "listen":  # Salt's low data does not show it on the target
-                        added.setdefault((target, kind), {})[state.module, state.id] = None
-        for (target, kind), sources in added.items():
-            target.args[kind] = [*listed(target.args.get(kind)), *({module: name} for module, name in sources)]
+        """Fill in each state's `links`. A blank requisite gets an empty list, so a blank `onchanges` is never met."""
+        self._lend_arguments()
+        for state in self._states:
+            for kind in [kind for kind in state.args if kind in ORDERING_REQUISITES]:
+                state.links.setdefault(kind, []).extend(self._targets(state, kind))
+        self._link_reversed()
 
-    def _targets(self, state: State, kind: str) -> Iterator[State]:
-        for reference in (*state.shadowed.get(kind, ()), *listed(state.args[kind])):
+    def listeners(self, ordered: list[State]) -> list[Listener]:
+        """In the order that they react, which is that of the states that have the `listen` or the `listen_in`."""
+        self._places = {state: place for place, state in enumerate(ordered)}
+        found = []
+        for state in ordered:
+            if "listen" in state.args:
+                found.append(Listener(state, self._targets(state, "listen")))
+            if "listen_in" in state.args:
+                for module, name in self._references(state, "listen_in"):
+                    others = sorted(self._resolve(state, "listen_in", module, name), key=self._places.__getitem__)
+                    found += (Listener(other, self._namesakes(state)) for other in others)
+        return found
+
+    def _lend_arguments(self) -> None:
+        """A state's own arguments win, and then those of the last lender. What was lent is not lent on."""
+        loans: list[tuple[State, State]] = []
+        for state in [*self._declared, *(state for state in self._states if state.declaration)]:
+            if state.writes("use") and state in self._in_run:
+                loans += ((state, lender) for lender in self._targets(state, "use"))
+            if state.writes("use_in"):
+                loans += ((user, state) for user in self._targets(state, "use_in"))
+        own = {state: dict(state.args) for user, lender in loans for state in (lender, *self._in_run.get(user, ()))}
+        for user, lender in loans:
+            for state in self._in_run.get(user, ()):
+                for key in [key for key in own[lender] if key not in _NOT_INHERITED and key not in own[state]]:
+                    value, is_added = own[lender][key], key in state.args and key in _INHERITED_REQUISITES
+                    state.args[key] = [*listed(state.args[key]), *listed(value)] if is_added else value
+                    state.origins = state.origins | {key: lender.origins.get(key, lender.origin)}
+
+    def _link_reversed(self) -> None:
+        """An id that is excluded or has no names still guards the targets of its `onchanges_in` and the like."""
+        shown: dict[tuple[State, str], dict[tuple[str, str], None]] = {}
+        copies = [state for state in self._states if state.declaration]
+        for source in [*outside_excluded_files(self._declared, self._loaded), *copies]:
+            for key in [key for key in source.args if key in REVERSED_REQUISITES and source.writes(key)]:
+                kind, sources = REVERSED_REQUISITES[key], [source] if source.declaration else self._namesakes(source)
+                for target in [each for named in self._targets(source, key) for each in self._in_run.get(named, ())]:
+                    others = [other for other in sources if other is not target] or sources
+                    target.links.setdefault(kind, []).extend(others)
+                    if others:
+                        shown.setdefault((target, kind), {})[source.module, source.id] = None
+        for (target, kind), added in shown.items():
+            target.args[kind] = [*listed(target.args.get(kind)), *({module: name} for module, name in added)]
+
+    def _namesakes(self, source: State) -> list[State]:
+        """An `_in` gives its target `MODULE: ID`, which also means the states that have that id as their name."""
+        return self._by_name.get(source.module, {}).get(source.id, [])
+
+    def _targets(self, state: State, kind: str) -> list[State]:
+        found = []
+        for module, name in self._references(state, kind):
+            found += self._resolve(state, kind, module, name)
+        return found
+
+    def _references(self, state: State, kind: str) -> Iterator[tuple[str, str]]:
+        for reference in state.references(kind):
             for key, value in reference.items() if isinstance(reference, dict) else [("id", reference)]:
                 if isinstance(value, dict | list):
-                    self.faults.append(
-                        state.fault(f"each entry of {kind} names one state, as in `- pkg: nginx`.", kind)
-                    )
-                elif value is not None:
-                    yield from self._resolve(state, kind, str(key).partition(".")[0], str(value))
+                    problem = f"each entry of {kind} names one state, as in `- pkg: nginx`."
+                    self.faults.append(state.fault(problem, kind))
+                elif is_blank(value):
+                    self._warn(state, kind, f"an entry of {kind} is blank, and names nothing.")
+                else:
+                    yield str(key).partition(".")[0], str(value)
 
     def _resolve(self, state: State, kind: str, module: str, name: str) -> list[State]:
-        is_reversed = kind in REVERSED_REQUISITES
-        found = self._in_sls(name, state, deep=not is_reversed) if module == "sls" else self._named(module, name, state)
-        if found and is_reversed and module != "sls":  # an id then wins over another state's name
-            return [other for other in found if other.id == name] or found
-        if found is not None:
-            return found
-        if self._loaded.may_have_missed(name, state) or (is_reversed and self._is_excluded(module, name)):
-            return []
-        hint = (
-            suggestion(name, self._sls_keys if module == "sls" else self._by_name.get(module, ()))
-            if len(self.faults) < _MOST_SUGGESTIONS
-            else ""
-        )
-        if other := module != "sls" and self._by_name.get("id", {}).get(name):
-            hint = f" Did you mean '{other[0].module}: {name}'?"
-        self.faults.append(state.fault(f"{kind} names '{module}: {name}', which is not in this run.{hint}", kind))
-        return []
+        if module == "sls":
+            found = self._in_sls(name, state, deep=kind not in _NAMING_DECLARATIONS and kind != "listen_in")
+        elif kind in _NAMING_DECLARATIONS:
+            found = self._declarations.named(module, name) or self._named(module, name, state)
+            found = (self._declarations.with_value(module, name) or None) if found is None else found
+        elif kind == "listen" and module == "id" and name in self._by_name.get("id", ()):
+            # As in Salt, it hears only the function that runs first.
+            found = self._namesakes(min(self._named(module, name, state) or (), key=self._places.__getitem__))
+        else:
+            found = self._named(module, name, state)
+        if found is None:
+            self._report_missing(state, kind, module, name)
+        return found or []
 
-    def _is_excluded(self, module: str, name: str) -> bool:
-        """For a target that is not in the run: whether it was loaded all the same."""
-        return any(module in (other.module, "id") and name in (other.id, other.name) for other in self._loaded.states)
+    def _report_missing(self, state: State, kind: str, module: str, name: str) -> None:
+        declared = self._declarations.named(module, name)
+        if declared and (kind == "listen_in" or any(other.has_no_names for other in declared)):
+            return
+        if state not in self._in_run or self._loaded.may_have_missed(name, state):
+            return
+        problem, hint = f"{kind} names '{module}: {name}', which is not in this run.", self._hint(module, name)
+        if not hint and _is_optional(state, kind, module, name):
+            self._warn(state, kind, problem)
+        else:
+            self.faults.append(state.fault(problem + hint, kind))
+
+    def _hint(self, module: str, name: str) -> str:
+        if other := module != "sls" and self._by_name.get("id", {}).get(name):
+            return f" Did you mean '{other[0].module}: {name}'?"
+        self._suggestions_left -= 1
+        known = self._sls_keys if module == "sls" else self._by_name.get(module, ())
+        return suggestion(name, known) if self._suggestions_left >= 0 else ""
+
+    def _warn(self, state: State, kind: str, problem: str) -> None:
+        for each in self._in_run.get(state, ()):
+            each.warn(problem, kind)
 
     def _named(self, module: str, name: str, asker: State) -> list[State] | None:
         known = self._by_name.get(module, {})
         if name in known:
             # A name may be shared, as by a package and its service. Only alone does it mean the state itself.
             return [state for state in known[name] if state is not asker] or known[name]
-        if not _is_glob(name) or not (names := self._matching(module, name)):
+        if not is_glob(name) or not (names := self._matching(module, name)):
             return None
-        return list(dict.fromkeys(state for each in names for state in known[each] if state is not asker))
+        found = dict.fromkeys(state for each in names for state in known[each])
+        return _without(asker, found)
 
     def _in_sls(self, pattern: str, asker: State, *, deep: bool) -> list[State] | None:
-        """If `deep`, an SLS stands for its includes too, but never for the asker's own through a circle of them."""
-        names = fnmatch.filter(self._sls_keys, pattern) if _is_glob(pattern) else [pattern]
-        named = [key for name in names for key in self._sls_keys.get(name, ())]
-        reached, own = dict.fromkeys(named), (asker.saltenv, asker.sls)
-        queue = list(named) if deep else []
+        """If `deep`, an SLS also stands for the files that it was the first to include, as in Salt.
+
+        If that gives no state, which Salt refuses, it stands for all that it includes.
+        """
+        names = fnmatch.filter(self._sls_keys, pattern) if is_glob(pattern) else [pattern]
+        if not (named := [key for name in names for key in self._sls_keys.get(name, ())]):
+            return None
+        found = self._states_in(named, self._loaded.first_includes if deep else {}, asker)
+        if deep and not found and not is_glob(pattern):
+            return self._states_in(named, self._loaded.includes, asker)
+        return found
+
+    def _states_in(self, files: list[SlsKey], includes: Mapping[SlsKey, list[SlsKey]], asker: State) -> list[State]:
+        """Includes never lead back to the asker's own file."""
+        queue, reached = list(files), {*files, (asker.saltenv, asker.sls)}
         for key in queue:
-            queue += (new := [other for other in self._includes[key] if other not in reached and other != own])
-            reached |= dict.fromkeys(new)
-        return (
-            [state for key in reached for state in self._by_sls.get(key, ()) if state is not asker] if named else None
-        )
+            queue += (new := dict.fromkeys(other for other in includes.get(key, ()) if other not in reached))
+            reached.update(new)
+        return _without(asker, (state for key in queue for state in self._by_sls.get(key, ())))
 
 
-def _is_glob(name: str) -> bool:
-    return not set(name).isdisjoint("*?[")
+def _without(asker: State, states: Iterable[State]) -> list[State]:
+    """Leave out the asker, and the other names of its declaration."""
+    own = asker.declaration or asker
+    return [state for state in states if (state.declaration or state) is not own]
 
 
-def _inherit(state: State, arguments: dict[str, Any], source: State) -> None:
-    for key in [key for key in arguments if key not in _NOT_INHERITED and key not in state.args]:
-        state.args[key] = arguments[key]
-        state.origins = state.origins | {key: source.origins.get(key, source.origin)}
+def _is_optional(state: State, kind: str, module: str, name: str) -> bool:
+    """Whether Salt passes over this target when it is missing. Trees use that for what only some hosts have."""
+    if kind in REQUISITES and any(each in ({module: name}, name) for each in state.shadowed.get(kind, ())):
+        return True
+    if module == "sls":
+        return kind in _NAMING_DECLARATIONS or is_glob(name)
+    return kind in ("use", "use_in") or (module == "id" and kind not in ORDERING_REQUISITES)

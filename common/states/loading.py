@@ -8,11 +8,11 @@ from ..errors import TronaError, suggestion
 from ..functions.context import Context
 from ..functions.conversion import Word, untyped
 from ..rendering.renderer import renderer_for
-from ..trees.top import absolute_sls, sls_matching
+from ..trees.top import absolute_sls, as_name, sls_matching
 from ..yamlfile import KeyPath, Place
 from .controls import listed
 from .declarations import declared_in
-from .model import Origin, State
+from .model import Origin, State, is_blank
 from .top_files import top_assignments
 
 SlsKey = tuple[str, str]  # environment and name
@@ -29,7 +29,9 @@ class Loaded:
         self.extensions: list[State] = []
         self.exclusions: list[tuple[str, str]] = []  # "sls" or "id", and which
         self.includes: dict[SlsKey, list[SlsKey]] = {}  # has every SLS that was loaded
+        self.first_includes: dict[SlsKey, list[SlsKey]] = {}  # those of its includes that were not loaded before
         self.faults: list[str] = []
+        self.warnings: list[str] = []
         self.seconds_by_file: dict[str, float] = {}
         self.before_loading: Callable[[str, str], None] = lambda sls, asked_by: None  # it may raise, to end the run
         self.before_top: Callable[[], None] = lambda: None  # and so may this
@@ -48,8 +50,13 @@ class Loaded:
             or any(name in text for text in self._unread_texts)
         )
 
-    def add_matching(self, saltenv: str, pattern: str, asked_by: str = "", *, optional: bool = False) -> list[SlsKey]:
+    def add_matching(
+        self, saltenv: str, pattern: str, asked_by: str = "", *, optional: bool = False, includer: SlsKey | None = None
+    ) -> list[SlsKey]:
         where = f"{asked_by}: " if asked_by else ""
+        if is_blank(pattern) and not optional:
+            self.faults.append(f"{where}the name of an SLS is blank.")
+            return []
         try:
             tree = self._context.files.get(saltenv)
         except TronaError as fault:
@@ -64,14 +71,16 @@ class Loaded:
             if (saltenv, sls) not in self.includes:
                 self.before_loading(sls, asked_by)
                 self.includes[saltenv, sls] = []
+                if includer:
+                    self.first_includes.setdefault(includer, []).append((saltenv, sls))
                 self._load(saltenv, sls)
         return [(saltenv, sls) for sls in names]
 
-    def add_top(self, only_saltenv: str | None, top_file: str = "") -> None:
+    def add_top(self, only_saltenv: str | None, top_file: str | None = None) -> None:
         self.before_top()
         try:
-            top_file = top_file or self._context.files.top_rules().state_top
-            assigned = top_assignments(self._context, only_saltenv, top_file)
+            top_file = self._context.files.top_rules().state_top if top_file is None else top_file
+            assigned = top_assignments(self._context, only_saltenv, top_file, self.warnings.append)
         except TronaError as fault:
             self.faults.append(str(fault))
             return
@@ -138,21 +147,26 @@ class Loaded:
         for member in included or []:
             for environment, name in member.items() if isinstance(member, dict) else [(saltenv, member)]:
                 try:
-                    pattern = absolute_sls(str(name), origin.file)
+                    pattern = absolute_sls(as_name(name), origin.file)
                 except TronaError as fault:
                     self.faults.append(str(fault).replace(origin.file, str(origin), 1))
                 else:
-                    found = self.add_matching(str(environment), pattern, str(origin))
+                    found = self.add_matching(str(environment), pattern, str(origin), includer=(saltenv, sls))
                     self.includes.setdefault((saltenv, sls), []).extend(found)
                     if not found or not self._incomplete.isdisjoint(found):
                         self._incomplete.add((saltenv, sls))
 
     def add_exclusions(self, excluded: Any, origin: Origin) -> None:
         """As text, which is how a job gives them, they are names with commas between, or a YAML list."""
-        excluded = untyped(Word(excluded)) if isinstance(excluded, str) else excluded
+        if isinstance(excluded, str) and excluded.lstrip().startswith(("[", "{")):
+            excluded = untyped(Word(excluded.strip()))
+            if isinstance(excluded, str):
+                self.faults.append(f"{origin}: '{excluded}' is not a YAML list, such as [{{id: nginx}}].")
         for member in excluded.split(",") if isinstance(excluded, str) else listed(excluded):
             for kind, which in member.items() if isinstance(member, dict) else [("sls", member)]:
-                if kind in ("sls", "id"):
-                    self.exclusions.append((kind, str(which)))
-                else:
+                if kind not in ("sls", "id"):
                     self.faults.append(f"{origin}: exclude takes `sls:` and `id:`, not `{kind}:`.")
+                elif isinstance(which, list | dict):
+                    self.faults.append(f"{origin}: each entry of exclude names one SLS or id, as in `- sls: nginx`.")
+                elif not is_blank(which):
+                    self.exclusions.append((kind, str(which).strip() if kind == "sls" else str(which)))

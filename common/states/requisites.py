@@ -5,6 +5,10 @@ from collections.abc import Mapping
 from .model import State
 from .report import Report
 
+_ANY_SUCCESS = ("require_any", "watch_any")
+_FAILURES = {"onfail": any, "onfail_any": any, "onfail_all": all}
+_CHANGES = ("onchanges", "onchanges_any")
+
 
 def verdict(state: State, reports: Mapping[State, Report], prereqs_of: Mapping[State, list[State]]) -> Report | None:
     """The report of a state that is not to run, or None. A state that has no report yet counts for nothing."""
@@ -14,26 +18,31 @@ def verdict(state: State, reports: Mapping[State, Report], prereqs_of: Mapping[S
     def known(*kinds: str) -> list[State]:
         return [other for kind in kinds for other in state.links.get(kind, ()) if other in reports]
 
-    def failed(others: list[State]) -> list[State]:
-        return [other for other in others if other in reports and reports[other].has_failed]
+    needed = known("require", "watch") + prereqs_of.get(state, [])
+    blockers = [other for other in needed if other in reports and reports[other].has_failed]
+    for kind in _ANY_SUCCESS:
+        choices = known(*(other for other in _ANY_SUCCESS if state.in_effect(other) == kind))
+        # As in Salt, a choice that was skipped does not make up for one that failed.
+        if not any(reports[other].has_run and not reports[other].has_failed for other in choices):
+            blockers += [other for other in choices if reports[other].has_failed]
+    return _blocked_by(blockers) if blockers else _without_failure(state, reports) or _without_change(state, reports)
 
-    blockers = failed(known("require", "watch") + prereqs_of.get(state, []))
-    for kind in ("require_any", "watch_any"):
-        if failed(known(kind)) == known(kind):
-            blockers += known(kind)
-    if blockers:
-        return _blocked_by(blockers)
-    is_any_unmet = any(kind in state.links and not failed(known(kind)) for kind in ("onfail", "onfail_any"))
-    if is_any_unmet or failed(known("onfail_all")) != known("onfail_all"):
-        is_uncertain = any(reports[other].is_uncertain for other in known("onfail", "onfail_any", "onfail_all"))
-        return Report(True, "State was not run because onfail req did not change", {}, False, is_uncertain)
-    for kind in ("onchanges", "onchanges_any"):
-        if kind in state.links and not has_changed(state, reports, kind):
-            comment = "State was not run because none of the onchanges reqs changed"
-            if any(reports[other].is_uncertain for other in known(kind)):
-                return Report(None, "It runs if a state that cannot be foreseen has changes.", is_uncertain=True)
-            return Report(True, comment, has_run=False)
+
+def _without_failure(state: State, reports: Mapping[State, Report]) -> Report | None:
+    for kind, enough in _FAILURES.items():
+        failures = [report.has_failed for report in reports_of(state, reports, kind)]
+        if kind in state.links and not (failures and enough(failures)):
+            is_uncertain = any(report.is_uncertain for report in reports_of(state, reports, *_FAILURES))
+            return Report(True, "State was not run because onfail req did not change", {}, False, is_uncertain)
     return None
+
+
+def _without_change(state: State, reports: Mapping[State, Report]) -> Report | None:
+    if state.links.keys().isdisjoint(_CHANGES) or has_changed(state, reports, *_CHANGES):
+        return None
+    if any(report.is_uncertain for report in reports_of(state, reports, *_CHANGES)):
+        return Report(None, "It runs if a state that cannot be foreseen has changes.", is_uncertain=True)
+    return Report(True, "State was not run because none of the onchanges reqs changed", has_run=False)
 
 
 def prereq_verdict(state: State, foreseen: Mapping[State, Report]) -> Report | None:

@@ -12,7 +12,7 @@ from ..errors import TronaError
 from ..functions.context import Context
 from ..functions.registry import Registry
 from ..trees.tree import SCHEME
-from . import ordering, requisites
+from . import requisites
 from .background import Background
 from .binding import Bound, bind
 from .catalog import Catalog
@@ -51,7 +51,8 @@ class Run:
         self._returned: dict[str, Any] = {}
         self._background: dict[State, Background] = {}
         self._prereqs_of: dict[State, list[State]] = {}
-        self._places = {state: place for place, state in enumerate(catalog.states)}
+        self._foreseen: dict[State, Report] = {}  # the dry run of each prereq's target
+        self._places = {state: place for place, state in enumerate(catalog.steps)}
         self._is_stopped = False
 
     def run(self) -> dict[str, Any]:
@@ -133,10 +134,15 @@ class Run:
         return self._catalog.bound[state]
 
     def _prereq_verdict(self, state: State) -> Report | None:
+        """A target has one dry run for all its askers, so what the first of them does cannot hide it from the next."""
         if "prereq" not in state.links:
             return None
-        foreseen: dict[State, Report] = {}
-        for target in sorted(ordering.foreseen_by(state), key=self._places.__getitem__, reverse=True):
+        foreseen, askers, targets = self._foreseen, [state], set[State]()
+        for asker in askers:
+            askers += (new := {target for target in asker.links.get("prereq", ()) if target not in foreseen} - targets)
+            targets |= new
+        self._collect(lambda other: any(other in self._catalog.before[target] for target in targets))
+        for target in sorted(targets, key=self._places.__getitem__, reverse=True):
             skipped = requisites.verdict(target, self._reports, {}) or requisites.prereq_verdict(target, foreseen)
             foreseen[target] = skipped or self._refused(target) or self._foresee(target)
         return requisites.prereq_verdict(state, foreseen)
@@ -158,7 +164,8 @@ class Run:
     def _finish(self, state: State, report: Report, shown_as: State | None = None) -> None:
         bound = self._catalog.bound.get(state)
         self._reports[shown_as or state] = report
-        tag, shape = report.shaped(shown_as or state, len(self._returned), bound.warnings if bound else [])
+        warnings = [*state.warnings, *(bound.warnings if bound else ())]
+        tag, shape = report.shaped(shown_as or state, len(self._returned), warnings)
         # Two names that differ only in a secret must not become one key when the result is masked.
         if (masked := self._context.secrets.mask(tag)) != tag:
             head, mark, fun = masked.rpartition("_|-")
@@ -190,10 +197,15 @@ class Run:
                 log.warning("The event of '%s' was not sent: %s", bound.state.id, fault)
 
     def _notify_listeners(self) -> None:
-        for state in self._catalog.states:
-            heard = requisites.reports_of(state, self._reports, "listen")
-            is_due = any(report.changes for report in heard) and not self._is_stopped
-            if is_due and self._reports[state].has_run and not self._reports[state].has_failed:
+        """A state whose requisite failed does not react: that may be the check of the config that it would load."""
+        reports = self._reports
+        due = [
+            state
+            for state, heard in self._catalog.listeners
+            if state in reports and any(other in reports and reports[other].changes for other in heard)
+        ]
+        for state in dict.fromkeys(due):
+            if not self._is_stopped and (reports[state].has_run or not reports[state].has_failed):
                 listener = dataclasses.replace(state, id=f"listener_{state.id}", fun="mod_watch")
                 listener.args = state.args | {"name": state.name}
                 self._finish(state, self._enact(state, only_reaction=True), shown_as=listener)

@@ -1,23 +1,30 @@
 """Reading each environment's top file, and merging them into one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import TronaError
 from ..functions.context import Context
 from ..rendering.renderer import renderer_for
 from ..targeting.population import OneHost
-from ..trees.top import Assignment, assignments, sls_matching
+from ..trees.top import Assignment, as_name, assignments, environments_in, sls_matching, stanzas_in
 from ..trees.tree import SCHEME, TopRules
 from .controls import listed
 
-Top = dict[Any, dict[Any, Any]]  # targets, by environment
+Top = dict[str, dict[str, Any]]  # targets, by environment
 
 
-def top_assignments(context: Context, only_saltenv: str | None, top_file: str = "") -> list[Assignment]:
+def top_assignments(
+    context: Context,
+    only_saltenv: str | None,
+    top_file: str | None = None,
+    warn: Callable[[str], None] = lambda warning: None,
+) -> list[Assignment]:
     files, merged = context.files, Top()
     rules = files.top_rules()
-    name = (top_file or rules.state_top).removeprefix(SCHEME).lstrip("/")
+    name = (rules.state_top if top_file is None else top_file).removeprefix(SCHEME).lstrip("/")
+    if not name.strip():
+        raise TronaError("The name of the top file is blank.")
     tops = {saltenv: _read(context, saltenv, name) for saltenv in _environments(context, rules, only_saltenv)}
     for section, targets in _sections(tops, rules):
         if only_saltenv in (None, section):
@@ -25,7 +32,11 @@ def top_assignments(context: Context, only_saltenv: str | None, top_file: str = 
                 known = merged.setdefault(section, {})
                 known[tgt] = [*listed(known[tgt]), *listed(body)] if tgt in known else body
     host = OneHost(context.options["id"], context.grains, lambda: context.pillar)
-    return assignments(merged, host, files.nodegroups())
+    stanzas = stanzas_in(merged, name)
+    for stanza in stanzas:
+        if stanza.order:
+            warn(stanza.describe("as in Salt, order counts only in the pillar's top file"))
+    return assignments(stanzas, host, files.nodegroups())
 
 
 def _environments(context: Context, rules: TopRules, only_saltenv: str | None) -> list[str]:
@@ -38,7 +49,7 @@ def _environments(context: Context, rules: TopRules, only_saltenv: str | None) -
     return sorted(known, key=lambda saltenv: saltenv != "base")
 
 
-def _sections(tops: dict[str, Top], rules: TopRules) -> Iterator[tuple[Any, dict[Any, Any]]]:
+def _sections(tops: dict[str, Top], rules: TopRules) -> Iterator[tuple[str, dict[str, Any]]]:
     """The sections that count, by the merging strategy."""
     if rules.top_file_merging_strategy == "merge_all":
         for top in tops.values():
@@ -55,14 +66,14 @@ def _read(context: Context, saltenv: str, top_file: str) -> Top:
     tree, names, merged = context.files.get(saltenv), [top_file], Top()
     for name in names:
         source = tree.read(name)
-        top = renderer_for(context, tree).data(name, source) if source else {}
-        if not isinstance(top, dict) or not all(isinstance(top[key] or {}, dict) for key in top if key != "include"):
-            raise TronaError(f"{name}: expected environments, such as `base:`, each with its targets.")
-        for pattern in listed(top.pop("include", None)):
-            found = [tree.sls_file(sls) or "" for sls in sls_matching(tree, str(pattern))]
+        top = (
+            renderer_for(context, tree).data(name, source, places={}) if source else {}
+        )  # `places` keeps `no` as typed
+        for section, targets in environments_in(top, name).items():
+            merged[section] = merged.get(section, {}) | targets
+        for pattern in map(as_name, listed((top or {}).get("include"))):
+            found = [tree.sls_file(sls) or "" for sls in sls_matching(tree, pattern)]
             if not found:
                 raise TronaError(f"{name}: no SLS matches the include '{pattern}'.")
             names += [other for other in found if other not in names]
-        for section, targets in top.items():
-            merged[section] = merged.get(section, {}) | (targets or {})
     return merged

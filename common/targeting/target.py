@@ -18,6 +18,7 @@ from .population import Population
 
 _PREFIXES = {"G": "grain", "P": "grain_pcre", "L": "list", "E": "pcre", "S": "ipcidr", "N": "nodegroup"}
 _PREFIXES |= {"I": "pillar", "J": "pillar_pcre"}
+TARGET_TYPES = ("glob", "compound", *_PREFIXES.values())
 _PREFIXED_WORD = re.compile(r"([A-Za-z])(\W?)@(.*)", re.DOTALL)
 _OPERATORS = ("and", "or", "not", "(", ")")
 _LEADING_OPERATOR = re.compile(r"[()]|(?:and|or|not)(?=[()])")
@@ -80,7 +81,7 @@ class Target:
                 return self._nodegroup(text)
             case "compound":
                 return self._compound(text)
-        raise UsageError(f"'{kind}' is not a target type. Use glob, compound, {', '.join(_PREFIXES.values())}.")
+        raise UsageError(f"'{kind}' is not a target type. Use {', '.join(TARGET_TYPES)}.")
 
     def _pillar(self, text: str, is_regex: bool, delimiter: str) -> Matcher:
         if self._exact_pillar and (

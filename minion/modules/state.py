@@ -265,7 +265,7 @@ def _hold_names(states: list[str]) -> list[str]:
 
 
 def _loader(
-    context: MinionContext, options: RunOptions, mods: list[str] | None, top_file: str = ""
+    context: MinionContext, options: RunOptions, mods: list[str] | None, top_file: str | None = None
 ) -> Callable[[Loaded], None]:
     def load(loaded: Loaded) -> None:
         try:
@@ -300,7 +300,7 @@ def _shown(context: MinionContext, options: RunOptions, mods: list[str] | None, 
 
 
 def _shown_low(context: MinionContext, options: RunOptions, mods: list[str] | None) -> Any:
-    shown = _shown(context, options, mods, lambda catalog: _low_data(context, catalog))
+    shown = _shown(context, options, mods, _low_data)
     # Whoever runs trona-call on a local tree can read its pillar. What is stored or sent on stays masked.
     is_local = context.called_directly and context.config.file_client == "local" and not context.is_daemons_job
     if is_local and context.secrets and not context.retcode:
@@ -308,12 +308,11 @@ def _shown_low(context: MinionContext, options: RunOptions, mods: list[str] | No
     return shown
 
 
-def _low_data(context: MinionContext, catalog: Catalog) -> list[dict[str, Any]]:
+def _low_data(catalog: Catalog) -> list[dict[str, Any]]:
     catalog.raise_faults()
-    functions, shown = state_functions(context), []
+    shown = []
     for state in catalog.steps:
         shown.append(low := state.low())
         for kind in [kind for kind in low if state.in_effect(kind) != kind]:
-            if not (state.module in functions.user_files and functions.has(f"{state.module}.mod_watch")):
-                low[state.in_effect(kind)] = [*listed(low.get(state.in_effect(kind))), *listed(low.pop(kind))]
+            low[state.in_effect(kind)] = [*listed(low.get(state.in_effect(kind))), *listed(low.pop(kind))]
     return shown

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import fcntl
 import fnmatch
+import functools
 import gc
 import os
 import threading
@@ -84,7 +85,13 @@ def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[
         loaded.add_exclusions(options.exclude, Origin("exclude"))
         load(loaded)
 
-    return Catalog(context, load_and_exclude)
+    functions = functools.cache(lambda: state_functions(context))
+
+    @functools.cache
+    def has_mod_watch(module: str) -> bool:
+        return functions().is_users(module) and functions().has(f"{module}.mod_watch")
+
+    return Catalog(context, load_and_exclude, has_mod_watch=has_mod_watch)
 
 
 def _minding(holds: StateHolds, load: Callable[[Loaded], None]) -> Callable[[Loaded], None]:
@@ -103,7 +110,9 @@ def _minding(holds: StateHolds, load: Callable[[Loaded], None]) -> Callable[[Loa
     return load_unless_held
 
 
-def run_states(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None], only_id: str = "") -> Any:
+def run_states(
+    context: MinionContext, options: RunOptions, load: Callable[[Loaded], None], only_id: str | None = None
+) -> Any:
     """Each state's report by its tag or, as in Salt, a list of faults if nothing has run."""
     from ...common.states.runner import Run  # these two are of no use to a job that only compiles
     from ..host.writing import new_files_synced_at_end
@@ -114,7 +123,7 @@ def run_states(context: MinionContext, options: RunOptions, load: Callable[[Load
         catalog = compile_catalog(context, options, _minding(holds, load))
         if is_whole_job:  # it may have waited for its turn, and rendering may have fetched a new pillar
             context.admit()
-        if only_id:
+        if only_id is not None:
             catalog.narrow_to(only_id)
         failhard = context.config.failhard if options.failhard is None else options.failhard
         run = Run(
