@@ -16,6 +16,7 @@ from .loading import Loaded
 from .model import CatalogError, State
 from .ordering import Ordering, settle_orders, with_requisites
 from .plan import NotYetError
+from .strays import adopt_requisites
 
 
 class Catalog:
@@ -44,6 +45,7 @@ class Catalog:
             self.faults += [*shaping.duplicate_ids(states), *unextended]
             states = shaping.one_per_name(shaping.includers_first(states, loaded), self.faults)
         with self.stage("link"):
+            adopt_requisites(states)
             (linker := linking(states, loaded)).link()
             for state in states:
                 if any(state.in_effect(kind) != kind for kind in state.links):

@@ -55,6 +55,7 @@ class State:
     origins: dict[str, Origin]  # of the arguments
     sls: str
     saltenv: str
+    name_slot: str = dataclasses.field(default="", kw_only=True)  # keeps the tag the same whatever the slot gives
     order: float = 0  # its own, or its place among the definitions
     links: dict[str, list["State"]] = dataclasses.field(default_factory=dict)  # by kind of requisite
     shadowed: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # earlier lists of a repeated requisite
@@ -74,7 +75,7 @@ class State:
 
     @property
     def tag(self) -> str:
-        return f"{self.module}_|-{self.id}_|-{self.name}_|-{self.fun}"
+        return f"{self.module}_|-{self.id}_|-{self.name_slot or self.name}_|-{self.fun}"
 
     @property
     def is_hidden(self) -> bool:

@@ -25,7 +25,11 @@ def verdict(state: State, reports: Mapping[State, Report], prereqs_of: Mapping[S
         # As in Salt, a choice that was skipped does not make up for one that failed.
         if not any(reports[other].has_run and not reports[other].has_failed for other in choices):
             blockers += [other for other in choices if reports[other].has_failed]
-    return _blocked_by(blockers) if blockers else _without_failure(state, reports) or _without_change(state, reports)
+    report = _blocked_by(blockers) if blockers else _without_failure(state, reports) or _without_change(state, reports)
+    if report:
+        report.is_uncertain |= bool(blockers) and all(reports[other].is_uncertain for other in blockers)
+        report.assumes = assumption(state, reports)
+    return report
 
 
 def _without_failure(state: State, reports: Mapping[State, Report]) -> Report | None:
@@ -43,6 +47,11 @@ def _without_change(state: State, reports: Mapping[State, Report]) -> Report | N
     if any(report.is_uncertain for report in reports_of(state, reports, *_CHANGES)):
         return Report(None, "It runs if a state that cannot be foreseen has changes.", is_uncertain=True)
     return Report(True, "State was not run because none of the onchanges reqs changed", has_run=False)
+
+
+def assumption(state: State, reports: Mapping[State, Report]) -> str:
+    """What a dry run has assumed of the states that this one names."""
+    return next((report.assumes for report in reports_of(state, reports, *state.links) if report.assumes), "")
 
 
 def prereq_verdict(state: State, foreseen: Mapping[State, Report]) -> Report | None:
