@@ -81,6 +81,8 @@ class Run:
 
     def _start(self, state: State) -> None:
         skipped = requisites.verdict(state, self._reports, self._prereqs_of) or self._prereq_verdict(state)
+        if skipped and skipped.has_failed and (preview := self._foreseen.get(state)) and preview.has_failed:
+            skipped.comment = preview.comment  # its asker blames it, so it must not blame only the asker
         if skipped := skipped or self._refused(state):
             self._finish(state, skipped)
         elif self._is_parallel(state) and not self._enactor.is_dry:

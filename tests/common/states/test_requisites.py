@@ -52,10 +52,13 @@ def test_prereq_runs_first_and_only_before_a_change(node, tmp_path):
         idle: test.succeed_with_changes
         refusing: {{test.fail_without_changes: [prereq: [held]]}}
         held: test.succeed_with_changes
+        needless: {{test.succeed_with_changes: [prereq: [doomed]]}}
+        doomed: {{test.fail_without_changes: [comment: the true cause]}}
         """)
     changed = [name for name, report in reports.items() if report["changes"] and report["result"]]
     assert changed == ["cause", "outer", "inner", "change"]
     assert (letter(reports["idle"]), letter(reports["held"])) == ("s", "f")
+    assert (letter(reports["needless"]), reports["doomed"]["comment"]) == ("f", "the true cause")
 
 
 def test_listen_reacts_once_at_the_end_and_use_lends_arguments(node):
