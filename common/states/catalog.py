@@ -48,7 +48,7 @@ class Catalog:
             adopt_requisites(states)
             (linker := linking(states, loaded)).link()
             for state in states:
-                if any(state.in_effect(kind) != kind for kind in state.links):
+                if ("watch" in state.links or "watch_any" in state.links) and state.in_effect("watch") != "watch":
                     state.has_mod_watch = has_mod_watch(state.module)
         with self.stage("order"):
             misordered = list(settle_orders(states))

@@ -9,42 +9,44 @@ from .model import LINKING_KEYS, Origin, State, is_blank
 
 def declared_in(data: dict[Any, Any], origin: Origin, sls: str, saltenv: str, faults: list[str]) -> Iterator[State]:
     """The states of an SLS, or of its `extend`. A state's `fun` is empty if none was named, which only that allows."""
+    hidden = {}
     for state_id, body in data.items():
-        place = origin.at(state_id)
         if state_id is None:
-            faults.append(f"{place}: an id is blank.")
-        elif not str(state_id).startswith("__"):
-            yield from _states_of(str(state_id), body, place, sls, saltenv, faults)
-        elif not _holds_anchors(state_id, data):
-            problem = "an id cannot start with `__`. Salt never runs it, so rename or remove it."
-            faults.append(f"{place}: {state_id}: {problem}")
+            faults.append(f"{origin.at(state_id)}: an id is blank.")
+        elif str(state_id).startswith("__"):
+            hidden[state_id] = body
+        else:
+            yield from _states_of(state_id, body, origin, sls, saltenv, faults)
+    problem = "an id cannot start with `__`. Salt never runs it, so rename or remove it."
+    faults += (f"{origin.at(key)}: {key}: {problem}" for key in (_lost_among(hidden, data) if hidden else ()))
 
 
-def _holds_anchors(key: str, data: dict[Any, Any]) -> bool:
-    """Whether a key is there for YAML's anchors: it has no state function, or other ids use what it has."""
-    if not isinstance(body := data[key], dict):
-        return False
-    others = (other for other_key, other in data.items() if other_key != key and isinstance(other, dict))
-    lists = {id(value) for value in body.values() if isinstance(value, list)}
-    is_used = any(id(value) in lists for other in others for value in other.values())
-    return is_used or not any(state.fun for state in _states_of(key, body, Origin(""), "", "", []))
+def _lost_among(hidden: dict[str, Any], data: dict[Any, Any]) -> Iterator[str]:
+    """A key with `__` may be there for YAML's anchors: it has no state function, or other ids use its arguments."""
+    bodies = (body for key, body in data.items() if key not in hidden and isinstance(body, dict))
+    used = {id(arguments) for body in bodies for arguments in body.values() if isinstance(arguments, list)}
+    for key, body in hidden.items():
+        has_function = any(state.fun for state in _states_of(key, body, Origin(""), "", "", []))
+        if not isinstance(body, dict) or (has_function and used.isdisjoint(map(id, body.values()))):
+            yield key
 
 
-def _states_of(state_id: str, body: Any, origin: Origin, sls: str, saltenv: str, faults: list[str]) -> Iterator[State]:
+def _states_of(state_id: Any, body: Any, origin: Origin, sls: str, saltenv: str, faults: list[str]) -> Iterator[State]:
     if isinstance(body, str) and "." in body:
         body = {body: []}
-    keys = []
-    if isinstance(body, dict):
-        keys = [key for key in body if "." in str(key) or not str(key).startswith("__")]
+    keys = [key for key in body if "." in str(key) or not str(key).startswith("__")] if isinstance(body, dict) else []
+    if not keys:
+        problem = "expected a function below the id, such as `pkg.installed:`."
+        faults.append(f"{origin.at(state_id)}: {state_id}: {problem}")
+    elif len(body) > 1:
+        # As in Salt, `pkg:` with `- installed` comes before the functions that are written with a dot.
+        keys.sort(key=lambda key: "." in str(key))
         # High data that was shown, and is given back to state.high, says where each id came from.
         sls, saltenv = str(body.get("__sls__") or sls), str(body.get("__env__") or saltenv)
-    if not keys:
-        faults.append(f"{origin}: {state_id}: expected a function below the id, such as `pkg.installed:`.")
     modules = set()
-    # As in Salt, `pkg:` with `- installed` comes before the functions that are written with a dot.
-    for key in sorted(keys, key=lambda key: "." in str(key)):
+    for key in keys:
         module, _, fun = str(key).partition(".")
-        state = State(state_id, module, fun, {}, origin.at(key), {}, sls, saltenv)
+        state = State(str(state_id), module, fun, {}, origin.at(state_id, key), {}, sls, saltenv)
         if module in modules:
             faults.append(state.fault(f"an id can have only one `{module}` function. Give this one its own id."))
         elif not isinstance(body[key] or [], list):
@@ -60,8 +62,8 @@ def _take_arguments(state: State, arguments: list[Any]) -> list[str]:
     for index, argument in enumerate(arguments):
         if isinstance(argument, dict):
             for key, value in argument.items():
-                state.origins[str(key)] = state.origin.at(index, key)
-                state.args[str(key)] = _repeated(state, str(key), value) if str(key) in state.args else value
+                state.origins[name := str(key)] = state.origin.at(index, key)
+                state.args[name] = _repeated(state, name, value) if name in state.args else value
         elif isinstance(argument, str) and argument.isidentifier() and state.fun in ("", argument):
             state.fun = argument
         else:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from .shaping import Declarations, includers_first, outside_excluded_files
 
 _INHERITED_REQUISITES = {"listen", "listen_in", "require_any", "watch_any", "onchanges_any", "onfail_any", "onfail_all"}
 _NOT_INHERITED = LINKING_KEYS - _INHERITED_REQUISITES | {"name", "names", "order"}
-_NAMING_DECLARATIONS = {*REVERSED_REQUISITES, "use", "use_in"}
+_USES = {"use", "use_in"}
+_NAMING_DECLARATIONS = {*REVERSED_REQUISITES, *_USES}
 _MOST_SUGGESTIONS = 20  # each is a search of every name
 
 
@@ -31,6 +33,7 @@ class Linker:
         self._states = states
         self._loaded = loaded
         self._declared = includers_first(loaded.states, loaded)
+        self._copies = [state for state in states if state.declaration]  # one for each of a declaration's names
         self._in_run: dict[State, list[State]] = {}  # what each declaration has become, and each state itself
         self._by_sls: dict[SlsKey, list[State]] = {}
         self._by_name: dict[str, dict[str, list[State]]] = {}  # by module or "id", and then by id or name
@@ -56,16 +59,16 @@ class Linker:
     def link(self) -> None:
         """Fill in each state's `links`. A blank requisite gets an empty list, so a blank `onchanges` is never met."""
         self._lend_arguments()
-        for state in self._states:
+        for state in _having(ORDERING_REQUISITES, self._states):
             for kind in [kind for kind in state.args if kind in ORDERING_REQUISITES]:
                 state.links.setdefault(kind, []).extend(self._targets(state, kind))
         self._link_reversed()
 
     def listeners(self, ordered: list[State]) -> list[Listener]:
         """In the order that they react, which is that of the states that have the `listen` or the `listen_in`."""
-        self._places = {state: place for place, state in enumerate(ordered)}
+        self._places = dict(zip(ordered, itertools.count()))
         found = []
-        for state in ordered:
+        for state in _having(("listen", "listen_in"), ordered):
             if "listen" in state.args:
                 found.append(Listener(state, self._targets(state, "listen")))
             if "listen_in" in state.args:
@@ -77,7 +80,7 @@ class Linker:
     def _lend_arguments(self) -> None:
         """A state's own arguments win, and then those of the last lender. What was lent is not lent on."""
         loans: list[tuple[State, State]] = []
-        for state in [*self._declared, *(state for state in self._states if state.declaration)]:
+        for state in _having(_USES, [*self._declared, *self._copies]):
             if state.writes("use") and state in self._in_run:
                 loans += ((state, lender) for lender in self._targets(state, "use"))
             if state.writes("use_in"):
@@ -93,8 +96,8 @@ class Linker:
     def _link_reversed(self) -> None:
         """An id that is excluded or has no names still guards the targets of its `onchanges_in` and the like."""
         shown: dict[tuple[State, str], dict[tuple[str, str], None]] = {}
-        copies = [state for state in self._states if state.declaration]
-        for source in [*outside_excluded_files(self._declared, self._loaded), *copies]:
+        declared = outside_excluded_files(self._declared, self._loaded)
+        for source in _having(REVERSED_REQUISITES, [*declared, *self._copies]):
             for key in [key for key in source.args if key in REVERSED_REQUISITES and source.writes(key)]:
                 kind, sources = REVERSED_REQUISITES[key], [source] if source.declaration else self._namesakes(source)
                 for target in [each for named in self._targets(source, key) for each in self._in_run.get(named, ())]:
@@ -196,6 +199,11 @@ class Linker:
         return _without(asker, (state for key in queue for state in self._by_sls.get(key, ())))
 
 
+def _having(keys: Iterable[str], states: list[State]) -> list[State]:
+    lacks_all = frozenset(keys).isdisjoint
+    return [state for state in states if not lacks_all(state.args)]
+
+
 def _without(asker: State, states: Iterable[State]) -> list[State]:
     """Leave out the asker, and the other names of its declaration."""
     own = asker.declaration or asker
@@ -208,4 +216,4 @@ def _is_optional(state: State, kind: str, module: str, name: str) -> bool:
         return True
     if module == "sls":
         return kind in _NAMING_DECLARATIONS or is_glob(name)
-    return kind in ("use", "use_in") or (module == "id" and kind not in ORDERING_REQUISITES)
+    return kind in _USES or (module == "id" and kind not in ORDERING_REQUISITES)

@@ -21,11 +21,13 @@ Graph = dict[State, dict[State, None]]  # each state, with those that must run b
 
 def settle_orders(states: list[State]) -> Iterator[str]:
     """Turn each `order` into a number, and give a fault for one that is none."""
-    written = [state.args.get("order", state.order) for state in states]
-    highest = max([FIRST_AUTOMATIC_ORDER, *filter(_is_number, written)]) + 100
+    written = [state.args["order"] for state in states if "order" in state.args]
+    highest = max([FIRST_AUTOMATIC_ORDER, *(state.order for state in states), *filter(_is_number, written)]) + 100
     words = {"first": 0, "last": highest + _LAST, "None": highest, "": highest}
-    for state, order in zip(states, written, strict=True):
-        if _is_number(order):
+    for state in states:
+        if "order" not in state.args:
+            state.urgency = state.order
+        elif _is_number(order := state.args["order"]):
             state.urgency = plain(order)
         elif str(order) in words:
             state.urgency = words[str(order)]
