@@ -1,6 +1,5 @@
 """Top files, of states and of pillar: which SLS each minion gets."""
 
-import fnmatch
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -127,7 +126,7 @@ def is_glob(name: str) -> bool:
 
 def sls_matching(tree: Tree, pattern: str) -> list[str]:
     if is_glob(pattern):
-        return fnmatch.filter(tree.sls_names(), pattern)
+        return tree.sls_glob(pattern)
     return [pattern] if tree.sls_file(pattern) else []
 
 
