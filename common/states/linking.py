@@ -54,7 +54,7 @@ class Linker:
 
     @functools.cached_property
     def _declarations(self) -> Declarations:
-        return Declarations(self._declared)
+        return Declarations(self._declared, self._loaded)
 
     def link(self) -> None:
         """Fill in each state's `links`. A blank requisite gets an empty list, so a blank `onchanges` is never met."""
@@ -137,7 +137,7 @@ class Linker:
             found = (self._declarations.with_value(module, name) or None) if found is None else found
         elif kind == "listen" and module == "id" and name in self._by_name.get("id", ()):
             # As in Salt, it hears only the function that runs first.
-            found = self._namesakes(min(self._named(module, name, state) or (), key=self._places.__getitem__))
+            found = self._namesakes(min(self._named(module, name, state) or [state], key=self._places.__getitem__))
         else:
             found = self._named(module, name, state)
         if found is None:
@@ -169,13 +169,13 @@ class Linker:
 
     def _named(self, module: str, name: str, asker: State) -> list[State] | None:
         known = self._by_name.get(module, {})
-        if name in known:
-            # A name may be shared, as by a package and its service. Only alone does it mean the state itself.
-            return [state for state in known[name] if state is not asker] or known[name]
-        if not is_glob(name) or not (names := self._matching(module, name)):
+        if is_glob(name) and (names := self._matching(module, name)):
+            # A command or a path may have brackets of its own, and so not match itself.
+            return _without(asker, dict.fromkeys(state for each in (name, *names) for state in known.get(each, ())))
+        if name not in known:
             return None
-        found = dict.fromkeys(state for each in names for state in known[each])
-        return _without(asker, found)
+        # A name may be shared, as by a package and its service. Only alone does it mean the state itself.
+        return [state for state in known[name] if state is not asker] or known[name]
 
     def _in_sls(self, pattern: str, asker: State, *, deep: bool) -> list[State] | None:
         """If `deep`, an SLS also stands for the files that it was the first to include, as in Salt.

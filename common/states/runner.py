@@ -166,7 +166,8 @@ class Run:
     def _finish(self, state: State, report: Report, shown_as: State | None = None) -> None:
         bound = self._catalog.bound.get(state)
         self._reports[shown_as or state] = report
-        warnings = [*state.warnings, *(bound.warnings if bound else ())]
+        of_the_run = () if self._returned else self._catalog.loaded.warnings
+        warnings = [*of_the_run, *state.warnings, *(bound.warnings if bound else ())]
         tag, shape = report.shaped(shown_as or state, len(self._returned), warnings)
         # Two names that differ only in a secret must not become one key when the result is masked.
         if (masked := self._context.secrets.mask(tag)) != tag:

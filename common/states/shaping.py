@@ -18,11 +18,12 @@ _SUBJECT_LISTS = {"pkg": ("pkgs", "sources"), "pip": ("pkgs", "requirements")}  
 class Declarations:
     """Finds states as they were written, before `exclude` and `names`, for `extend`, `use` and the `_in` requisites."""
 
-    def __init__(self, states: list[State]) -> None:
-        self._states = states
+    def __init__(self, states: list[State], loaded: Loaded) -> None:
+        # An excluded file comes last, since another may define its ids anew.
+        self._states = list(dict.fromkeys([*outside_excluded_files(states, loaded), *states]))
         self.by_id: dict[str, list[State]] = {}
         self._by_name: dict[tuple[str, str], list[State]] = {}
-        for state in states:
+        for state in self._states:
             self.by_id.setdefault(state.id, []).append(state)
             if not is_blank(state.args.get("name")):
                 for module in (state.module, "id"):
@@ -75,7 +76,7 @@ def extend(loaded: Loaded) -> Iterator[str]:
     """Apply the extensions of the files that are not excluded, and give a fault for each that has no one target."""
     if not (extensions := includers_first(outside_excluded_files(loaded.extensions, loaded), loaded)):
         return
-    declarations = Declarations(loaded.states)
+    declarations = Declarations(loaded.states, loaded)
     ids_by_name: dict[tuple[str, str], list[State]] = {}  # a name stands for its id, with all the modules below it
     for extension in extensions:
         module, name = extension.module, extension.id

@@ -25,7 +25,7 @@ def top_assignments(
     name = (rules.state_top if top_file is None else top_file).removeprefix(SCHEME).lstrip("/")
     if not name.strip():
         raise TronaError("The name of the top file is blank.")
-    tops = {saltenv: _read(context, saltenv, name) for saltenv in _environments(context, rules, only_saltenv)}
+    tops = {saltenv: _read(context, saltenv, name, warn) for saltenv in _environments(context, rules, only_saltenv)}
     for section, targets in _sections(tops, rules):
         if only_saltenv in (None, section):
             for tgt, body in targets.items():
@@ -62,15 +62,17 @@ def _sections(tops: dict[str, Top], rules: TopRules) -> Iterator[tuple[str, dict
         yield from ((saltenv, top.get(saltenv, {})) for saltenv, top in tops.items() if saltenv not in base)
 
 
-def _read(context: Context, saltenv: str, top_file: str) -> Top:
+def _read(context: Context, saltenv: str, top_file: str, warn: Callable[[str], None]) -> Top:
     tree, names, merged = context.files.get(saltenv), [top_file], Top()
     for name in names:
         source = tree.read(name)
-        top = (
-            renderer_for(context, tree).data(name, source, places={}) if source else {}
-        )  # `places` keeps `no` as typed
+        # With `places`, a target or an SLS that is called `no` or `on` stays as typed.
+        top = renderer_for(context, tree).data(name, source, places={}) if source else {}
         for section, targets in environments_in(top, name).items():
-            merged[section] = merged.get(section, {}) | targets
+            known = merged.setdefault(section, {})
+            for tgt in [tgt for tgt in targets if known.get(tgt, targets[tgt]) != targets[tgt]]:
+                warn(f"{name}: the target '{tgt}' replaces the one in an earlier top file, whose SLS are left out.")
+            known |= targets
         for pattern in map(as_name, listed((top or {}).get("include"))):
             found = [tree.sls_file(sls) or "" for sls in sls_matching(tree, pattern)]
             if not found:

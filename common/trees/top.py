@@ -1,7 +1,7 @@
 """Top files, of states and of pillar: which SLS each minion gets."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import TronaError, UsageError, suggestion
@@ -12,6 +12,7 @@ from .tree import Tree
 TOP_FILE = "top.sls"
 _OPTIONS = ("match", "order", "ignore_missing")
 _OTHER_WORDS_FOR_MATCH = re.compile("match|type|expr_form")
+_WRITTEN_MATCH = re.compile(r"""\s*- +match: +['"]?(\w+)['"]?\s*(#|$)""")
 _MATCH_AS_TEXT = re.compile(r"match[\s:=]+(\w+)")
 
 
@@ -113,6 +114,13 @@ def assignments(stanzas: Iterable[Stanza], host: Population, nodegroups: Mapping
             by_saltenv.setdefault(stanza.saltenv, [])
             by_saltenv.setdefault(assignment.saltenv, []).append(assignment)
     return [assignment for found in by_saltenv.values() for assignment in found]
+
+
+def unknown_matches(file: str, text: str) -> Iterator[str]:
+    """Give a fault for each `match` that is written out and is no target type, in a top file that is not rendered."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if (written := _WRITTEN_MATCH.match(line)) and written[1] not in (*TARGET_TYPES, "pillar_exact"):
+            yield f"{file}:{number}: '{written[1]}' is not a target type.{suggestion(written[1], TARGET_TYPES)}"
 
 
 def as_name(written: Any) -> str:

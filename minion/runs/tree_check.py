@@ -18,6 +18,7 @@ from ...common.standins.table import StandIn
 from ...common.states.binding import with_arguments
 from ...common.states.model import State
 from ...common.states.outline import states_in
+from ...common.trees.top import unknown_matches
 from ...common.trees.tree import Tree
 from ..context import MinionContext
 from ..transfers.extensions import KINDS
@@ -99,6 +100,8 @@ class TreeCheck:
         except RenderError as fault:
             self.faults.append(str(fault))
             return
+        if posixpath.basename(name) == "top.sls":
+            self.faults += unknown_matches(name, text)
         if "jinja" in steps:
             self._check_jinja(name, text, "jinja_sls_env", is_certain=True)
         if steps[0].startswith("py"):

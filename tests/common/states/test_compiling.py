@@ -140,3 +140,15 @@ def test_a_missing_target_that_salt_passes_over_is_a_warning_unless_it_is_misspe
     assert "'id: apache', which is not in this run" in warning
     [fault] = node.apply(sls.replace("TARGET", "ngnix"))
     assert "Did you mean 'nginx'?" in fault
+
+
+def test_an_id_that_replaces_one_of_an_excluded_file_gets_its_extensions_and_requisites(node):
+    write_tree(node.files, {"old.sls": "app: test.nop", "new.sls": "app: test.nop"})
+    reports = node.apply("""
+        include: [old, new]
+        exclude: [sls: old]
+        extend: {app: {test: [name: extended]}}
+        cause: {test.succeed_with_changes: [watch_in: [app]]}
+        """)
+    assert list(reports) == ["cause", "app"]
+    assert reports["app"]["name"] == "extended" and reports["app"]["changes"]

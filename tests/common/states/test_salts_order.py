@@ -174,6 +174,10 @@ TREES = {
         "cause clone*",
         "clone: {unit.same: [target: /srv/app]}\ncause: {conf.change: [watch_in: [unit: /srv/app]]}",
     ),
+    "a_glob_that_is_also_a_name_still_matches_the_others": (
+        "/etc/* /etc/app restart*",
+        "/etc/*: conf.same\n/etc/app: conf.change\nrestart: {unit.same: [watch: [conf: /etc/*]]}",
+    ),
     "what_only_some_hosts_have_may_be_missing": (
         "alone",
         "alone: {conf.same: [watch_in: [proxy], require_in: [sls: web], use: [conf: defaults], listen: [cache]]}",

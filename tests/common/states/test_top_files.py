@@ -52,3 +52,25 @@ def test_sls_run_as_written_one_environment_after_another(node):
     write_tree(node.folder, files | {"files/top.sls": top})
     assert [state["name"] for state in call(node, "state.show_lowstate")] == ["one", "two", "three", "four"]
     assert "order counts only in the pillar's top file" in call(node, "state.check")["warnings"][0]
+
+
+def test_a_check_that_renders_nothing_finds_an_unknown_match(node):
+    top = """
+        base:
+          'os:Debian':
+            - match: grian
+          'os:Fedora':
+            - match: grain  # known
+          other:
+            - match: {{ kind }}
+        """
+    write_tree(node.files, {"top.sls": top})
+    [fault] = call(node, "state.check", "tree=True")["unsupported"]
+    assert fault.startswith("top.sls:3: 'grian' is not a target type.")
+
+
+def test_a_run_says_that_an_included_top_file_has_replaced_a_target(node):
+    files = {"top.sls": "include: [more]\nbase: {'*': [a]}", "more.sls": "base: {'*': [b]}", "b.sls": "b: test.nop"}
+    write_tree(node.files, files)
+    [report] = call(node, "state.apply").values()
+    assert report["warnings"][0].startswith("more.sls: the target '*' replaces")
