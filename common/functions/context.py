@@ -42,6 +42,7 @@ class Context:
         self.state: Bound | None = None  # the state that is being planned or applied
         self.runas: str | None = None  # whom that state's commands run as
         self.foreseen: dict[Fact, Any] = {}  # what a dry run's earlier plans would provide; None for what they remove
+        self.claimed: set[str] = set()  # the entries that a run's states keep; see `claims` in plan.state
         self._nested_calls = 0
 
     @property

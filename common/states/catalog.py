@@ -10,7 +10,7 @@ from ..functions.context import Context
 from ..functions.registry import Registry
 from . import ordering, shaping
 from .binding import Bound, bind
-from .claims import conflicting_claims
+from .claims import claims_of, conflicting_claims
 from .linking import Linker
 from .loading import Loaded
 from .model import CatalogError, State
@@ -75,7 +75,9 @@ class Catalog:
                     else:
                         self.faults.append(state.fault(str(fault)))
                 may_reload = may_reload or bool(state.args.get("reload_modules"))
-            self.faults += conflicting_claims(self.bound.values())
+            claimed = claims_of(self.bound.values())
+            self.faults += conflicting_claims(claimed, self.before)
+            self._context.claimed.update(claimed)
         self.raise_faults()
 
     def high_data(self) -> dict[str, Any]:

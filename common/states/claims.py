@@ -1,10 +1,12 @@
 """Two states that keep one entry, such as a line of fstab, with different values would undo each other in every run."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from ..errors import TronaError
 from .binding import Bound
-from .plan import Claims
+from .model import State
+from .ordering import Graph, with_requisites
+from .plan import Claims, WholeList
 
 # With one of these, a state may not run at all, so it may be meant as the other's alternative or its undoing.
 _CONDITIONAL = frozenset(
@@ -12,28 +14,56 @@ _CONDITIONAL = frozenset(
 )
 
 
-def conflicting_claims(states: Iterable[Bound]) -> Iterator[str]:
-    """Give a fault for each state that contradicts an earlier one."""
-    first: dict[tuple[str, object], tuple[Bound, object]] = {}
+Claimed = dict[str, dict[State, Mapping[object, object]]]  # for each entry, what each state says of its parts
+
+
+def claims_of(states: Collection[Bound]) -> Claimed:
+    claimed: Claimed = {}
     for bound in states:
-        for (entry, part), value in _claims_of(bound):
-            other, claimed = first.setdefault((entry, part), (bound, value))
-            if claimed != value:
-                yield bound.state.fault(
-                    f"{'one of its entries' if bound.state.is_hidden else entry} is given another value by "
-                    f"'{other.state.id}' at {other.state.origin}. The two would undo each other in every run."
+        for entry, value in _own_claims(bound).items():
+            claimed.setdefault(entry, {})[bound.state] = value if isinstance(value, Mapping) else {None: value}
+    return claimed
+
+
+def conflicting_claims(claimed: Claimed, before: Graph) -> Iterator[str]:
+    """Give a fault for each state that contradicts an earlier one."""
+    told = set()
+    for entry, claims in claimed.items():
+        for other, state in _contradictions(claims):
+            if state not in told and not _has_work_between(other, state, before):
+                told.add(state)
+                yield state.fault(
+                    f"{'one of its entries' if state.is_hidden else entry} is given another value by "
+                    f"'{other.id}' at {other.origin}. The two would undo each other in every run."
                 )
 
 
-def _claims_of(bound: Bound) -> Iterator[tuple[tuple[str, object], object]]:
+def _contradictions(claims: dict[State, Mapping[object, object]]) -> Iterator[tuple[State, State]]:
+    latest: dict[object, tuple[State, object]] = {}
+    unlisted = {part: False for parts in claims.values() for part in parts}
+    for state, parts in claims.items():
+        if any(state.args.get(key) for key in _CONDITIONAL):
+            continue
+        for part, value in ({**unlisted, **parts} if isinstance(parts, WholeList) else parts).items():
+            if value is not WholeList.EITHER:
+                other, earlier = latest.get(part, (state, value))
+                latest[part] = state, value
+                if earlier != value:
+                    yield other, state
+
+
+def _has_work_between(first: State, last: State, before: Graph) -> bool:
+    """Whether requisites put a state between the two, as when a cron job is taken out during a deployment."""
+    needed = with_requisites([last], before) - {first, last}
+    return first in with_requisites(list(needed), before)
+
+
+def _own_claims(bound: Bound) -> Mapping[str, object]:
     claims: Claims | None = getattr(bound.function.implementation, "claims", None)
-    if not claims or bound.faults or any(bound.state.args.get(key) for key in _CONDITIONAL):
-        return
+    if not claims or bound.faults:
+        return {}
     defaults = {parameter.name: parameter.default for parameter in bound.function.signature.named.values()}
     try:
-        claimed = claims(defaults | bound.arguments)
+        return claims(defaults | bound.arguments)
     except TronaError:  # the state says what is wrong when its turn comes
-        return
-    for entry, value in claimed.items():
-        for part, member in value.items() if isinstance(value, Mapping) else [(None, value)]:
-            yield (entry, part), member
+        return {}

@@ -14,6 +14,12 @@ Check = Callable[[Any, dict[str, Any]], list[str] | None]
 Claims = Callable[[dict[str, Any]], Mapping[str, object]]
 
 
+class WholeList(dict[object, object]):
+    """A claim on all of a list, such as a group's members: what it does not name is claimed as False."""
+
+    EITHER = object()  # the value of a member that may be there or not
+
+
 class Done(NamedTuple):
     """What an action found out. Whatever it leaves as None stays as planned."""
 
@@ -73,7 +79,7 @@ def state(
     `renamed` gives today's name of each argument that Salt once took and now ignores.
     `claims` takes the arguments, with their defaults, and gives the value of each entry that the state keeps, such as
     `{"the sysctl vm.swappiness": "10"}`. Two states of a run that give one entry different values are refused. Two
-    maps differ only where they share a key.
+    maps differ only where they share a key, unless one is a `WholeList`.
     """
 
     def decorate(function: F) -> F:
