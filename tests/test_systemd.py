@@ -1,5 +1,6 @@
 """The README's install steps and the units in systemd/, under a real systemd."""
 
+import json
 import shutil
 
 import pytest
@@ -114,6 +115,25 @@ def test_a_job_can_restart_its_own_minion(host):
     before = host.unit_property("trona-minion", "MainPID")
     assert ask(host, "cmd.run 'systemctl restart trona-minion && echo restarted'") == "restarted"
     assert host.unit_property("trona-minion", "MainPID") != before
+
+
+@pytest.mark.parametrize("role", ["master", "minion"])
+def test_a_daemon_is_not_restarted_into_a_bad_config(host, role):
+    ask(host, "test.ping")
+    before, bad = host.unit_property(f"trona-{role}", "MainPID"), f"/etc/trona/{role}.d/bad.conf"
+    states = {
+        bad: {"file.managed": [{"contents": "log_level: loud"}, {"makedirs": True}]},
+        f"trona-{role}": {"service.running": [{"watch": [bad]}]},
+    }
+    caller = "trona '*'" if role == "minion" else "trona-call --local"  # the one that does not read the bad file
+    try:
+        calls = [f"state.high '{json.dumps(states)}'", f"service.restart trona-{role}"]
+        said = [host.run(f"{caller} {call} 2>&1", check=None) for call in calls]
+    finally:
+        host.run(f"rm {bad}")
+    for done in said:
+        assert done.returncode and "was not restarted" in done.stdout and "bad.conf:1: log_level" in done.stdout
+    assert host.unit_property(f"trona-{role}", "MainPID") == before
 
 
 def test_pip_upgrades_a_minion_through_a_job_and_no_later_job_mixes_old_and_new_code(host):

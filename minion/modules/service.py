@@ -16,7 +16,7 @@ def stop(name: str, no_block: bool = False) -> bool:
 
 
 def restart(name: str, no_block: bool = False) -> bool:
-    """Restart a service, or start it if it is not running."""
+    """Restart a service, or start it if it is not running. One of Trona's daemons must first pass its config check."""
     return _control("restart", name, no_block)
 
 
@@ -57,7 +57,8 @@ def status(name: str, sig: str | None = None) -> bool | dict[str, bool]:
 
 def enabled(name: str) -> bool:
     """Whether a service starts at boot."""
-    return systemd.look(name).is_enabled
+    systemd.require_known_state(unit := systemd.look(name))
+    return unit.is_enabled
 
 
 def disabled(name: str) -> bool:
@@ -81,7 +82,7 @@ def masked(name: str, runtime: bool = False) -> bool:
 
 
 def get_all() -> list[str]:
-    """The names of all services and other units that have a file."""
+    """The names of all services and other units that have a file, and of the loaded instances of templates."""
     return systemd.all_names()
 
 

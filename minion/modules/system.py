@@ -1,7 +1,6 @@
 """Reboot or stop the host."""
 
 import contextlib
-import os
 import signal
 import time
 
@@ -10,6 +9,7 @@ from ...common.errors import TronaError, UsageError
 from ...common.jobs.procfiles import ProcFolder
 from ...common.jobs.reboots import Reboot, RebootNote
 from ..context import MinionContext
+from ..host import systemd
 from ..host.tools import ask, failure, output_of
 
 _LONGEST_SECONDS = 3 * 86400  # for each of the two times; the master waits a week at most
@@ -23,11 +23,14 @@ def reboot(context: MinionContext, at_time: int | None = None, timeout: float = 
 
     It fails if the host has not gone down `timeout` seconds after that time, and the master waits as long for the
     host's return. Called by trona-call, a state or another function, it only asks for the reboot.
+    A host whose minion would not start again with its present config is not rebooted.
 
     trona -b 1 'web*' system.reboot
     """
     if not 0 < timeout <= _LONGEST_SECONDS:
         raise UsageError(f"timeout must be more than 0 and at most {_LONGEST_SECONDS} seconds.")
+    if systemd.is_booted() and systemd.look("trona-minion").is_running:
+        systemd.check_trona_config("trona-minion.service", "The host was not rebooted")
     if not (context.job and context.is_daemons_job and context.called_directly):
         return _ask_for("-r", at_time, "reboot")
     command, seconds = _shutdown_command("-r", at_time), 60 * (at_time or 0) + timeout
@@ -67,7 +70,7 @@ def halt() -> str:
 
 
 def _ask_for(flag: str, minutes: int | None, verb: str) -> str:
-    delay = _SHORTLY if not minutes and os.path.isdir("/run/systemd/system") else ()
+    delay = _SHORTLY if not minutes and systemd.is_booted() else ()
     output_of(*delay, *_shutdown_command(flag, minutes))
     return f"The host is set to {verb} {f'in {minutes} min' if minutes else 'now'}."
 

@@ -30,11 +30,18 @@ _EFFECTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _check_name(context: Context, arguments: dict[str, Any]) -> None:
+def _check(context: Context, arguments: dict[str, Any]) -> None:
     systemd.full_name(arguments["name"])
+    if (arguments.get("init_delay") or 0) < 0:
+        raise TronaError("'init_delay' cannot be negative.")
 
 
-@state(lacks=_LACKED, check=_check_name)
+def _boot_claim(name: str, enable: bool | None) -> dict[str, object]:
+    """Only starting at boot is claimed: a tree may well stop or mask a service, change it, and start it again."""
+    return {} if enable is None else {f"whether {systemd.full_name(name)} starts at boot": enable}
+
+
+@state(lacks=_LACKED, check=_check, claims=lambda given: _boot_claim(given["name"], given["enable"]))
 def running(
     context: Context,
     name: str,
@@ -53,6 +60,7 @@ def running(
     As in Salt, `sig` and `full_restart` make no difference with systemd.
     """
     unit, delay = _existing(context, name), _SETTLE_SECONDS if init_delay is None else init_delay
+    _refuse_template(unit)
     if not unit.is_running and unit.file_state.startswith("masked"):
         raise TronaError(f"Service {name} is masked. Put a service.unmasked state before this one.")
 
@@ -68,13 +76,14 @@ def running(
     )
 
 
-@state(lacks=_LACKED, check=_check_name)
+@state(lacks=_LACKED, check=_check)
 def dead(
     context: Context, name: str, enable: bool | None = None, sig: str | None = None, init_delay: float | None = None
 ) -> Plan:
     """Stop a service, if there is one. `enable` says whether it starts at boot; init_delay waits after the stop."""
     if not (unit := _look(context, name)).exists:
         return _missing(context, name)
+    _refuse_template(unit)
 
     def react() -> Plan:
         now = _look(context, name)
@@ -85,28 +94,30 @@ def dead(
     return dataclasses.replace(plan, on_watch=react)
 
 
-@state(lacks=_LACKED, check=_check_name)
+@state(lacks=_LACKED, check=_check, claims=lambda given: _boot_claim(given["name"], True))
 def enabled(context: Context, name: str) -> Plan:
     """Have a service start at boot, whether or not it is running now."""
     unit = _existing(context, name)
-    return _plan(name, unit, _boot_verbs(unit, True), f"Service {name} is already enabled")
+    return _plan(name, unit, _boot_verbs(unit, True), _settled(name, unit, "enabled"))
 
 
-@state(lacks=_LACKED, check=_check_name)
+@state(lacks=_LACKED, check=_check, claims=lambda given: _boot_claim(given["name"], False))
 def disabled(context: Context, name: str) -> Plan:
     """Keep a service, if there is one, from starting at boot."""
     if not (unit := _look(context, name)).exists:
         return _missing(context, name)
-    return _plan(name, unit, _boot_verbs(unit, False), f"Service {name} is already disabled")
+    if (verbs := _boot_verbs(unit, False)) and name.endswith("@"):
+        raise TronaError(f"'{name}' names no instance. To disable every instance, write {unit.name}.")
+    return _plan(name, unit, verbs, _settled(name, unit, "disabled"))
 
 
-@state(check=_check_name)
+@state(check=_check)
 def masked(context: Context, name: str, runtime: bool = False) -> Plan:
     """Keep a service from being started. With runtime, only until the next boot. One that is running goes on."""
     return _mask_plan(context, name, True, runtime)
 
 
-@state(check=_check_name)
+@state(check=_check)
 def unmasked(context: Context, name: str, runtime: bool = False) -> Plan:
     """Undo service.masked."""
     return _mask_plan(context, name, False, runtime)
@@ -139,10 +150,26 @@ def _missing(context: Context, name: str) -> Plan:
     return Plan(comment)
 
 
+def _refuse_template(unit: Unit) -> None:
+    if unit.is_template:
+        raise TronaError(f"{unit.name} is a template, and only its instances run. Put an instance's name after the @.")
+
+
 def _boot_verbs(unit: Unit, enable: bool | None) -> list[str]:
-    if enable and (not unit.is_enabled or unit.file_state == "enabled-runtime"):
-        return ["enable"]
-    return ["disable"] if enable is False and unit.file_state == "enabled" else []
+    if enable is None:
+        return []
+    systemd.require_known_state(unit)
+    if not enable:
+        return ["disable"] if unit.file_state in systemd.DISABLEABLE_STATES else []
+    if unit.file_state in ("masked", "masked-runtime", "transient"):
+        raise TronaError(f"{unit.name} is {unit.file_state}, so it cannot be enabled.")
+    return [] if unit.is_enabled else ["enable"]
+
+
+def _settled(name: str, unit: Unit, wanted: str) -> str:
+    if unit.file_state in systemd.FIXED_STATES:
+        return f"Service {name} is {unit.file_state}: it starts when another unit needs it, and cannot be {wanted}"
+    return f"Service {name} is already {wanted}"
 
 
 def _plan(name: str, unit: Unit, verbs: list[str], settled: str, delay: float = 0) -> Plan:
@@ -166,15 +193,22 @@ def _plan(name: str, unit: Unit, verbs: list[str], settled: str, delay: float = 
 
 
 def _mask_plan(context: Context, name: str, mask: bool, runtime: bool) -> Plan:
-    key, fact = "runtime " * runtime + "masked", ("mask", systemd.mask_path(name, runtime))
+    path = systemd.mask_path(name, runtime)
+    key, fact = "runtime masked" if runtime else "masked", ("mask", path)
     told = key if mask else key.replace("masked", "unmasked")
     if context.foreseen.get(fact, systemd.is_masked(name, runtime)) == mask:
+        if not mask and not runtime and (unit := _look(context, name)).file_state == "masked":
+            raise TronaError(f"Service {name} is masked by {unit.file or 'another file'}, which unmasking it leaves.")
         return Plan(f"Service {name} is already {told}")
-    unit = _look(context, name)
+    if mask and (found := foresight.look(context, path)) and found.kind == "file":
+        raise TronaError(f"{path} is the unit's own file, and a mask would take its place. Remove it first.")
+    # A mask is on the name that is given, even if that is an alias.
+    unit = _look(context, name)._replace(name=systemd.full_name(name))
+    file_state = "masked" if mask else "enabled" if systemd.has_boot_link(unit.name) else "disabled"
     return Plan(
         f"Service {name} would be {told}",
         {key: {"old": not mask, "new": mask}},
         lambda: systemd.set_mask(name, mask, runtime),
         f"Service {name} was {told}",
-        {fact: mask, ("service", unit.name): unit._replace(file_state="masked" if mask else "disabled")},
+        {fact: mask, ("service", unit.name): unit._replace(file_state=file_state)},
     )

@@ -83,6 +83,70 @@ def test_a_watched_change_restarts_or_reloads_once(machine):
     assert machine.run("cat /run/w-*.log").stdout == "reloaded\n"
 
 
+def test_a_restart_has_the_settings_of_a_new_drop_in_or_overriding_file(machine):
+    changed = {
+        "d-drop": ("d-drop.service.d/new.conf", "[Service]\nEnvironment=AGE=new\n"),
+        "d-over": ("d-over.service", unit_text("d-over", more="Environment=AGE=new")),
+    }
+    add_units(machine, *changed, more="Environment=AGE=old")
+    machine.run("systemctl start d-drop d-over")
+    reports = machine.apply(
+        "".join(
+            f"{path}: {{file.managed: [name: /etc/systemd/system/{path}, contents: {json.dumps(text)}, makedirs: 1]}}\n"
+            f"{name}: {{service.running: [init_delay: 0, watch: [{path}]]}}\n"
+            for name, (path, text) in changed.items()
+        )
+    )
+    assert all(report["result"] for report in reports.values()), reports
+    for name in changed:
+        assert "AGE=new" in machine.run(f"cat /proc/{machine.unit_property(name, 'MainPID')}/environ").stdout
+
+
+def test_every_state_of_a_unit_file_is_enabled_and_disabled_as_far_as_it_can_be(machine):
+    add_units(machine, "e-runtime", "e-both", "e-partner", "e-template@")
+    add_units(machine, "e-aliased", more="[Install]\nAlias=e-alias.service")
+    machine.write(
+        "/usr/lib/systemd/system/e-also.service", "[Service]\nExecStart=true\n[Install]\nAlso=e-partner.service"
+    )
+    machine.write("/usr/lib/systemd/system/e-static.service", "[Service]\nExecStart=true\n")
+    machine.write("/opt/e-linked.service", unit_text("e-linked"))
+    machine.write("/opt/e-lent.service", unit_text("e-lent"))
+    machine.run("""
+        ln -s /usr/lib/systemd/system/e-aliased.service /etc/systemd/system/e-nickname.service
+        ln -s /opt/e-linked.service /etc/systemd/system; ln -s /opt/e-lent.service /run/systemd/system
+        systemctl enable --runtime e-runtime e-both
+    """)
+    names = ["e-runtime", "e-both", "e-also", "e-nickname", "e-linked", "e-lent", "e-template@one", "e-static"]
+    shown = "systemctl is-enabled e-runtime e-both e-also e-aliased e-linked e-lent e-template@one e-static"
+    before = "enabled-runtime enabled-runtime indirect indirect linked linked-runtime disabled static"
+    assert machine.run(shown).stdout.split() == before.split()
+
+    def wanted_at_boot():
+        return machine.run("find /etc/systemd /run/systemd -path '*.wants/e-*' -printf '%p\\n' | sort").stdout
+
+    machine.converges("\n".join(f"{name}: service.enabled" for name in names[1:]), wanted_at_boot)
+    lasting = [path.rpartition("/")[2] for path in wanted_at_boot().split() if path.startswith("/etc")]
+    assert lasting == [f"e-{name}.service" for name in ("aliased", "both", "lent", "linked", "partner", "template@one")]
+    machine.converges("\n".join(f"{name}: service.disabled" for name in names), wanted_at_boot)
+    assert wanted_at_boot() == ""
+    machine.run("systemctl cat e-linked e-lent")  # a link that is the unit's own file stays
+
+
+def test_a_unit_that_cannot_be_enabled_or_masked_fails_in_a_dry_run_too(machine):
+    add_units(machine, "x-masked", "x-for-now", "x-template@")
+    machine.write("/etc/systemd/system/x-own.service", unit_text("x-own"))
+    machine.run("systemctl mask x-masked; systemctl mask --runtime x-for-now; systemd-run --unit x-transient sleep 999")
+    hints = {
+        "x-masked: service.enabled": "is masked",
+        "x-for-now: service.enabled": "is masked-runtime",
+        "x-transient: service.enabled": "is transient",
+        "x-template@: service.dead": "is a template",
+        "x-own: service.masked": "own file",
+    }
+    for report, hint in zip(machine.apply("\n".join(hints), "test=True").values(), hints.values(), strict=True):
+        assert report["result"] is False and hint in report["comment"]
+
+
 def test_a_service_that_cannot_run_fails_with_the_reason(machine):
     add_units(machine, "f-exits", start="sh -c 'echo bad config; sleep 0.2; exit 1'")
     add_units(machine, "f-loops", start="false", more="Restart=always\nStartLimitInterval=0")
