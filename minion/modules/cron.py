@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...common.functions.context import Context
-from ..host.accounts.cron_times import FIELDS
+from ..host.accounts.cron_syntax import FIELDS
 from ..host.accounts.crontab import Crontab, Job, read_crontab
 from ..states import cron as states
 
@@ -43,8 +43,10 @@ def set_job(
     trona '*' cron.set_job root 0 3 '*' '*' '*' /usr/local/bin/backup identifier=backup
     """
     plan = states.present(context, cmd, user, minute, hour, daymonth, month, dayweek, comment, commented, identifier)
-    exists = Crontab(read_crontab(context, user)).find_jobs(cmd.strip(), identifier)
-    return "present" if not plan.carry_out() else "updated" if exists else "new"
+    had = len(Crontab(read_crontab(context, user)).jobs)
+    if not plan.carry_out():
+        return "present"
+    return "new" if len(Crontab(read_crontab(context, user)).jobs) > had else "updated"
 
 
 def rm_job(context: Context, user: str, cmd: str, *, identifier: str | None = None) -> str:

@@ -7,10 +7,9 @@ from typing import Any
 
 from ...common.functions.context import Context
 from ..host.accounts.authorized_keys import DEFAULT_FILE, keys_in, keys_path
-from ..host.accounts.database import all_users
+from ..host.accounts.database import all_users, user_named
 from ..host.accounts.known_hosts import KnownHosts, host_name, scan
 from ..host.accounts.private_files import read_private
-from ..host.foresight import find_user
 from ..states import ssh_auth as states
 from ..states.ssh_known_hosts import HashType
 
@@ -18,7 +17,7 @@ from ..states.ssh_known_hosts import HashType
 def auth_keys(context: Context, user: str | None = None, config: str = DEFAULT_FILE) -> dict[str, Any]:
     """A user's keys, each with its type, comment, options and SHA-256. With no user, those of all who have any."""
     if user:
-        return _keys_of(context, found, config) if (found := find_user(context, user)) else {}
+        return _keys_of(context, found, config) if (found := user_named(context, user)) else {}
     return {each.pw_name: keys for each in all_users(context) if (keys := _keys_of(context, each, config))}
 
 
@@ -69,11 +68,11 @@ def recv_known_host_entries(
 
 def _keys_of(context: Context, user: pwd.struct_passwd, config: str) -> dict[str, Any]:
     return {
-        blob: {
+        key.blob: {
             "enc": key.enc,
             "comment": key.comment,
             "options": key.options,
-            "fingerprint": hashlib.sha256(base64.b64decode(blob)).digest().hex(":"),
+            "fingerprint": hashlib.sha256(base64.b64decode(key.blob)).digest().hex(":"),
         }
-        for blob, key in keys_in(read_private(context, user, keys_path(user, config))).items()
+        for key in keys_in(read_private(context, user, keys_path(user, config)))
     }

@@ -7,13 +7,12 @@ from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
 from ..host.accounts import database
 from ..host.accounts.users import WantedUser, creation_plan
-from ..host.foresight import find_user
 from ..states import user as states
 
 
 def info(context: Context, name: str) -> dict[str, Any]:
     """A user's ids, groups, home, shell and full name. Empty if there is no such user."""
-    user = find_user(context, name)
+    user = database.user_named(context, name)
     return database.describe_user(user, database.groups_of(context, user)) if user else {}
 
 
@@ -34,7 +33,7 @@ def add(context: Context, wanted: WantedUser) -> bool:
     trona '*' user.add deploy shell=/bin/bash groups=adm,www-data
     """
     wanted.check()
-    if find_user(context, wanted.name):
+    if database.user_named(context, wanted.name):
         raise TronaError(f"The user '{wanted.name}' exists already. The state user.present can change it.")
     return bool(creation_plan(context, wanted).carry_out())
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.states.plan import Done, Plan, state
+from ...common.states.plan import Done, Plan, WholeList, state
 from ..host import tools
 from ..host.accounts import database
 from ..host.accounts.database import check_name, describe_group, facts
@@ -15,14 +15,33 @@ from ..host.foresight import UNCHOSEN_ID, find_group
 
 def _check(_: Context, given: dict[str, Any]) -> None:
     check_name(given["name"])
-    added, removed = given.get("addusers") or [], given.get("delusers") or []
+    added, removed = _names(given.get("addusers")), _names(given.get("delusers"))
+    if not all(user.strip() for user in given.get("members") or ()):
+        raise TronaError("'members' holds a blank name. To empty the group, write `members: []`.")
+    if (given.get("gid") or 0) < 0:
+        raise TronaError("'gid' cannot be negative.")
     if given.get("members") is not None and (added or removed):
         raise TronaError("'members' is the whole list, so it cannot go with 'addusers' or 'delusers'.")
     if both := set(added) & set(removed):
         raise TronaError(f"'{min(both)}' is in both 'addusers' and 'delusers'.")
 
 
-@state(lacks="non_unique local", check=_check)
+def _names(users: list[str] | None) -> list[str]:
+    return [user for user in users or () if user.strip()]
+
+
+def _claims(given: dict[str, Any]) -> dict[str, object]:
+    name, gid, is_whole = given["name"], given["gid"], given["members"] is not None
+    members: dict[Any, object] = dict.fromkeys(_names(given["members"] or given["addusers"]), True)
+    members |= dict.fromkeys(_names(given["delusers"]), False)
+    return {
+        f"the group '{name}'": {"exists": True} | ({} if gid is None else {"gid": gid}),
+        database.members_entry(name): WholeList(members) if is_whole else members,
+        **{database.groups_entry(user): {name: is_member} for user, is_member in members.items()},
+    }
+
+
+@state(lacks="non_unique local", check=_check, claims=_claims)
 def present(
     context: Context,
     name: str,
@@ -38,16 +57,17 @@ def present(
     old_gid, current = (old.gr_gid, old.gr_mem) if old else (UNCHOSEN_ID, [])
     if gid is not None and gid != old_gid and (holder := find_group(context, gid)):
         raise TronaError(f"The gid {gid} belongs to the group '{holder.gr_name}'. Choose another.")
-    joining = [user for user in dict.fromkeys(members or addusers or ()) if user not in current]
+    joining = [user for user in dict.fromkeys(members or _names(addusers)) if user not in current]
     for user in joining:
-        check_name(user)
+        if not user.isdecimal():  # a directory service may have such a name
+            check_name(user)
         database.require_user(context, user)
     staying = [user for user in current if (user not in (delusers or ()) if members is None else user in members)]
     new = grp.struct_group((name, "x", old_gid if gid is None else gid, staying + joining))
     return _update_plan(context, old, new) if old else _creation_plan(new, gid, system)
 
 
-@state(lacks="local", check=_check)
+@state(lacks="local", check=_check, claims=lambda given: {f"the group '{given['name']}'": {"exists": False}})
 def absent(context: Context, name: str) -> Plan:
     """Remove a group."""
     check_name(name)

@@ -7,9 +7,9 @@ from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
 from ...common.states.plan import NotYetError, Plan, state
-from ..host.accounts.authorized_keys import given_key
-from ..host.accounts.known_hosts import Entry, KnownHosts, host_name, scan
-from ..host.foresight import find_user
+from ..host.accounts.authorized_keys import given_key, parse_key
+from ..host.accounts.database import given_user, user_named
+from ..host.accounts.known_hosts import Change, Entry, KnownHosts, host_name, scan
 
 HashType = Literal["md5", "sha1", "sha256", "sha512"] | None
 _BARE_KEY = re.compile(r"(?:sk|ssh|ecdsa)-[\w@.-]+ [A-Za-z0-9+/=]+")  # also a placeholder, which Salt writes as it is
@@ -29,14 +29,15 @@ class Present(NamedTuple):
 
     def given_entry(self) -> Entry | None:
         host = host_name(self.name, self.port)
-        if self.key and self.enc and _BARE_KEY.fullmatch(f"{self.enc} {self.key}"):
-            return Entry(host, self.enc, self.key)
-        key = self.key and given_key(self.key, self.enc or "", "", None)
+        bare = f"{self.enc} {self.key}"
+        if self.key and _BARE_KEY.fullmatch(bare) and not parse_key(bare):
+            return Entry(host, *bare.split())
+        key = self.key and given_key(self.key, self.enc or "")
         return Entry(host, key.enc, key.blob) if key else None
 
     def accepts(self, entry: Entry) -> bool:
         if given := self.given_entry():
-            return entry.key == given.key
+            return (entry.enc, entry.key) == (given.enc, given.key)
         if not entry.is_usable:
             return False
         return entry.has_fingerprint(self.fingerprint) if self.fingerprint else (self.enc or "") in entry.enc
@@ -50,8 +51,16 @@ class Present(NamedTuple):
         return accepted
 
 
+def _check_file(_: Context, given: dict[str, Any]) -> None:
+    if "user" in given and not given.get("config"):  # without a user, the file is that of every user
+        given_user(given["user"])
+
+
 def _check(context: Context, given: dict[str, Any]) -> list[str]:
+    _check_file(context, given)
     wanted = Present(**given)
+    if (blank := given.keys() & {"key", "fingerprint"}) and not (wanted.key or wanted.fingerprint):
+        raise TronaError(f"'{min(blank)}' is blank. To trust whatever key the host offers, leave the argument out.")
     if (entry := wanted.given_entry()) and not entry.is_usable:
         return [f"'{entry.key:.40}' is not a public SSH key, so ssh will skip its line."]
     if entry and wanted.fingerprint and not entry.has_fingerprint(wanted.fingerprint):
@@ -59,30 +68,49 @@ def _check(context: Context, given: dict[str, Any]) -> list[str]:
     return []
 
 
-@state(check=_check)
+def _entry(given: dict[str, Any]) -> str:
+    whose = f" of '{given['user']}'" if given["user"] else ""
+    return f"the key of {host_name(given['name'], given['port'])} in {given['config'] or 'known_hosts'}{whose}"
+
+
+def _claims(given: dict[str, Any]) -> dict[str, object]:
+    entry = Present(**given).given_entry()
+    return {_entry(given): {"exists": True} | ({entry.enc: entry.key} if entry else {})}
+
+
+@state(check=_check, claims=_claims)
 @takes_fields_of(Present)
 def present(context: Context, wanted: Present) -> Plan:
     """Know a host by `key`, or by its key with this `fingerprint`. With neither, trust its first answer."""
     file, host = KnownHosts(context, wanted.user, wanted.config), host_name(wanted.name, wanted.port)
-    known = file.entries(host)
-    if any(map(wanted.accepts, known)):
+    if any(map(wanted.accepts, file.entries(host))):
         return Plan(f"{wanted.name} already exists in {file.path}")
     new = [given] if (given := wanted.given_entry()) else wanted.fetched()
-    old = [entry for entry in known if entry.enc in {each.enc for each in new}]
-    changes = {
-        key: [entry.shown(wanted.fingerprint_hash_type) for entry in entries] or None
-        for key, entries in (("old", old), ("new", new))
-    }
-    return file.plan(host, old, [entry.hashed() if wanted.hash_known_hosts else entry for entry in new], changes)
+    written = [entry.hashed() if wanted.hash_known_hosts else entry for entry in new]
+
+    def change(known: list[Entry]) -> Change:
+        if any(map(wanted.accepts, known)):  # another job has added it meanwhile
+            return Change([], [], {})
+        old = [entry for entry in known if any(entry.enc == each.enc or entry.key == each.key for each in new)]
+        report = {
+            key: [entry.shown(wanted.fingerprint_hash_type) for entry in entries] or None
+            for key, entries in (("old", old), ("new", new))
+        }
+        return Change(old, written, report)
+
+    return file.plan(host, change)
 
 
+@state(check=_check_file, claims=lambda given: {_entry(given): {"exists": False}})
 def absent(
     context: Context, name: str, user: str | None = None, config: str | None = None, port: int | None = None
 ) -> Plan:
     """Forget every key of a host."""
-    if user and not find_user(context, user):
+    if user and not user_named(context, user):
         return Plan(f"There is no user '{user}'")
-    file, host = KnownHosts(context, user, config), host_name(name, port)
-    if not (old := file.entries(host)):
-        return Plan("Host is already absent")
-    return file.plan(host, old, [], {"old": [entry.shown(None) for entry in old], "new": None})
+
+    def change(known: list[Entry]) -> Change:
+        return Change(known, [], {"old": [entry.shown(None) for entry in known], "new": None} if known else {})
+
+    plan = KnownHosts(context, user, config).plan(host_name(name, port), change)
+    return plan if plan.action else Plan("Host is already absent")

@@ -9,8 +9,7 @@ from typing import Any
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.states.plan import Fact, NotYetError
-from ..foresight import UNCHOSEN_ID, find_group, find_user
-from ..root import HOST
+from ..foresight import UNCHOSEN_ID, content_of, find_group, find_user
 
 GECOS_FIELDS = ("fullname", "roomnumber", "workphone", "homephone", "other")
 
@@ -20,8 +19,25 @@ def check_name(name: str) -> None:
         raise TronaError(f"{name!r} cannot be the name of a user or a group.")
 
 
+def given_user(name: str | None) -> str:
+    """A blank `user` is a value that a template failed to fill in. It must not come to mean root, or everyone."""
+    if not name or name.isspace():
+        raise TronaError("'user' is blank.")
+    return name
+
+
+def user_named(context: Context, name: str) -> pwd.struct_passwd | None:
+    """Look a user up by name alone. Taking `007` for a uid would give one user's keys or jobs to another."""
+    if not name.isdecimal():
+        return find_user(context, name)
+    try:
+        return pwd.getpwnam(name)
+    except KeyError:
+        return None
+
+
 def require_user(context: Context, name: str) -> pwd.struct_passwd:
-    if not (user := find_user(context, name)):
+    if not (user := user_named(context, name)):
         raise NotYetError(f"There is no user '{name}'.")
     return user
 
@@ -83,13 +99,24 @@ def gecos_of(user: pwd.struct_passwd) -> dict[str, str]:
     return dict.fromkeys(GECOS_FIELDS, "") | dict(zip(GECOS_FIELDS, user.pw_gecos.split(",", 4), strict=False))
 
 
-def login_setting(name: str) -> str | None:
-    return next((row[-1] for row in reversed(HOST.rows("/etc/login.defs")) if row[0] == name), None)
+def login_setting(context: Context, name: str) -> str | None:
+    text = os.fsdecode(content_of(context, "/etc/login.defs") or b"")
+    values: list[str] = re.findall(rf'(?m)^[ \t]*{name}[ \t]+"?([^\s"]+)', text)
+    return values[-1] if values else None
 
 
-def has_user_groups() -> bool:
+def groups_entry(user: str) -> str:
+    """A membership is claimed under this entry and under `members_entry`, since either list may be given whole."""
+    return f"the list of the groups of '{user}'"
+
+
+def members_entry(group: str) -> str:
+    return f"the list of the members of '{group}'"
+
+
+def has_user_groups(context: Context) -> bool:
     """Whether useradd makes a group for each user, and userdel removes it."""
-    return (login_setting("USERGROUPS_ENAB") or "").lower() == "yes"
+    return (login_setting(context, "USERGROUPS_ENAB") or "").lower() == "yes"
 
 
 def facts(kind: str, old: tuple[Any, ...] | None, new: tuple[Any, ...] | None) -> dict[Fact, Any]:

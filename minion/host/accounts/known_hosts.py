@@ -5,18 +5,17 @@ import hashlib
 import hmac
 import os
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.states.plan import Plan
 from ..files.paths import absolute
-from ..foresight import content_of
 from ..tools import ask
-from ..writing import reported_edit_plan
-from .authorized_keys import keys_path, parse_key
+from .authorized_keys import is_whole, keys_path, own_type, parse_key
 from .database import require_user
-from .private_files import private_edit_plan, read_private
+from .private_files import lines_of, private_edit_plan, read_private, with_lines_added
 
 _HASHED = re.compile(r"\|1\|([A-Za-z0-9+/]{27}=)\|.*")
 
@@ -28,8 +27,9 @@ class Entry(NamedTuple):
 
     @property
     def is_usable(self) -> bool:
-        """ssh skips a line whose key is no key."""
-        return parse_key(f"{self.enc} {self.key}") is not None
+        """ssh skips a line whose key is no key, or is of another type than it says."""
+        key = parse_key(f"{self.enc} {self.key}")
+        return key is not None and is_whole(key.blob) and own_type(key.blob) == self.enc
 
     def digest(self, algorithm: str) -> bytes:
         return hashlib.new(algorithm, base64.b64decode(self.key)).digest()
@@ -44,6 +44,9 @@ class Entry(NamedTuple):
     def shown(self, hash_type: str | None) -> dict[str, str]:
         fingerprint = {"fingerprint": self.digest(hash_type or "sha256").hex(":")} if self.is_usable else {}
         return self._asdict() | fingerprint
+
+    def is_of(self, host: str) -> bool:
+        return any(_is_name_of(host, name) for name in self.hostname.split(","))
 
     def hashed(self) -> "Entry":
         return self._replace(hostname=_hashed(self.hostname, os.urandom(20)))
@@ -63,6 +66,12 @@ def scan(name: str, port: int | None, enc: str | None, timeout: int) -> list[Ent
     return sorted(entry._replace(hostname=host) for entry in offered if entry.is_usable)
 
 
+class Change(NamedTuple):
+    old: list[Entry]
+    new: list[Entry]
+    report: dict[str, Any]  # empty if there is nothing to do
+
+
 class KnownHosts:
     def __init__(self, context: Context, user: str | None, config: str | None) -> None:
         self._context, self._user = context, require_user(context, user) if user else None
@@ -72,36 +81,33 @@ class KnownHosts:
             self.path = absolute(config or "/etc/ssh/ssh_known_hosts")
 
     def entries(self, host: str) -> list[Entry]:
-        if self._user:
-            text = read_private(self._context, self._user, self.path)
-        else:
-            text = (content_of(self._context, self.path) or b"").decode(errors="surrogateescape")
-        found = filter(None, map(_parsed, text.split("\n")))
-        return [entry for entry in found if any(_is_name_of(host, name) for name in entry.hostname.split(","))]
+        return _entries_of(host, read_private(self._context, self._user, self.path))
 
-    def plan(self, host: str, old: list[Entry], new: list[Entry], changes: dict[str, Any]) -> Plan:
-        """A line that names other hosts too stays for them."""
-
-        def kept(line: str) -> str:
-            if not (entry := _parsed(line)) or entry not in old:
-                return line.removesuffix("\n") + "\n"
-            others = ",".join(name for name in entry.hostname.split(",") if not _is_name_of(host, name))
-            return others and line.replace(entry.hostname, others, 1).removesuffix("\n") + "\n"
+    def plan(self, host: str, change: Callable[[list[Entry]], Change]) -> Plan:
+        """`change` is given the host's entries. A line that names other hosts too stays for them."""
 
         def edit(text: str) -> tuple[str, dict[str, Any]]:
-            return "".join(
-                [*map(kept, re.findall(r".*\n|.+", text)), *(" ".join(each) + "\n" for each in new)]
-            ), changes
+            old, new, changes = change(_entries_of(host, text))
+            kept = [_without(host, line) if old and _parsed(line) in old else line for line in lines_of(text)]
+            return with_lines_added(kept, [" ".join(entry) for entry in new]), changes
 
-        if self._user:
-            return private_edit_plan(self._context, self._user, self.path, edit)
-        return reported_edit_plan(self._context, self.path, edit)
+        return private_edit_plan(self._context, self._user, self.path, edit)
+
+
+def _entries_of(host: str, text: str) -> list[Entry]:
+    return [entry for line in text.split("\n") if (entry := _parsed(line)) and entry.is_of(host)]
+
+
+def _without(host: str, line: str) -> str:
+    names = line.split()[0]
+    others = ",".join(name for name in names.split(",") if not _is_name_of(host, name))
+    return line.replace(names, others, 1) if others else ""
 
 
 def _parsed(line: str) -> Entry | None:
     """None for a comment, and for a line with a marker such as @revoked."""
     words = line.split()
-    return Entry(*words[:3]) if len(words) >= 3 and not words[0].startswith(("#", "@")) else None
+    return Entry(*words[:3]) if len(words) >= 3 and not words[0].lstrip("\ufeff").startswith(("#", "@")) else None
 
 
 def _is_name_of(host: str, name: str) -> bool:

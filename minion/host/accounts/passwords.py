@@ -31,9 +31,13 @@ def read_shadow(context: Context, user: str) -> Shadow:
     if foreseen:
         return foreseen
     with open("/etc/shadow", errors="surrogateescape") as file:
-        for fields in (line.split(":") for line in file):
-            if fields[0] == user:
-                return Shadow(fields[1], *(int(field or -1) for field in fields[3:8]))
+        for name, _, rest in (line.rstrip("\n").partition(":") for line in file):
+            if name == user:
+                passwd, *days = rest.split(":")
+                try:
+                    return Shadow(passwd, *(int(field or -1) for field in days[1:6]))
+                except ValueError:
+                    raise TronaError(f"The line of '{user}' in /etc/shadow is damaged. Run pwck.") from None
     raise TronaError(f"'{user}' is not in /etc/shadow, so its password cannot be managed here.")
 
 

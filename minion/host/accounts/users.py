@@ -9,7 +9,7 @@ from typing import Any
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.states.plan import Done, Fact, Plan
+from ....common.states.plan import Done, Fact, Plan, WholeList
 from .. import tools
 from ..files.operations import make_folder
 from ..files.paths import ancestors
@@ -21,6 +21,7 @@ from .passwords import Shadow
 _REDACTED = "XXX-REDACTED-XXX"
 _AGES = {"min": "mindays", "max": "maxdays", "warn": "warndays", "inact": "inactdays", "expire": "expire"}
 _GECOS = database.GECOS_FIELDS[:4]
+_HASH = re.compile(r"[$!*_].*|x|[\w./]{13}")  # or one of the marks of an account that has no password
 
 
 @dataclasses.dataclass
@@ -58,7 +59,11 @@ class WantedUser:
 
     def __post_init__(self) -> None:
         self.gid = None if self.gid == "" else self.gid
-        self.home, self.shell, self.expire = self.home or None, self.shell or None, self.expire or None
+        self.home, self.shell = self.home or None, self.shell or None
+
+    @property
+    def lists_every_group(self) -> bool:
+        return self.remove_groups and self.groups is not None
 
     def check(self) -> None:
         check_name(self.name)
@@ -71,6 +76,45 @@ class WantedUser:
                 raise TronaError(f"'{field}' must be an absolute path.")
         if self.uid is not None and self.uid < 0:
             raise TronaError("'uid' cannot be negative.")
+        if self.password and self.password.isspace():
+            raise TronaError("'password' is only white space. For a login without a password, set empty_password.")
+        if not all(group.strip() for group in self.groups or ()):
+            raise TronaError("'groups' holds a blank name. To take the user out of every group, write `groups: []`.")
+        for argument in _AGES.values():
+            if (getattr(self, argument) or 0) < -1:
+                raise TronaError(f"'{argument}' must be a number of days, or -1 for none.")
+
+    def warnings(self) -> list[str]:
+        doubts = {
+            "'password' is not used, since empty_password is set.": self.password and self.empty_password,
+            "'password' is not a hash, so no password will match it. Clear text needs hash_password: True.": (
+                self.password and not self.hash_password and not _HASH.fullmatch(self.password)
+            ),
+            "`expire: 0` changes nothing. Write 1 to expire the account, or -1 for never.": self.expire == 0,
+        }
+        return [warning for warning, applies in doubts.items() if applies]
+
+    def claims(self) -> dict[str, object]:
+        """What another state for the same user must agree with."""
+        fields = {field: getattr(self, field) for field in ("uid", "home", "shell", *_GECOS)} | _ages(self)
+        fields["gid" if str(self.gid).isdecimal() else "group"] = str(self.gid).lstrip("0") if self.gid else None
+        if self.password and self.enforce_password and not self.empty_password:
+            fields["password" if self.hash_password else "hash"] = self.password
+        given = {field: value for field, value in fields.items() if value is not None}
+        return {f"the user '{self.name}'": {"exists": True, **given}, **self._membership_claims()}
+
+    def _membership_claims(self) -> dict[str, object]:
+        required, optional = self.groups or [], self.optional_groups or []
+        if any(str(group).isdecimal() for group in (self.gid, *required, *optional)):
+            return {}  # which group a number stands for is not known before the run
+        # A user is in their primary group whether or not it lists them.
+        either: dict[object, object] = dict.fromkeys([self.name, self.gid, *optional], WholeList.EITHER)
+        joined = [group for group in required if group not in either]
+        groups = either | dict.fromkeys(joined, True)
+        return {
+            database.groups_entry(self.name): WholeList(groups) if self.lists_every_group else groups,
+            **{database.members_entry(group): {self.name: True} for group in joined},
+        }
 
 
 def creation_plan(context: Context, wanted: WantedUser) -> Plan:
@@ -95,7 +139,7 @@ def creation_plan(context: Context, wanted: WantedUser) -> Plan:
 
     provides = facts("user", None, user) | database.membership_facts(context, name, groups)
     provides |= facts("group", None, primary) if is_new_group else {}
-    provides |= _home_facts(context, wanted, user, _new_home_mode())
+    provides |= _home_facts(context, wanted, user)
     provides |= {("shadow", name): Shadow()._replace(**shadow), ("crontab", name): ""}
     return Plan(
         f"User {name} would be added.",
@@ -117,8 +161,8 @@ def update_plan(context: Context, wanted: WantedUser, old: pwd.struct_passwd) ->
     needs_shadow = bool(wanted.password or wanted.empty_password or _ages(wanted))
     old_shadow = passwords.read_shadow(context, name) if needs_shadow else Shadow()
     shadow = _shadow_fields(context, wanted, old_shadow, is_new=False)
-    folders = _home_facts(context, wanted, new, 0o755)
-    flags = _usermod_flags(wanted, new, groups, changes)
+    folders = _home_facts(context, wanted, new)
+    flags = _usermod_flags(wanted, new, changes) + (_group_flags(old_groups, groups) if "groups" in changes else [])
     changes |= _redacted(shadow) | ({"home": new.pw_dir} if folders else {})
     if not changes:
         return Plan(f"User {name} is present and up to date")
@@ -157,15 +201,19 @@ def _useradd_flags(wanted: WantedUser, user: pwd.struct_passwd, groups: set[str]
     )
 
 
-def _usermod_flags(wanted: WantedUser, user: pwd.struct_passwd, groups: set[str], changes: dict[str, Any]) -> list[str]:
+def _usermod_flags(wanted: WantedUser, user: pwd.struct_passwd, changes: dict[str, Any]) -> list[str]:
     return tools.flags(
         {
             **{f"--{key}": changes.get(key) for key in ("uid", "gid", "home", "shell")},
             "--non-unique": "uid" in changes and not wanted.unique,
             "--comment": user.pw_gecos if changes.keys() & _GECOS else None,
-            "--groups": ",".join(sorted(groups)) if "groups" in changes else None,
         }
     )
+
+
+def _group_flags(old: set[str], new: set[str]) -> list[str]:
+    """Only append where that will do, so that a group which another job has just added is not lost."""
+    return tools.flags({"--append": old <= new, "--groups": ",".join(sorted(new - old if old <= new else new))})
 
 
 def _updated_entry(context: Context, wanted: WantedUser, old: pwd.struct_passwd) -> pwd.struct_passwd:
@@ -196,7 +244,7 @@ def _primary_group(context: Context, wanted: WantedUser, default: str) -> tuple[
     """A new user's, and whether useradd is to make it."""
     if wanted.gid is not None:
         return require_group(context, wanted.gid), False
-    if not (database.has_user_groups() if wanted.usergroup is None else wanted.usergroup):
+    if not (database.has_user_groups(context) if wanted.usergroup is None else wanted.usergroup):
         return require_group(context, default), False
     own = find_group(context, wanted.name)
     return own or grp.struct_group((wanted.name, "x", UNCHOSEN_ID, [])), not own
@@ -205,8 +253,7 @@ def _primary_group(context: Context, wanted: WantedUser, default: str) -> tuple[
 def _groups(context: Context, wanted: WantedUser, current: set[str]) -> set[str]:
     optional = [group for name in wanted.optional_groups or () if (group := find_group(context, name))]
     named = {group.gr_name for group in (*optional, *(require_group(context, name) for name in wanted.groups or ()))}
-    is_exact = wanted.remove_groups and (wanted.groups is not None or optional)
-    return named | (current & {wanted.name} if is_exact else current)
+    return named | (current & {wanted.name} if wanted.lists_every_group else current)
 
 
 def _gecos(wanted: WantedUser, current: dict[str, str]) -> str:
@@ -215,7 +262,9 @@ def _gecos(wanted: WantedUser, current: dict[str, str]) -> str:
 
 
 def _ages(wanted: WantedUser) -> dict[str, Any]:
-    return {field: days for field, argument in _AGES.items() if (days := getattr(wanted, argument)) is not None}
+    """As in Salt, an `expire` of 0 counts as not given. shadow(5) gives it no one meaning."""
+    ages = {field: getattr(wanted, argument) for field, argument in _AGES.items()} | {"expire": wanted.expire or None}
+    return {field: days for field, days in ages.items() if days is not None}
 
 
 def _shadow_fields(context: Context, wanted: WantedUser, current: Shadow, *, is_new: bool = True) -> dict[str, Any]:
@@ -235,18 +284,20 @@ def _redacted(shadow: dict[str, Any]) -> dict[str, Any]:
     return shadow | ({"passwd": _REDACTED} if shadow.get("passwd") else {})
 
 
-def _new_home_mode() -> int:
-    if mode := database.login_setting("HOME_MODE"):
-        return int(mode, 8)
-    return 0o777 & ~int(database.login_setting("UMASK") or "022", 8)
+def _new_home_mode(context: Context) -> int:
+    mode, umask = (database.login_setting(context, name) for name in ("HOME_MODE", "UMASK"))
+    try:
+        return int(mode, 8) if mode else 0o777 & ~int(umask or "022", 8)
+    except ValueError:
+        raise TronaError("HOME_MODE and UMASK in /etc/login.defs must be octal, such as 0750.") from None
 
 
-def _home_facts(context: Context, wanted: WantedUser, user: pwd.struct_passwd, mode: int) -> dict[Fact, Any]:
+def _home_facts(context: Context, wanted: WantedUser, user: pwd.struct_passwd) -> dict[Fact, Any]:
     """The folders to make, the outermost first."""
     home = os.path.normpath(user.pw_dir)
     if not wanted.createhome or not os.path.isabs(home) or look(context, home):
         return {}
     above = [path for path in ancestors(home) if not look(context, path)]
     folders = dict.fromkeys(reversed(above), PathInfo("directory", 0, 0, 0o755))
-    folders[home] = PathInfo("directory", user.pw_uid, user.pw_gid, mode)
+    folders[home] = PathInfo("directory", user.pw_uid, user.pw_gid, _new_home_mode(context))
     return {("path", path): info for path, info in folders.items()}

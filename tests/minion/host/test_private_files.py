@@ -3,17 +3,17 @@ import pwd
 
 import pytest
 from trona.common.errors import TronaError
-from trona.common.functions.context import Context
 from trona.minion.host.accounts.private_files import private_edit_plan
 
 
 @pytest.mark.parametrize("folder_exists", [True, False])
-def test_a_link_that_appears_after_the_plan_does_not_redirect_the_write(tmp_path, folder_exists):
+def test_a_link_that_appears_after_the_plan_does_not_redirect_the_write(tmp_path, site, folder_exists):
     home, elsewhere = tmp_path / "home", tmp_path / "elsewhere"
     (home / "folder" if folder_exists else home).mkdir(parents=True)
     elsewhere.mkdir()
     user = pwd.struct_passwd(("someone", "x", os.geteuid(), os.getegid(), "", str(home), ""))
-    plan = private_edit_plan(Context(), user, f"{home}/folder/file", lambda text: ("new", {"changed": True}))
+    site.new_job()
+    plan = private_edit_plan(site.context, user, f"{home}/folder/file", lambda text: ("new", {"changed": True}))
     if folder_exists:
         (home / "folder").rmdir()
     (home / "folder").symlink_to(elsewhere)

@@ -1,6 +1,5 @@
 """Running the system's tools, with stand-ins that change nothing."""
 
-import pwd
 from types import SimpleNamespace
 
 import pytest
@@ -23,7 +22,7 @@ def test_only_a_missing_crontab_reads_as_empty(tmp_path, monkeypatch):
     (crontab := tmp_path / "crontab").write_text('#!/bin/sh\necho "$COMPLAINT" >&2; exit 1\n')
     crontab.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    context, user = SimpleNamespace(foreseen={}, cache={}), pwd.getpwuid(0).pw_name
+    context, user = SimpleNamespace(foreseen={}, cache={}), "nobody"
     monkeypatch.setenv("COMPLAINT", f"no crontab for {user}")
     assert read_crontab(context, user) == ""
     monkeypatch.setenv("COMPLAINT", "Permission denied")

@@ -1,29 +1,17 @@
-"""Users, groups, crontabs and SSH keys, on a real system."""
+"""Users, groups and SSH keys, on a real system."""
 
 import json
+import re
 
 import pytest
 from container import FIRST_RUN_SECONDS
-from fleet import write_tree
+from fleet import BIN, write_tree
 
 pytestmark = [pytest.mark.xdist_group("machine"), pytest.mark.timeout(FIRST_RUN_SECONDS)]
 
 HASH = "$6$pepper$" + "h" * 86
 KEY_A, KEY_B, KEY_C = ("AAAAC3NzaC1lZDI1NTE5AAAAI" + letter * 43 for letter in "ABC")
 MARKER = "# Lines below here are managed by Salt, do not edit\n"
-# As Salt 3008 writes it.
-SALTS_CRONTAB = f"""MAILTO=me
-1 1 * * * by hand
-{MARKER}PATH=/bin
-# two
-# lines SALT_CRON_IDENTIFIER:backup
-17 3 * * mon /bin/backup  --all
-# SALT_CRON_IDENTIFIER:echo a=b
-#DISABLED#*/5 * * * * echo a=b
-0 0 * * * nameless
-# SALT_CRON_IDENTIFIER:boot
-@reboot /bin/start
-"""
 
 
 @pytest.fixture
@@ -145,12 +133,14 @@ def test_bad_arguments_stop_the_run_before_it_starts(machine):
         "user.present: [fullname: 'a,b']": "'fullname' cannot hold",
         "user.present: [password_lock: true]": "not supported",
         "group.present: [members: [], addusers: [a]]": "whole list",
-        'cron.present: [name: "a\\n* * * * * b"]': "one line",
-        'cron.present: [identifier: "a\\nb"]': "one line",
-        'cron.present: [minute: "1\\n"]': "'minute' cannot be",
-        "cron.present: [hour: 24]": "from 0 to 23",
-        "cron.present: [special: daily]": "@daily",
-        'cron.env_present: [value: "a\\nb"]': "one line",
+        "user.present: [groups: ['']]": "blank name",
+        "user.present: [password: ' ']": "only white space",
+        "user.absent: [name: '']": "cannot be the name",
+        "group.present: [members: '']": "blank name",
+        f"ssh_auth.absent: [name: {KEY_A}, user: '']": "'user' is blank",
+        "ssh_auth.manage: [user: root, ssh_keys: ['']]": "not a public SSH key",
+        "ssh_auth.manage: [user: root, ssh_keys: null]": "'ssh_keys' is missing",
+        f"ssh_auth.present: [name: {KEY_A}, user: root, options: [from=10.0.0.1]]": "double quotes",
         "ssh_auth.present: [name: not a key, user: root]": "not a public SSH key",
         f'ssh_auth.present: [name: {KEY_A}, user: root, comment: "a\\nb"]': "one line",
         f"ssh_auth.present: [name: {KEY_A}, user: root, options: [command=a b]]": "double quotes",
@@ -161,50 +151,111 @@ def test_bad_arguments_stop_the_run_before_it_starts(machine):
         assert hint in fault and "secret" not in fault
 
 
-def test_a_crontab_of_salts_is_taken_over_and_edited_in_place(machine, converges):
-    machine.run("useradd eve; crontab -u eve -", input=SALTS_CRONTAB)
-    reports = machine.apply("""
-PATH: {cron.env_present: [user: eve, value: /bin]}
-/bin/backup  --all:
-  cron.present: [user: eve, identifier: backup, minute: random, hour: '1:4', dayweek: MON, comment: "two\\nlines"]
-echo a=b: {cron.present: [user: eve, minute: '*/5', commented: true]}
-nameless: {cron.present: [user: eve, minute: 0, hour: 0, identifier: null]}
-/bin/start: {cron.present: [user: eve, special: '@reboot', identifier: boot]}
-""")
-    assert [(report["result"], report["changes"]) for report in reports.values()] == [(True, {})] * 5
-
-    reports = converges("""
-PATH: {cron.env_absent: [user: eve]}
-EMPTY: {cron.env_present: [user: eve]}
-/bin/backup2: {cron.present: [user: eve, identifier: backup, special: '@daily']}
-echo a=b: {cron.absent: [user: eve, minute: '*/5']}
-nameless: {cron.present: [user: eve, minute: '7:7']}
-by hand: {cron.absent: [user: eve]}
-""")
-    assert reports["nameless"]["changes"] == {"eve": "nameless"}
-    assert machine.run("crontab -u eve -l").stdout == (
-        f'MAILTO=me\n1 1 * * * by hand\n{MARKER}EMPTY=""\n# two\n# lines SALT_CRON_IDENTIFIER:backup\n'
-        "@daily /bin/backup2\n# SALT_CRON_IDENTIFIER:nameless\n7 * * * * nameless\n"
-        "# SALT_CRON_IDENTIFIER:boot\n@reboot /bin/start\n"
+def test_purging_removes_only_a_home_that_is_the_users_own(machine, converges):
+    machine.run("""
+        mkdir -p /srv/p-shared /srv/p-target; echo data | tee /srv/p-shared/file /srv/p-target/file
+        useradd -M -d /srv/p-shared p-guest
+        useradd -m -d /srv/p-outer p-outer; useradd -m -d /srv/p-outer/inner p-inner
+        useradd -M -d /srv/p-link p-link; ln -s p-target /srv/p-link; chown p-link /srv/p-target
+        useradd -M -o -u 0 -d /srv/p-shared p-root
+        useradd -m -d /srv/p-own p-own; useradd -g p-own p-mate
+        useradd -m -d /srv/p-mount p-mount; mkdir /srv/p-mount/nfs; mount --bind /srv/p-shared /srv/p-mount/nfs
+    """)
+    purge = "it: {{user.absent: [names: [{}], purge: true, force: true]}}"
+    refused = machine.apply(purge.format("p-mount"))["it"]
+    machine.run("umount /srv/p-mount/nfs; id p-mount")
+    assert refused["result"] is False and "mounted at /srv/p-mount/nfs" in refused["comment"]
+    reasons = {"p-guest": "another user", "p-outer": "of 'p-inner'", "p-link": "a link", "p-root": "another user"}
+    reports = converges(
+        "\n".join(f"{name}: {{user.absent: [purge: true, force: true]}}" for name in [*reasons, "p-own"])
     )
+    assert all(reason in reports[name]["comment"] for name, reason in reasons.items())
+    assert shown(machine, "cat /srv/p-shared/file /srv/p-link/file; id -gn p-mate") == "data\ndata\np-own"
+    assert machine.succeeds("test -d /srv/p-outer/inner -a ! -e /srv/p-own")
+
+
+def test_a_home_that_is_made_later_gets_the_sites_mode(machine, converges):
+    machine.run("useradd -M late; cp /etc/login.defs /run")
+    try:
+        converges("/etc/login.defs: {file.append: [text: HOME_MODE 0710]}\nlate: user.present\nearly: user.present")
+    finally:
+        machine.run("cp /run/login.defs /etc")
+    assert shown(machine, "stat -c %a /home/late /home/early") == "710\n710"
+
+
+def test_blank_values_take_nothing_away_and_text_is_as_typed(machine, converges):
+    machine.run(f"groupadd b-staff; useradd -m -G adm,b-staff -p '{HASH}' blank; useradd -m -G adm optional")
+    converges("""
+blank: {user.present: [groups: null, password: '', shell: '', home: '', gid: '']}
+b-staff: {group.present: [members: null, addusers: [''], delusers: ['']]}
+optional: {user.present: [optional_groups: [b-staff]]}
+typed: {user.present: [password: 0123, hash_password: true, fullname: No, roomnumber: 1.10, workphone: +0123]}
+""")
+    assert shown(machine, "id -nG blank; id -nG optional") == "blank adm b-staff\noptional adm b-staff"
+    assert shown(machine, "getent shadow blank | cut -d: -f2; getent passwd typed | cut -d: -f5") == (
+        f"{HASH}\nNo,1.10,+0123"
+    )
+    machine.run("""perl -e 'exit(crypt("0123", $ARGV[0]) ne $ARGV[0])' "$(getent shadow typed | cut -d: -f2)" """)
+
+
+def test_a_file_that_cannot_be_read_is_not_an_empty_one(machine):
+    machine.run("useradd -m shut; crontab -u shut -", input=f"{MARKER}* * * * * job\n")
+    machine.run("cd; mkdir .ssh; install -m 600 /dev/null .ssh/authorized_keys", user="shut")
+    sls = f"""
+key: {{ssh_auth.absent: [name: {KEY_A}, user: shut]}}
+job: {{cron.absent: [user: shut]}}
+shut: {{user.present: [empty_password: true]}}
+"""
+    write_tree(machine.files, {"shut.sls": sls})
+    # Root without these capabilities is held to each file's mode, as it is on NFS.
+    command = f"setpriv --bounding-set=-dac_override,-dac_read_search {BIN}/trona-call --local --out=json"
+    script = f"chmod 0 /etc/shadow; {command} state.apply shut || true; chmod 640 /etc/shadow"
+    done = machine.run(script, env={"PYTHONPYCACHEPREFIX": "/var/cache/python"})
+    outcomes = [(report["result"], "Permission denied" in report["comment"]) for report in done.json["local"].values()]
+    assert outcomes == [(False, True)] * 3, done.stdout
+
+
+def test_states_that_would_undo_each_other_are_refused(node):
+    pairs = [
+        ("user.present: [name: a, shell: /bin/sh]", "user.present: [name: a, shell: /bin/bash]"),
+        ("user.present: [name: b]", "user.absent: [name: b]"),
+        ("user.present: [name: c, groups: [adm]]", "group.present: [name: docker, addusers: [c]]"),
+        ("group.present: [name: d, members: [x]]", "user.present: [name: y, groups: [d], remove_groups: false]"),
+        ("group.present: [name: e, gid: 1]", "group.present: [name: e, gid: 2]"),
+        ("group.present: [name: f, addusers: [z]]", "group.present: [name: f, delusers: [z]]"),
+        ("cron.present: [name: g, hour: 1]", "cron.present: [name: g, hour: 2]"),
+        ("cron.present: [name: h, identifier: 1]", "cron.present: [name: i, identifier: 1]"),
+        ("cron.env_present: [name: J, value: 1]", "cron.env_absent: [name: J]"),
+        (f"ssh_auth.present: [name: {KEY_A}, user: k]", f"ssh_auth.absent: [name: {KEY_A}, user: k]"),
+        (f"ssh_auth.present: [name: {KEY_A}, user: l]", f"ssh_auth.manage: [ssh_keys: [{KEY_B}], user: l]"),
+        (f"ssh_known_hosts.present: [name: m, key: {KEY_A}]", f"ssh_known_hosts.present: [name: M, key: {KEY_B}]"),
+        ("service.disabled: [name: n]", "service.running: [name: n.service, enable: true]"),
+    ]
+    agreeing = f"""
+ok1: {{user.present: [name: o, groups: [p], optional_groups: [q], shell: /bin/sh]}}
+ok2: {{user.present: [name: o, uid: 4999]}}
+ok3: {{group.present: [names: [o, p, q], members: [o]]}}
+ok4: {{cron.present: [name: r, minute: 05, dayweek: Monday]}}
+ok5: {{cron.present: [name: r, minute: 5, dayweek: mon]}}
+ok6: {{cron.present: [name: r, identifier: other, hour: 2]}}
+ok7: {{ssh_auth.manage: [ssh_keys: [{KEY_A}], user: s]}}
+ok8: {{ssh_auth.absent: [name: {KEY_B}, user: s]}}
+stop: {{service.dead: [name: t, enable: false]}}
+start: {{service.running: [name: t, enable: true]}}
+pause: {{cron.absent: [name: u]}}
+deploy: {{test.nop: [require: [pause]]}}
+resume: {{cron.present: [name: u, require: [deploy]]}}
+"""
+    sls = "\n".join(f"first{at}: {{{one}}}\nlast{at}: {{{other}}}" for at, (one, other) in enumerate(pairs))
+    faults = node.apply(sls + agreeing, "test=True")
+    told = {re.search(r"last(\d+) .* by 'first\1' .* undo each other", fault)[1] for fault in faults}
+    assert len(faults) == len(told) == len(pairs)
 
 
 def test_a_new_user_whose_only_group_is_the_primary_one_is_not_listed_in_it(machine, converges):
     machine.run("groupadd -g 4711 jon")
     converges("jon: {user.present: [gid: jon, groups: [jon]]}")
     assert machine.run("getent group jon; id -Gn jon").stdout == "jon:x:4711:\njon\n"
-
-
-def test_new_jobs_go_above_the_special_ones_as_in_salt(machine, converges):
-    machine.run("useradd kit")
-    converges("""
-boot: {cron.present: [user: kit, special: '@reboot']}
-one: {cron.present: [user: kit]}
-daily: {cron.present: [user: kit, special: '@daily']}
-two: {cron.present: [user: kit]}
-""")
-    jobs = machine.run("crontab -u kit -l | grep -v '^#'").stdout.splitlines()
-    assert jobs == ["* * * * * one", "* * * * * two", "@reboot boot", "@daily daily"]
 
 
 def test_keys_are_added_changed_and_removed(machine, converges):
@@ -221,9 +272,9 @@ only: {{ssh_auth.manage: [user: gus, ssh_keys: [ssh-ed25519 {KEY_C} c]]}}
     assert [report["changes"] for report in reports.values()] == [
         *({KEY_A: "Updated"}, {"gone": "Removed"}, {"team": "New"}, {KEY_A: "Removed", KEY_C: "New"})
     ]
-    assert shown(machine, "cat /home/fay/.ssh/* /etc/keys/fay; stat -c '%U %a' /etc/keys /etc/keys/fay").split(
-        "\n"
-    ) == [
+    assert shown(
+        machine, "cat /home/fay/.ssh/*; echo; cat /etc/keys/fay; stat -c '%U %a' /etc/keys /etc/keys/fay"
+    ).split("\n") == [
         *("# mine", f'command="ssh-x AAAA, y",no-pty ssh-ed25519 {KEY_A} new', "nonsense"),
         *(f"restrict ssh-ed25519 {KEY_B} b", f"restrict ssh-ed25519 {KEY_C} c", "root 755", "fay 600"),
     ]
