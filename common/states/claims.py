@@ -60,7 +60,7 @@ def _has_work_between(first: State, last: State, before: Graph) -> bool:
 
 def _own_claims(bound: Bound) -> Mapping[str, object]:
     claims: Claims | None = getattr(bound.function.implementation, "claims", None)
-    if not claims or bound.faults:
+    if not claims or bound.faults or bound.slots:
         return {}
     defaults = {parameter.name: parameter.default for parameter in bound.function.signature.named.values()}
     try:

@@ -13,6 +13,9 @@ Fact = tuple[str, str]
 Check = Callable[[Any, dict[str, Any]], list[str] | None]
 Claims = Callable[[dict[str, Any]], Mapping[str, object]]
 
+ANY_FACT: Fact = ("", "")  # for a NotYetError that any earlier change might cure
+GRAINS: Fact = ("grains", "")  # the top-level grains that a dry run would have changed, each MISSING if it is removed
+
 
 class WholeList(dict[object, object]):
     """A claim on all of a list, such as a group's members: what it does not name is claimed as False."""
@@ -67,6 +70,7 @@ class NotYetError(TronaError):
 def state(
     *,
     lacks: str = "",
+    moot: str = "",
     check: Check | None = None,
     renamed: dict[str, str] | None = None,
     claims: Claims | None = None,
@@ -74,6 +78,7 @@ def state(
     """Tell the validators more than the signature does.
 
     `lacks` names the arguments that Salt implements and this function does not, so that they are refused.
+    `moot` names arguments of its sister functions that ask it for nothing, so that they are not refused.
     `check` takes the context and the given arguments, and raises TronaError for a mistake that needs no look
     at the host, such as two arguments that exclude each other. It may return warnings.
     `renamed` gives today's name of each argument that Salt once took and now ignores.
@@ -83,7 +88,8 @@ def state(
     """
 
     def decorate(function: F) -> F:
-        vars(function).update(lacks=frozenset(lacks.split()), check=check, renamed=renamed or {}, claims=claims)
+        vars(function).update(lacks=frozenset(lacks.split()), moot=frozenset(moot.split()))
+        vars(function).update(check=check, renamed=renamed or {}, claims=claims)
         return function
 
     return decorate
