@@ -1,6 +1,7 @@
 """Services, through systemctl."""
 
 import collections
+import contextlib
 import glob
 import os
 import re
@@ -90,8 +91,8 @@ def _properties(name: str, *keys: str) -> dict[str, str]:
 def _file_state(name: str, askers: tuple[str, ...] = ()) -> str:
     """Give the word of `systemctl is-enabled`, "" if there is no unit file, or "bad" if systemctl cannot tell.
 
-    Two words do not say whether `enable` and `disable` would change anything, so the unit's file decides: `linked`
-    becomes `static` if there is nothing to enable, and `indirect` stays only if the unit is enabled in part.
+    Some words do not say whether `enable` and `disable` would change anything, so the unit's file decides: `linked`
+    becomes `static` if there is nothing to enable, and `indirect` is kept for a unit that is enabled in part.
     """
     answer = ask("systemctl", "is-enabled", "--", name)
     state = answer.stdout.strip()
@@ -101,7 +102,18 @@ def _file_state(name: str, askers: tuple[str, ...] = ()) -> str:
         return _indirect_state(name, askers)
     if state.startswith("linked") and not _install_settings(name).keys() & {*_LINKING, "Also"}:
         return "static"
+    if state == "enabled" and _has_only_its_alias(name):
+        return "indirect"
     return state or "bad"
+
+
+def _has_only_its_alias(name: str) -> bool:
+    """The link of an `Alias=` is enough for systemctl to say `enabled`, though it starts nothing at boot."""
+    if Unit(name).is_template or boot_link(name):
+        return False
+    with contextlib.suppress(TronaError):  # an init script has no unit file until systemd reloads
+        return bool(_install_settings(name).keys() & _LINKING - {"Alias"})
+    return False
 
 
 def _indirect_state(name: str, askers: tuple[str, ...]) -> str:
@@ -138,9 +150,10 @@ def require_known_state(unit: Unit) -> None:
         raise failure(f"systemctl is-enabled {unit.name}", ask("systemctl", "is-enabled", "--", unit.name))
 
 
-def has_boot_link(name: str) -> bool:
-    """Whether a unit is enabled under its mask, which systemctl does not tell."""
-    return any(glob.glob(f"/etc/systemd/system/*.{kind}/{name}") for kind in ("wants", "requires", "upholds"))
+def boot_link(name: str, folder: str = "/etc") -> str | None:
+    """Find a link by which another unit starts this one. systemctl overlooks those in /usr, and any under a mask."""
+    patterns = (f"{folder}/systemd/system/*.{kind}/{name}" for kind in ("wants", "requires", "upholds"))
+    return next((link for pattern in patterns for link in glob.iglob(pattern)), None)
 
 
 def mask_path(name: str, runtime: bool) -> str:

@@ -1,6 +1,7 @@
 """Services, with systemd."""
 
 import dataclasses
+import re
 import time
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..host.systemd import Unit
 _SETTLE_SECONDS = 0.5
 _UNIT_FOLDERS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
 _LACKED = "no_block unmask unmask_runtime timeout"
+_OF_RUNNING = "enable sig init_delay reload force full_restart"  # formulas choose the function, and keep these
 _PARTICIPLES = {
     "start": "started",
     "stop": "stopped",
@@ -68,9 +70,9 @@ def running(
         now = _look(context, name)
         renew = "restart" if not reload else "reload-or-restart" if force else "reload"
         # One that this state has just started has the change already.
-        return _plan(name, now, ["start"] if not now.is_running else [renew] * unit.is_running, "", delay)
+        return _plan(name, now, ["start"] if not now.is_running else [renew] if unit.is_running else [], "", delay)
 
-    verbs = ["start"] * (not unit.is_running) + _boot_verbs(unit, enable)
+    verbs = ([] if unit.is_running else ["start"]) + _boot_verbs(unit, enable)
     return dataclasses.replace(
         _plan(name, unit, verbs, f"The service {name} is already running", delay), on_watch=react
     )
@@ -87,18 +89,25 @@ def dead(
 
     def react() -> Plan:
         now = _look(context, name)
-        return _plan(name, now, ["stop"] * (not now.is_stopped), "", init_delay or 0)
+        return _plan(name, now, [] if now.is_stopped else ["stop"], "", init_delay or 0)
 
-    verbs = ["stop"] * (not unit.is_stopped) + _boot_verbs(unit, enable)
+    verbs = ([] if unit.is_stopped else ["stop"]) + _boot_verbs(unit, enable)
     plan = _plan(name, unit, verbs, f"The service {name} is already dead", init_delay or 0)
     return dataclasses.replace(plan, on_watch=react)
 
 
-@state(lacks=_LACKED, check=_check, claims=lambda given: _boot_claim(given["name"], True))
+@state(lacks=_LACKED, moot=_OF_RUNNING, check=_check, claims=lambda given: _boot_claim(given["name"], True))
 def enabled(context: Context, name: str) -> Plan:
     """Have a service start at boot, whether or not it is running now."""
     unit = _existing(context, name)
-    return _plan(name, unit, _boot_verbs(unit, True), _settled(name, unit, "enabled"))
+
+    def react() -> Plan:
+        raise TronaError(
+            f"A watched state has changed, but service.enabled does not restart {name}. Use service.running."
+        )
+
+    plan = _plan(name, unit, _boot_verbs(unit, True), _settled(name, unit, "enabled"))
+    return plan if plan.action else dataclasses.replace(plan, on_watch=react)
 
 
 @state(lacks=_LACKED, check=_check, claims=lambda given: _boot_claim(given["name"], False))
@@ -160,10 +169,18 @@ def _boot_verbs(unit: Unit, enable: bool | None) -> list[str]:
         return []
     systemd.require_known_state(unit)
     if not enable:
+        if unit.file_state == "disabled" and (link := _packaged_link(unit)):
+            raise TronaError(f"{link} starts {unit.name} at boot, and disabling it leaves that link. Mask it instead.")
         return ["disable"] if unit.file_state in systemd.DISABLEABLE_STATES else []
     if unit.file_state in ("masked", "masked-runtime", "transient"):
         raise TronaError(f"{unit.name} is {unit.file_state}, so it cannot be enabled.")
     return [] if unit.is_enabled else ["enable"]
+
+
+def _packaged_link(unit: Unit) -> str | None:
+    """Find a package's own link from one of the targets that every boot reaches."""
+    link = systemd.boot_link(unit.name, "/usr/lib") or systemd.boot_link(unit.name, "/lib")
+    return link if link and re.search(r"/(sysinit|basic|sockets|timers|multi-user)\.target\.", link) else None
 
 
 def _settled(name: str, unit: Unit, wanted: str) -> str:
@@ -204,7 +221,7 @@ def _mask_plan(context: Context, name: str, mask: bool, runtime: bool) -> Plan:
         raise TronaError(f"{path} is the unit's own file, and a mask would take its place. Remove it first.")
     # A mask is on the name that is given, even if that is an alias.
     unit = _look(context, name)._replace(name=systemd.full_name(name))
-    file_state = "masked" if mask else "enabled" if systemd.has_boot_link(unit.name) else "disabled"
+    file_state = "masked" if mask else "enabled" if systemd.boot_link(unit.name) else "disabled"
     return Plan(
         f"Service {name} would be {told}",
         {key: {"old": not mask, "new": mask}},

@@ -87,7 +87,7 @@ def present(context: Context, given: _Keys) -> Plan:
 
 def _without_options(given: dict[str, Any]) -> _Keys:
     """Options that sshd cannot read must not keep a key from being removed."""
-    return _Keys(**given | {"options": None})
+    return dataclasses.replace(_Keys(**given), options=None)
 
 
 @state(

@@ -118,10 +118,10 @@ def edited(text: str, wanted: list[Key], is_unwanted: Callable[[str], bool]) -> 
     """
     lines = [(line, parse_key(line)) for line in lines_of(text)]
     working = {key.line for line, key in lines if key and not line.startswith("\ufeff")}
-    wanted_lines = {key.line: key for key in wanted}
+    wanted_lines = {key.line: key.blob for key in wanted}
     missing: dict[str, list[str]] = {key.blob: [] for key in wanted}
-    for line, key in wanted_lines.items():
-        missing[key.blob] += [] if line in working else [line]
+    for line, blob in wanted_lines.items():
+        missing[blob] += [] if line in working else [line]
     kept, changes = [], {}
     for line, key in lines:
         if key and key.blob in missing and (key.line not in wanted_lines or line.startswith("\ufeff")):

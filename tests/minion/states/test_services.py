@@ -105,6 +105,7 @@ def test_a_restart_has_the_settings_of_a_new_drop_in_or_overriding_file(machine)
 def test_every_state_of_a_unit_file_is_enabled_and_disabled_as_far_as_it_can_be(machine):
     add_units(machine, "e-runtime", "e-both", "e-partner", "e-template@")
     add_units(machine, "e-aliased", more="[Install]\nAlias=e-alias.service")
+    add_units(machine, "e-half", more="[Install]\nAlias=e-halves.service")
     machine.write(
         "/usr/lib/systemd/system/e-also.service", "[Service]\nExecStart=true\n[Install]\nAlso=e-partner.service"
     )
@@ -113,12 +114,23 @@ def test_every_state_of_a_unit_file_is_enabled_and_disabled_as_far_as_it_can_be(
     machine.write("/opt/e-lent.service", unit_text("e-lent"))
     machine.run("""
         ln -s /usr/lib/systemd/system/e-aliased.service /etc/systemd/system/e-nickname.service
+        ln -s /usr/lib/systemd/system/e-half.service /etc/systemd/system/e-halves.service
         ln -s /opt/e-linked.service /etc/systemd/system; ln -s /opt/e-lent.service /run/systemd/system
         systemctl enable --runtime e-runtime e-both
     """)
-    names = ["e-runtime", "e-both", "e-also", "e-nickname", "e-linked", "e-lent", "e-template@one", "e-static"]
-    shown = "systemctl is-enabled e-runtime e-both e-also e-aliased e-linked e-lent e-template@one e-static"
-    before = "enabled-runtime enabled-runtime indirect indirect linked linked-runtime disabled static"
+    names = [
+        "e-runtime",
+        "e-both",
+        "e-also",
+        "e-nickname",
+        "e-linked",
+        "e-lent",
+        "e-template@one",
+        "e-static",
+        "e-half",
+    ]
+    shown = "systemctl is-enabled e-runtime e-both e-also e-aliased e-linked e-lent e-template@one e-static e-half"
+    before = "enabled-runtime enabled-runtime indirect indirect linked linked-runtime disabled static enabled"
     assert machine.run(shown).stdout.split() == before.split()
 
     def wanted_at_boot():
@@ -126,14 +138,17 @@ def test_every_state_of_a_unit_file_is_enabled_and_disabled_as_far_as_it_can_be(
 
     machine.converges("\n".join(f"{name}: service.enabled" for name in names[1:]), wanted_at_boot)
     lasting = [path.rpartition("/")[2] for path in wanted_at_boot().split() if path.startswith("/etc")]
-    assert lasting == [f"e-{name}.service" for name in ("aliased", "both", "lent", "linked", "partner", "template@one")]
+    assert lasting == [
+        f"e-{name}.service" for name in ("aliased", "both", "half", "lent", "linked", "partner", "template@one")
+    ]
     machine.converges("\n".join(f"{name}: service.disabled" for name in names), wanted_at_boot)
     assert wanted_at_boot() == ""
     machine.run("systemctl cat e-linked e-lent")  # a link that is the unit's own file stays
 
 
 def test_a_unit_that_cannot_be_enabled_or_masked_fails_in_a_dry_run_too(machine):
-    add_units(machine, "x-masked", "x-for-now", "x-template@")
+    add_units(machine, "x-masked", "x-for-now", "x-template@", "x-packaged")
+    machine.run("ln -s ../x-packaged.service /usr/lib/systemd/system/multi-user.target.wants")
     machine.write("/etc/systemd/system/x-own.service", unit_text("x-own"))
     machine.run("systemctl mask x-masked; systemctl mask --runtime x-for-now; systemd-run --unit x-transient sleep 999")
     hints = {
@@ -141,9 +156,12 @@ def test_a_unit_that_cannot_be_enabled_or_masked_fails_in_a_dry_run_too(machine)
         "x-for-now: service.enabled": "is masked-runtime",
         "x-transient: service.enabled": "is transient",
         "x-template@: service.dead": "is a template",
+        "x-packaged: service.disabled": "Mask it instead",
+        "cron: {service.enabled: [enable: true, reload: true, watch: [config]]}": "does not restart cron",
         "x-own: service.masked": "own file",
     }
-    for report, hint in zip(machine.apply("\n".join(hints), "test=True").values(), hints.values(), strict=True):
+    reports = machine.apply("\n".join(["config: test.succeed_with_changes", *hints]), "test=True")
+    for report, hint in zip(list(reports.values())[1:], hints.values(), strict=True):
         assert report["result"] is False and hint in report["comment"]
 
 
