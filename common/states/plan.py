@@ -17,6 +17,12 @@ ANY_FACT: Fact = ("", "")  # for a NotYetError that any earlier change might cur
 GRAINS: Fact = ("grains", "")  # the top-level grains that a dry run would have changed, each MISSING if it is removed
 
 
+class WholeList(dict[object, object]):
+    """A claim on all of a list, such as a group's members: what it does not name is claimed as False."""
+
+    EITHER = object()  # the value of a member that may be there or not
+
+
 class Done(NamedTuple):
     """What an action found out. Whatever it leaves as None stays as planned."""
 
@@ -78,7 +84,7 @@ def state(
     `renamed` gives today's name of each argument that Salt once took and now ignores.
     `claims` takes the arguments, with their defaults, and gives the value of each entry that the state keeps, such as
     `{"the sysctl vm.swappiness": "10"}`. Two states of a run that give one entry different values are refused. Two
-    maps differ only where they share a key.
+    maps differ only where they share a key, unless one is a `WholeList`.
     """
 
     def decorate(function: F) -> F:
