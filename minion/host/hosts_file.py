@@ -1,20 +1,23 @@
 """The hosts file. An edit touches only the lines of the addresses that it changes."""
 
+import ipaddress
 import re
 from collections.abc import Callable
 from typing import Any
 
 from ...common.functions.context import Context
 from ...common.states.plan import Plan
-from .foresight import content_of
-from .writing import reported_edit_plan
+from .files.edits import add, lines_of
+from .writing import read_text, reported_edit_plan
 
 _ENTRY = re.compile(r"(?P<lead>[ \t]*(?P<ip>[^\s#]+)[ \t]*)(?P<names>[^#]*?)(?P<tail>\s*(?:#.*)?)", re.DOTALL)
 
 
 class HostsFile:
+    """As for the resolver, a name is the same in any case, and an address in any spelling."""
+
     def __init__(self, text: str) -> None:
-        self.lines: list[str] = re.findall(r".*\n|.+", text)
+        self.lines = lines_of(text)
 
     def entries(self) -> dict[str, dict[str, Any]]:
         """By address: its `aliases` from all of its lines, and its `comment` if it has one."""
@@ -29,39 +32,56 @@ class HostsFile:
         return [name for entry in self._lines_of(ip).values() for name in entry["names"].split()]
 
     def addresses_of(self, name: str) -> list[str]:
-        return [ip for ip, entry in self.entries().items() if name in entry["aliases"]]
+        entries = (_ENTRY.fullmatch(line) for line in self.lines if name.lower() in line.lower())
+        return list(dict.fromkeys(entry["ip"] for entry in entries if entry and _has_name(entry, name)))
+
+    def has(self, ip: str, name: str) -> bool:
+        return any(_has_name(entry, name) for entry in self._lines_of(ip).values())
 
     def add(self, ip: str, name: str) -> None:
         if lines := self._lines_of(ip):
-            self._rewrite(at := min(lines), lines[at], [*lines[at]["names"].split(), name])
+            self._rewrite(at := min(lines), lines[at], f"{lines[at]['names']} {name}")
         else:
-            if self.lines and not self.lines[-1].endswith("\n"):
-                self.lines[-1] += "\n"
-            self.lines.append(f"{ip}\t\t{name}\n")
+            self.lines = lines_of(add("".join(self.lines), f"{ip}\t\t{name}", "end"))
 
     def remove(self, ip: str, name: str) -> None:
         for at, entry in reversed(self._lines_of(ip).items()):
-            if name in (names := entry["names"].split()):
-                self._rewrite(at, entry, [other for other in names if other != name])
+            if _has_name(entry, name):
+                words = re.findall(r"\s*\S+", entry["names"])
+                self._rewrite(at, entry, "".join(word for word in words if word.strip().lower() != name.lower()))
 
     def replace(self, ip: str, names: list[str]) -> None:
         if names and not self._lines_of(ip):
             self.add(ip, names[0])
         lines = self._lines_of(ip)
         for at, entry in reversed(lines.items()):
-            self._rewrite(at, entry, names if at == min(lines) else [])
+            self._rewrite(at, entry, " ".join(names) if at == min(lines) else "")
 
     def _lines_of(self, ip: str) -> dict[int, re.Match[str]]:
-        entries = (_ENTRY.fullmatch(line) if ip in line else None for line in self.lines)
-        return {at: entry for at, entry in enumerate(entries) if entry and entry["ip"] == ip}
+        ip = canonical(ip)
+        sign = ":" if ":" in ip else ip  # a block list has 100,000 lines, and few need parsing
+        entries = (_ENTRY.fullmatch(line) if sign in line else None for line in self.lines)
+        return {at: entry for at, entry in enumerate(entries) if entry and canonical(entry["ip"]) == ip}
 
-    def _rewrite(self, at: int, entry: re.Match[str], names: list[str]) -> None:
+    def _rewrite(self, at: int, entry: re.Match[str], names: str) -> None:
         lead = entry["lead"] if entry["lead"][-1].isspace() else entry["lead"] + "\t\t"
-        self.lines[at : at + 1] = [lead + " ".join(names) + entry["tail"]] if names else []
+        self.lines[at : at + 1] = [lead + names.strip() + entry["tail"]] if names else []
+
+
+def canonical(ip: str) -> str:
+    """An IPv6 address has many spellings. Any other text is given back."""
+    try:
+        return str(ipaddress.IPv6Address(ip)) if ":" in ip else ip
+    except ValueError:
+        return ip
+
+
+def _has_name(entry: re.Match[str], name: str) -> bool:
+    return name.lower() in entry["names"].lower().split()
 
 
 def read_hosts(context: Context) -> HostsFile:
-    return HostsFile((content_of(context, _path(context)) or b"").decode(errors="surrogateescape"))
+    return HostsFile(read_text(context, _path(context)))
 
 
 def hosts_plan(context: Context, edit: Callable[[HostsFile], dict[str, Any]]) -> Plan:

@@ -1,7 +1,7 @@
 """A line editor for INI files. Whatever an edit does not name stays byte for byte.
 
 The section None is the part above the first header. A repeated section counts as one, and of a repeated key
-the last is the one in force.
+the last is the one in force. An option without a value, such as MySQL's `skip-networking`, has the value None.
 """
 
 import re
@@ -13,9 +13,9 @@ from ...common.functions.context import Context
 from ...common.states.plan import Plan
 from .writing import reported_edit_plan
 
-_BOM = "\ufeff"
-_HEADER = re.compile(r"\s*\[(.+?)\]\s*(?:[#;].*)?")
+_HEADER = re.compile(r"\s*\[(.+?)\]\s*(?:\(.*?\)\s*)?(?:(?:[#;]|//).*)?")  # Asterisk names a template in brackets
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
+_LINE_END = re.compile(r"\r\n?|\n")
 _CONTINUATION_INDENT = "    "
 
 
@@ -24,56 +24,68 @@ class _Entry(NamedTuple):
     section: str | None
     text: str  # with its line end; an option's continuation lines too
     key: str = ""
-    lead: str = ""  # an option's text up to its value
+    lead: str = ""  # an option's text up to its value; empty if it has none
 
     @property
     def indent(self) -> str:
         return self.text[: len(self.text) - len(self.text.lstrip(" \t"))]
 
     @property
-    def value(self) -> str:
-        first, *rest = self.text[len(self.lead) :].splitlines()
+    def value(self) -> str | None:
+        if not self.lead:
+            return None
+        first, *rest = _LINE_END.split(self.text[len(self.lead) :])
         return _normal("\n".join([first, *(line for line in rest if not line.lstrip().startswith(("#", ";")))]))
 
 
 class IniFile:
-    def __init__(self, text: str, separator: str = "=", *, no_spaces: bool = False) -> None:
+    def __init__(self, text: str, separator: str = "=", *, no_spaces: bool = False, also_read: str = "") -> None:
+        """`also_read` is a second separator, which the file may hold and new options do not get."""
+        if not separator:
+            raise TronaError("separator must not be empty.")
         self._separator, self._no_spaces = separator.strip(), no_spaces
-        between = rf"[ \t]*{re.escape(self._separator)}[ \t]*" if self._separator else r"[ \t]+"
-        self._option = re.compile(rf"[ \t]*(\S.*?){between}")
-        self._bom, text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
-        self._newline = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
+        if self._separator:
+            sign = "|".join(map(re.escape, filter(None, (self._separator, also_read))))
+            self._option = re.compile(rf"[ \t]*(\S.*?)[ \t]*(?:{sign})[ \t]*")
+            self._bare_option = re.compile(rf"(\w(?:(?!{sign})\S)*)(?:[ \t]+[#;].*)?")
+        else:
+            self._option, self._bare_option = re.compile(r"[ \t]*(\S+)[ \t]+"), re.compile(r"(\w\S*)")
+        self._newline = found[0] if (found := _LINE_END.search(text)) else "\n"
         self._lacks_last_newline = bool(text) and not text.endswith(("\r", "\n"))
         self._entries = self._parse(text + self._newline * self._lacks_last_newline, None)
 
     @property
     def text(self) -> str:
         text = "".join(entry.text for entry in self._entries)
-        return self._bom + (text.removesuffix("\n").removesuffix("\r") if self._lacks_last_newline else text)
+        if _meaning(self._parse(text, None)) != _meaning(self._entries):
+            raise TronaError("This edit would make an indented line a part of the option above it. Mend the indents.")
+        if self._lacks_last_newline and self._entries and self._entries[-1].text.strip("\r\n"):
+            return text.removesuffix("\n").removesuffix("\r")
+        return text
 
     @property
     def sections(self) -> list[str]:
         return list(dict.fromkeys(entry.section for entry in self._entries if entry.section is not None))
 
-    def options(self, section: str | None) -> dict[str, str]:
+    def options(self, section: str | None) -> dict[str, str | None]:
         return {self._entries[at].key: self._entries[at].value for at in self._places(section, "option")}
 
-    def set_option(self, section: str | None, key: str, value: str) -> dict[str, str | None]:
+    def set_option(self, section: str | None, key: str, value: str | None) -> dict[str, str | None]:
         """The value `before` and `after`, or nothing if they are the same."""
-        before, value = self.options(section).get(key), _normal(value)
-        if before == value:
-            return {}
-        if before is None:
+        value = None if value is None else _normal(value)
+        if not (places := [at for at in self._places(section, "option") if self._entries[at].key == key]):
             at = self._place_for_option(section)
             self._entries.insert(at, self._written(section, key, self._new_lead(section, key), value, self._newline))
+            return {"before": None, "after": value}
+        if (old := self._entries[places[-1]]).value == value:
+            return {}
+        if self._no_spaces or not old.lead:
+            lead = old.indent + self._new_lead(section, key).lstrip()
         else:
-            at = max(at for at in self._places(section, "option") if self._entries[at].key == key)
-            old = self._entries[at]
             was_empty = old.text[len(old.lead)] in "\r\n"
             lead = old.lead + " " * (was_empty and old.lead.endswith(f" {self._separator}"))
-            lead = self._new_lead(section, key) if self._no_spaces else lead
-            self._entries[at] = self._written(section, key, lead, value, old.text[len(old.text.rstrip("\r\n")) :])
-        return {"before": before, "after": value}
+        self._entries[places[-1]] = self._written(section, key, lead, value, old.text[len(old.text.rstrip("\r\n")) :])
+        return {"before": old.value, "after": value}
 
     def remove_option(self, section: str | None, key: str) -> str | None:
         before = self.options(section).get(key)
@@ -88,14 +100,17 @@ class IniFile:
             self._entries.append(_Entry("blank", self._entries[-1].section, self._newline))
         self._entries.append(header)
 
-    def remove_section(self, section: str) -> dict[str, str]:
-        """Comments after its last option stay, since they usually introduce the next section."""
+    def remove_section(self, section: str) -> dict[str, str | None]:
+        """Comments after its last option stay, since they usually introduce the next section. So does `!include`."""
         before = self.options(section)
         kept: list[_Entry] = []
         trailing: list[_Entry] = []
         for entry in self._entries:
             if entry.section != section:
                 kept += [*trailing, entry]
+                trailing = []
+            elif entry.text.startswith("!include"):
+                kept += [*trailing, entry._replace(section=kept[-1].section if kept else None)]
                 trailing = []
             elif entry.kind == "comment" or (entry.kind == "blank" and trailing):
                 trailing.append(entry._replace(section=kept[-1].section if kept else None))
@@ -122,6 +137,8 @@ class IniFile:
             return _Entry("comment", section, line)
         if header := _HEADER.fullmatch(bare):
             return _Entry("header", header[1], line)
+        if option := self._bare_option.fullmatch(bare if self._separator else line.lstrip().rstrip("\r\n")):
+            return _Entry("option", section, line, option[1])
         if option := self._option.match(line):
             return _Entry("option", section, line, option[1], option[0])
         return _Entry("other", section, line)
@@ -138,18 +155,20 @@ class IniFile:
     def _new_lead(self, section: str | None, key: str) -> str:
         """In the style of the section's last option, or else of the file's."""
         options = [entry for entry in self._entries if entry.kind == "option"]
-        models = [entry for entry in options if entry.section == section] or options
-        indent = models[-1].indent if models and models[-1].section == section else ""
+        own = [entry for entry in options if entry.section == section]
+        indent = own[-1].indent if own else ""
         if not self._separator:
             return f"{indent}{key} "
+        models = [entry for entry in own if entry.lead] or [entry for entry in options if entry.lead]
         gap = models[-1].lead.lstrip().removeprefix(models[-1].key) if models else " "
         before, after = (" " * (gap[end].isspace() and not self._no_spaces) for end in (0, -1))
         return f"{indent}{key}{before}{self._separator}{before or after}"
 
-    def _written(self, section: str | None, key: str, lead: str, value: str, line_end: str) -> _Entry:
-        indent = lead[: len(lead) - len(lead.lstrip())] + _CONTINUATION_INDENT
-        text = lead + value.replace("\n", self._newline + indent) + line_end
-        entries = self._parse(text, section)
+    def _written(self, section: str | None, key: str, lead: str, value: str | None, line_end: str) -> _Entry:
+        indent = lead[: len(lead) - len(lead.lstrip())]
+        next_line = self._newline + indent + _CONTINUATION_INDENT
+        text = indent + key if value is None else lead + value.replace("\n", next_line)
+        entries = self._parse(text + line_end, section)
         if [(entry.kind, entry.key) for entry in entries] != [("option", key)] or entries[0].value != value:
             raise TronaError(f"The option {key!r} cannot be written so that it reads back the same.")
         return entries[0]
@@ -157,19 +176,26 @@ class IniFile:
 
 def _continued(entries: list[_Entry], line: _Entry) -> int | None:
     """The place of the option whose value goes on in this line."""
-    if line.kind not in ("option", "other"):
+    if not (entries and line.indent and line.kind in ("option", "other")):
         return None
     at = len(entries) - 1
-    while at > 0 and entries[at].kind == "comment" and entries[at].indent:
+    while at > 0 and (entries[at].kind == "blank" or (entries[at].kind == "comment" and entries[at].indent)):
         at -= 1
-    if at < 0 or entries[at].kind != "option" or len(line.indent) <= len(entries[at].indent):
+    if not (option := entries[at]).lead or len(line.indent) <= len(option.indent):
+        return None
+    # A blank line ends a value, unless that is of several lines already.
+    if any(entry.kind == "blank" for entry in entries[at:]) and len(_LINE.findall(option.text)) == 1:
         return None
     # Files that indent their options, as smb.conf does, often do it unevenly.
-    return None if entries[at].indent and line.kind == "option" else at
+    return None if option.indent and line.lead else at
+
+
+def _meaning(entries: list[_Entry]) -> list[tuple[str | None, str, str]]:
+    return [(entry.section, entry.key, entry.text) for entry in entries if entry.kind == "option"]
 
 
 def _normal(value: str) -> str:
-    first, *rest = value.splitlines() or [""]
+    first, *rest = _LINE_END.split(value)
     return "\n".join([first.strip(), *filter(None, map(str.strip, rest))])
 
 
@@ -180,6 +206,6 @@ def ini_plan(
 
     def rewrite(text: str) -> tuple[str, dict[str, Any]]:
         changes = edit(ini := IniFile(text, separator, no_spaces=no_spaces))
-        return ini.text, changes
+        return ini.text if changes else text, changes
 
     return reported_edit_plan(context, path, rewrite)

@@ -2,10 +2,15 @@
 
 from typing import Any
 
+from ...common import yamlfile
+from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ..host.foresight import content_of
+from ..host.files.paths import absolute
 from ..host.ini_file import IniFile
+from ..host.writing import read_text
 from ..states import ini as states
+
+_NULLS = ("", "~", "null", "None")
 
 
 def get_ini(context: Context, file_name: str, separator: str = "=") -> dict[str, Any]:
@@ -14,8 +19,8 @@ def get_ini(context: Context, file_name: str, separator: str = "=") -> dict[str,
     return {**ini.options(None), **{section: ini.options(section) for section in ini.sections}}
 
 
-def get_section(context: Context, file_name: str, section: str | None, separator: str = "=") -> dict[str, str]:
-    """A section's options."""
+def get_section(context: Context, file_name: str, section: str | None, separator: str = "=") -> dict[str, str | None]:
+    """A section's options. One without a value has None."""
     return _read(context, file_name, separator).options(section or None)
 
 
@@ -27,7 +32,7 @@ def get_option(context: Context, file_name: str, section: str | None, option: st
 def set_option(
     context: Context,
     file_name: str,
-    sections: dict[str, Any] | None = None,
+    sections: states.Sections | str | None = None,
     separator: str = "=",
     no_spaces: bool = False,
 ) -> dict[str, Any]:
@@ -35,6 +40,10 @@ def set_option(
 
     trona '*' ini.set_option /etc/app.ini '{server: {port: 8080}}'
     """
+    if isinstance(sections, str):  # from a command line, where `ON` stays text and `null` does not
+        sections = yamlfile.load(sections, "sections", read_plain=lambda text: None if text in _NULLS else text)
+    if not isinstance(sections, dict | None):
+        raise TronaError("sections must be a map, such as '{server: {port: 8080}}'.")
     return states.options_present(context, file_name, sections, separator, no_spaces=no_spaces).carry_out()
 
 
@@ -46,10 +55,12 @@ def remove_option(
     return changes[section or ""][option] if changes else None
 
 
-def remove_section(context: Context, file_name: str, section: str, separator: str = "=") -> dict[str, str] | None:
+def remove_section(
+    context: Context, file_name: str, section: str, separator: str = "="
+) -> dict[str, str | None] | None:
     """Remove a section, and give the options that it had."""
     return states.sections_absent(context, file_name, [section], separator).carry_out().get(section)
 
 
 def _read(context: Context, path: str, separator: str) -> IniFile:
-    return IniFile((content_of(context, path) or b"").decode(errors="surrogateescape"), separator)
+    return IniFile(read_text(context, absolute(path)), separator)

@@ -35,6 +35,30 @@ old: {host.absent: [ip: 10.0.0.1]}
     assert "also stands for 127.0.0.1" in reports["localhost"]["comment"]
 
 
+def test_a_name_is_the_same_in_any_case_and_an_address_in_any_spelling(node, hosts):
+    hosts.write_text("FD00:0::1\tWeb\tdb\tOld\tmail\n")
+    node.converges(
+        "web: {host.present: [ip: 'fd00::1', clean: true]}\nold: {host.absent: [ip: 'fd00::1']}", hosts.read_text
+    )
+    assert hosts.read_text() == "FD00:0::1\tWeb\tdb\tmail\n"
+
+
+def test_clean_without_an_address_removes_nothing(node, hosts):
+    before = hosts.read_text()
+    assert "ip is empty" in node.apply("localhost: {host.present: [ip: [], clean: true]}")["localhost"]["comment"]
+    assert hosts.read_text() == before
+
+
+def test_two_states_that_would_undo_each_other_are_refused(node, hosts):
+    faults = node.apply("""
+a: {host.present: [ip: 10.0.0.1]}
+A: {host.absent: [ip: 10.0.0.1]}
+one: {host.only: [name: 10.0.0.2, hostnames: b]}
+other: {host.only: [name: 10.0.0.2, hostnames: c]}
+""")
+    assert "the host name a of 10.0.0.1" in faults[0] and "host names of 10.0.0.2" in faults[1]
+
+
 def test_bad_addresses_and_names_stop_the_run_before_it_starts(node, hosts):
     faults = node.apply('a: {host.present: [ip: 10.0.0.256]}\nb: {host.present: [name: "x\\ny", ip: 10.0.0.1]}')
     assert "not an IP address" in faults[0] and "one word" in faults[1]

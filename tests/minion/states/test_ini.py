@@ -13,7 +13,7 @@ BEFORE = (
 )
 AFTER = (
     b"\xef\xbb\xbf; caf\xe9\r\ntop=2\r\n\r\n[php]\r\nextension=a\r\nextension=b\r\n"
-    b"limit   =  64M\r\nskip-networking\r\n\r\n# about the last\r\n[last]\r\n\tk = v\r\n\tmore = True\r\n\r\n[empty]"
+    b"limit   =  64M\r\nskip-networking\r\n\r\n# about the last\r\n[last]\r\n\tk = v\r\n\tmore = true\r\n\r\n[empty]"
 )
 
 
@@ -32,7 +32,7 @@ no file: {{ini.sections_absent: [name: {tmp_path}/none/x.ini, sections: [a]]}}
     assert reports["set"]["changes"] == {
         "top": {"before": "1", "after": "2"},
         "php": {"limit": {"before": "8M", "after": "64M"}},
-        "last": {"more": {"before": None, "after": "True"}},
+        "last": {"more": {"before": None, "after": "true"}},
     }
     assert reports["unset"]["changes"] == {"stale": "1", "php": {"old": ""}}
     assert reports["drop"]["changes"] == {"gone": {"x": "1"}}
@@ -56,14 +56,42 @@ def test_strict_separators_and_new_files(node, tmp_path):
     assert reports[str(new)]["changes"]["a"] == {"before": None, "after": {"x": "1"}}
 
 
+def test_options_without_a_value(area):
+    area.put({"my.cnf": "[mysqld]\nskip-networking\nquick  # a=b\nlog-bin\nssl = 1\n[client]\nx\n\n!includedir /d\n"})
+    reports = area.converges("""
+set: {ini.options_present: [name: @/my.cnf, sections: {mysqld: {quick: , log-bin: /log, ssl: , skip-name-resolve: }}]}
+unset: {ini.options_absent: [name: @/my.cnf, sections: {mysqld: {skip-networking: }}]}
+drop: {ini.sections_absent: [name: @/my.cnf, sections: [client]]}
+@/dnsmasq.conf: {ini.options_present: [sections: {domain-needed: }]}
+""")
+    assert (area / "my.cnf").read_text() == (
+        "[mysqld]\nquick  # a=b\nlog-bin = /log\nssl\nskip-name-resolve\n!includedir /d\n"
+    )
+    assert (area / "dnsmasq.conf").read_text() == "domain-needed\n"
+    assert reports["unset"]["changes"] == {"mysqld": {"skip-networking": None}}
+
+
+def test_a_section_with_nothing_under_it_is_left_alone(area):
+    area.put({"f": "[a]\nx = 1\n"})
+    reports = area.apply("""
+there: {ini.options_present: [name: @/f, strict: true, sections: {a: }]}
+missing: {ini.options_present: [name: @/f, sections: {b: }]}
+""")
+    assert reports["there"]["result"] is True and "nothing under it" in reports["missing"]["comment"]
+    assert (area / "f").read_text() == "[a]\nx = 1\n"
+
+
 def test_the_functions(node, tmp_path):
     def call(function, *words):
         return json.loads(node.call(f"ini.{function}", tmp_path / "a.ini", *words))["local"]
 
-    assert call("set_option", "{t: 0, a: {x: 3.10, y: 2}, b: {z: 3}}")["t"] == {"before": None, "after": "0"}
+    assert call("set_option", "{t: 0, a: {x: 3.10, y: 2}, b: {z: ON, bare: null}}")["t"] == {
+        "before": None,
+        "after": "0",
+    }
     assert call("get_option", "a", "x") == "3.10"
     assert call("remove_option", "a", "y") == "2"
-    assert call("remove_section", "b") == {"z": "3"}
+    assert call("remove_section", "b") == {"z": "ON", "bare": None}
     assert call("get_section", "") == {"t": "0"}
     assert call("get_ini") == {"t": "0", "a": {"x": "3.10"}}
 
@@ -74,6 +102,16 @@ def test_a_value_may_go_on_for_lines_but_uneven_options_do_not():
     ini.set_option("a", "deps", "z")
     ini.set_option("smb", "one", "0")
     assert ini.text == "[a]\ndeps = z\nnext = 1\n[smb]\n  one = 0\n   two = 2\n"
+
+
+def test_an_edit_stays_inside_its_option_and_its_section():
+    ini = IniFile("[a]\ndeps =\n  x\n\n  y\nk = 1\n[phone](template)\nk = 2\n")
+    ini.set_option("a", "deps", "z")
+    ini.remove_option("a", "k")
+    assert ini.text == "[a]\ndeps = z\n[phone](template)\nk = 2\n"
+    (ini := IniFile("bare\n  other = 1\n")).set_option(None, "bare", "1")
+    with pytest.raises(TronaError, match="part of the option above"):
+        assert not ini.text
 
 
 @pytest.mark.parametrize(("key", "value"), [("a=b", "1"), ("a\nb", "1"), ("#a", "1"), ("", "1"), ("a", "1\n[other]")])
@@ -90,13 +128,13 @@ EDITS = st.tuples(st.sampled_from(["set", "unset", "drop"]), SECTIONS, KEYS, VAL
 
 def read_by_the_standard_library(text):
     parser = configparser.RawConfigParser(strict=False, delimiters="=")
-    parser.read_string("[top]\n" + text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    parser.read_string("[top]\n" + text.replace("\r\n", "\n"))
     return {None if name == "top" else name: dict(parser[name]) for name in parser.sections()}
 
 
-@given(st.lists(LINES, max_size=12), st.sampled_from(["\n", "\r\n"]), st.booleans(), st.lists(EDITS, max_size=5))
-def test_any_edits_agree_with_another_parser_and_keep_the_other_lines(lines, newline, has_bom, edits):
-    text = "\ufeff" * has_bom + newline.join(["# first", *lines])
+@given(st.lists(LINES, max_size=12), st.sampled_from(["\n", "\r\n"]), st.lists(EDITS, max_size=5))
+def test_any_edits_agree_with_another_parser_and_keep_the_other_lines(lines, newline, edits):
+    text = newline.join(["# first", *lines])
     ini, model = IniFile(text), read_by_the_standard_library(text)
     assert ini.text == text
     for action, section, key, value in edits:
@@ -111,7 +149,6 @@ def test_any_edits_agree_with_another_parser_and_keep_the_other_lines(lines, new
             assert ini.remove_section(section) == model.pop(section, {})
     assert read_by_the_standard_library(ini.text) == model
     assert {section: IniFile(ini.text).options(section) for section in model} == model
-    assert ini.text.startswith("\ufeff") == has_bom
     assert not lines or "\n" not in ini.text.replace(newline, "")
     if all(action != "drop" for action, *_ in edits):
         edited_keys, remaining = tuple(key for _, _, key, _ in edits), iter(ini.text.split(newline))
