@@ -15,7 +15,7 @@ def awkward_files(draw, lines, *, always=(), noise=NOISE):
 
     Its lines end with LF, CRLF or either. It may have a BOM, and may lack its last line end.
     """
-    bodies = draw(st.lists(st.sampled_from([*map(_encoded, lines), *noise]), max_size=8))
+    bodies = draw(st.lists(st.sampled_from([*map(_encoded, [*lines, *noise])]), max_size=8))
     places = sorted(draw(st.integers(0, len(bodies))) for _ in always)
     for place, line in reversed(list(zip(places, always, strict=True))):
         bodies.insert(place, _encoded(line))
@@ -68,7 +68,8 @@ def converged(path, before, plan):
     assert path.read_bytes() == before, "planning changed the file"
     foreseen = planned.provides["path", str(path)].content if planned.action else before
     assert planned.carry_out() == planned.changes
-    assert (after := path.read_bytes()) == foreseen
+    after = path.read_bytes()
+    assert after == foreseen
     assert bool(planned.changes) == (after != before)
-    assert not (again := plan()).action, again.changes
+    assert not plan().changes
     return after

@@ -9,6 +9,29 @@ import signal
 from .drafts import open_no_link
 from .edit_locks import ChangedMeanwhileError
 
+_SAMPLE_BYTES = 64 * 1024
+
+
+def is_on_no_disk(path: str) -> bool:
+    """Whether a file is one of the kernel's controls, as in /proc and /sys, beside which no draft can be made."""
+    return os.statvfs(path).f_blocks == 0 and os.stat(path).st_blocks == 0
+
+
+def pass_to_kernel(path: str, data: bytes) -> None:
+    """Write to a control, which takes a value in one piece and need not be readable."""
+    with open(path, "wb", buffering=0, opener=open_no_link) as file:
+        try:
+            _write_all(file, data)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, path) from None
+
+
+def start_and_last_byte(path: str) -> bytes:
+    """Enough of a file to tell whether it is text, how its lines end, and whether the last one has ended."""
+    with open(path, "rb", opener=open_no_link) as file:
+        start, size = file.read(_SAMPLE_BYTES), os.fstat(file.fileno()).st_size
+        return start + os.pread(file.fileno(), 1, size - 1) if size > len(start) == _SAMPLE_BYTES else start
+
 
 def is_shared(path: str) -> bool:
     """Whether a file has other hard links, or a program has it open for writing."""

@@ -20,6 +20,7 @@ from .foresight import PathInfo, content_of, follow
 LARGEST_DIFF_BYTES = 1024 * 1024
 HIDDEN_DIFF = "<show_changes=False>"
 _PRIVATE_KEY = b"PRIVATE KEY-----"
+_BOM = "\ufeff"
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)  # that of UTF-32 LE begins as the first
 
 _unsynced: dict[int, list[str]] = {}  # by process, since a parallel state's ends without the run's last step
@@ -55,12 +56,14 @@ def replace_file(
     check: Callable[[str], None] | None = None,
     *,
     like: str = "",
+    is_edit: bool = False,
 ) -> None:
     """Give `path` this content, owner and mode, and keep its extended attributes, or take those of `like`.
 
-    The draft is private until it has its final owner. `check` is given its path, and may raise to stop.
+    The draft is private until it has its final owner. `check` is given its path, and may raise to stop. With
+    `is_edit`, the file's other names and open writers stay with it.
     """
-    with draft_of(path, check=check) as file:
+    with draft_of(path, check=check, keep_inode=is_edit and in_place.is_shared(path)) as file:
         if isinstance(content, bytes):
             file.write(content)
         else:
@@ -103,21 +106,39 @@ def without_old_secrets(changes: str, secrets: Secrets) -> str:
 
 def ending_for(backup: bool | str | None) -> str:
     """What a user's `backup` adds to a file's name."""
-    return ".bak" if backup is True else "" if str(backup).lower() in ("false", "none") else str(backup)
+    if "/" in (ending := str(backup).strip()):
+        raise TronaError(f"backup is the ending of a copy beside the file, such as .bak, and cannot be '{backup}'.")
+    return {"true": ".bak", "false": "", "none": ""}.get(ending.lower(), ending)
 
 
-def as_text(data: bytes, subject: str) -> str:
+def as_text(data: bytes, subject: str, *, allow_nul: bool = False) -> str:
     """Decode a text file, without its BOM. Encoding with surrogateescape restores the bytes that are not UTF-8."""
     if data.startswith(_WIDE_BOMS):
         raise TronaError(f"{subject} is in UTF-16 or UTF-32. Convert it to UTF-8, or keep it whole with file.managed.")
-    if b"\0" in data:
+    if b"\0" in data and not allow_nul:
         raise TronaError(f"{subject} holds a NUL byte, so it is binary or in UTF-16, and cannot be used as text.")
     return data.decode("utf-8-sig", errors="surrogateescape")
 
 
 def read_text(context: Context, path: str) -> str:
     """Give a file's text as an edit would see it. A missing file is empty."""
-    return as_text(content_of(context, path) or b"", path)
+    text = as_text(content_of(context, path) or b"", path)
+    return text if "\n" in text else text.replace("\r", "\n")
+
+
+def edited(before: bytes, edit: Callable[[str], str], path: str, shown: str = "") -> bytes:
+    """Pass the content of `path` through `edit`.
+
+    It sees no BOM, and line feeds if lone CRs end the lines, unless that character is in `shown`.
+    """
+    text, bom = as_text(before, path), _BOM * before.startswith(codecs.BOM_UTF8)
+    if _BOM in shown:
+        text, bom = bom + text, ""
+    newline = "\r" if "\r" in text and "\n" not in text and "\r" not in shown else "\n"
+    after = edit(text.replace(newline, "\n")).replace("\n", newline)
+    if "\0" in after:
+        raise TronaError(f"The new text of {path} holds a NUL byte, which would make it a binary file.")
+    return (bom + after.removeprefix(bom)).encode(errors="surrogateescape")
 
 
 def edit_plan(
@@ -128,6 +149,7 @@ def edit_plan(
     if_missing: PathInfo | None = None,
     show_diff: bool = True,
     backup: str = "",
+    shown: str = "",
 ) -> Plan:
     """Pass a file's text through `edit`. Bytes that are not UTF-8, and line ends, reach it and return unchanged.
 
@@ -138,7 +160,9 @@ def edit_plan(
     return locked_plan(
         context,
         path,
-        lambda: unlocked_edit_plan(context, path, edit, if_missing=if_missing, show_diff=show_diff, backup=backup),
+        lambda: unlocked_edit_plan(
+            context, path, edit, if_missing=if_missing, show_diff=show_diff, backup=backup, shown=shown
+        ),
     )
 
 
@@ -168,6 +192,7 @@ def unlocked_edit_plan(
     if_missing: PathInfo | None = None,
     show_diff: bool = True,
     backup: str = "",
+    shown: str = "",
 ) -> Plan:
     """As `edit_plan`, for a caller that puts it inside a `locked_plan` of its own."""
     if not os.path.isabs(path):
@@ -176,13 +201,8 @@ def unlocked_edit_plan(
     if not (info := found or if_missing):
         raise NotYetError(f"{path} does not exist.")
     before = content_of(context, real_path) or b""
-    after = edit(as_text(before, path)).encode(errors="surrogateescape")
-    if before.startswith(codecs.BOM_UTF8):
-        after = codecs.BOM_UTF8 + after.removeprefix(codecs.BOM_UTF8)
-    if after == before:
+    if (after := edited(before, edit, path, shown)) == before:
         return Plan(f"{path} is in the correct state")
-    if b"\0" in after:
-        raise TronaError(f"The new text of {path} holds a NUL byte, which would make it a binary file.")
     if not found and not follow(context, os.path.dirname(real_path))[1]:
         raise NotYetError(f"The folder of {path} does not exist.")
 

@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import hashlib
+import logging
 import os
 import re
 import stat
@@ -14,7 +15,8 @@ from ...common.data.hashing import file_digest
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ..context import MinionContext
-from ..host import commands
+from ..host import commands, in_place
+from ..host.edit_locks import edit_lock
 from ..host.files import copying, edits, finding
 from ..host.files.checksums import parse_checksum
 from ..host.files.content import Content
@@ -23,8 +25,9 @@ from ..host.files.patterns import Flags, compiled
 from ..host.files.permissions import Permissions, parse_mode
 from ..host.files.steps import Steps
 from ..host.foresight import PathInfo, find_group, find_user, follow
-from ..host.writing import edit_plan, ending_for
+from ..host.writing import as_text, edit_plan, edited, ending_for, new_file_info
 
+_log = logging.getLogger(__name__)
 _TYPES = {"-": "file", "d": "dir", "l": "link", "c": "char", "b": "block", "p": "pipe", "s": "socket"}
 
 
@@ -69,18 +72,24 @@ def search(
 ) -> bool:
     """Whether a regular expression matches in a file. The whole file is searched at once, whatever `bufsize` is."""
     regex = compiled(pattern, compiled("", flags).flags | re.MULTILINE * multiline)
-    return (file_exists(path) or not ignore_if_missing) and bool(regex.search(str(read(path))))
+    return (file_exists(path) or not ignore_if_missing) and bool(regex.search(edits.as_seen_by(regex, _text(path))))
 
 
 def contains(path: str, text: str) -> bool:
     """Whether a file exists and holds this text."""
-    return file_exists(path) and text.strip() in str(read(path))
+    return file_exists(path) and text.strip() in _text(path)
 
 
 def contains_regex(path: str, regex: str, lchar: str = "") -> bool:
     """Whether a file exists and has a line that matches, once the characters of `lchar` are off its start."""
-    pattern, lines = compiled(regex, 0), str(read(path)).splitlines(keepends=True) if file_exists(path) else []
-    return any(pattern.search(line.lstrip(lchar)) for line in lines)
+    pattern, text = compiled(regex, 0), _text(path) if file_exists(path) else ""
+    return any(pattern.search(line.lstrip(lchar)) for line in edits.lines_of(edits.as_seen_by(pattern, text)))
+
+
+@_explained()
+def _text(path: str) -> str:
+    """NUL bytes are allowed, since they divide the words in files such as /proc/1/cmdline."""
+    return as_text(Path(path).expanduser().read_bytes(), path, allow_nul=True)
 
 
 def access(path: str, mode: Literal["f", "r", "w", "x"]) -> bool:
@@ -179,6 +188,7 @@ def readdir(path: str) -> list[str]:
 
 
 def find(
+    context: Context,
     path: str,
     name: str | None = None,
     iname: str | None = None,
@@ -191,8 +201,12 @@ def find(
 ) -> list[str]:
     """The sorted paths, at or below a path or glob, that pass every test.
 
+    If a folder cannot be read, the job fails, and gives the paths from the other folders.
+
     trona web1 file.find /var/log name='*.gz' type=f size=+10m mtime=+30d
     """
+    if "" in (name, iname, regex, type_, size, mtime):
+        raise TronaError("A test of file.find must not be blank, since every path would pass it.")
     tests = [
         name and finding.named(name),
         iname and finding.named(iname, re.IGNORECASE),
@@ -201,28 +215,66 @@ def find(
         size and finding.of_size(size),
         mtime and finding.of_age(mtime),
     ]
-    found = (entry for top in glob.glob(os.path.expanduser(path)) for entry in finding.entries(top, mindepth, maxdepth))
+
+    def report(error: OSError) -> None:
+        _log.warning("file.find cannot read %s: %s.", error.filename, error.strerror)
+        context.fail()
+
+    tops = glob.glob(path := os.path.expanduser(path)) or [path]
+    found = (entry for top in tops for entry in finding.entries(top, mindepth, maxdepth, report))
     return sorted(entry[0] for entry in found if all(test(*entry) for test in tests if test))
 
 
-def write(context: MinionContext, path: str, *lines: str) -> str:
-    """Make these lines the whole content of a file."""
-    steps, (real_path, found) = Steps(context), follow(context, absolute(path))
-    if found and found.kind != "file":
-        raise TronaError(f"{path} is not a regular file.")
-    data = "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
-    steps.write(real_path, Content.of(data), found or steps.default("file", real_path))
-    steps.run()
-    return f'Wrote {len(lines)} lines to "{path}"'
+@_explained()
+def write(context: MinionContext, path: str, *args: str) -> str:
+    """Make these lines the whole content of a file. A line such as `a=1` is given as `args=a=1`.
+
+    trona web1 file.write /etc/motd 'Managed by Trona' 'Do not edit'
+    """
+    data = _ended(args).encode(errors="surrogateescape")
+    with edit_lock(context, absolute(path)):
+        steps, (real_path, found) = Steps(context), _regular(context, path)
+        if found and in_place.is_on_no_disk(real_path):
+            in_place.pass_to_kernel(real_path, data)
+        elif found and in_place.is_shared(real_path):
+            in_place.overwrite(real_path, Path(real_path).read_bytes(), data)
+        else:
+            steps.write(real_path, Content.of(data), found or steps.default("file", real_path))
+            steps.run()
+    return f'Wrote {len(args)} lines to "{path}"'
 
 
 @_explained()
-def append(context: MinionContext, path: str, *lines: str) -> str:
-    """Add lines to the end of a file that exists."""
-    added = "".join(f"{line}\n" for line in lines)
-    if action := edit_plan(context, absolute(path), lambda text: edits.add(text, added, "end"), show_diff=False).action:
-        action()
-    return f'Wrote {len(lines)} lines to "{path}"'
+def append(context: MinionContext, path: str, *args: str) -> str:
+    """Add lines to the end of a file that exists. A line such as `a=1` is given as `args=a=1`."""
+    with edit_lock(context, absolute(path)):
+        real_path, _ = _regular(context, path)
+        sample = in_place.start_and_last_byte(real_path)  # a log may be larger than the memory
+        longer = edited(sample, lambda text: edits.add(text, _ended(args), "end"), path)
+        in_place.append(real_path, longer[len(sample) :])
+    return f'Wrote {len(args)} lines to "{path}"'
+
+
+@_explained()
+def prepend(context: MinionContext, path: str, *args: str) -> str:
+    """Add lines to the start of a file. A missing file is created."""
+
+    def edit(text: str) -> str:
+        return edits.add(text, _ended(args), "start")
+
+    edit_plan(context, absolute(path), edit, if_missing=new_file_info(), show_diff=False).carry_out()
+    return f'Prepended {len(args)} lines to "{path}"'
+
+
+def _ended(lines: tuple[str, ...]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _regular(context: Context, path: str) -> tuple[str, PathInfo | None]:
+    real_path, found = follow(context, absolute(path))
+    if found and found.kind != "file":
+        raise TronaError(f"{path} is not a regular file.")
+    return real_path, found
 
 
 @_explained()
@@ -245,12 +297,13 @@ def replace(
     """Replace what a regular expression matches. Gives the diff, or without `show_changes` whether there is one."""
     if ignore_if_missing and not file_exists(path):
         return False
+    if append_if_not_found and prepend_if_not_found:
+        raise TronaError("append_if_not_found and prepend_if_not_found exclude each other. Give only one.")
     otherwise = edits.end_for(append_if_not_found, prepend_if_not_found)
     edit = edits.Substitution(compiled(pattern, flags), repl, count, backslash_literal, otherwise, not_found_content)
-    plan = edit_plan(context, absolute(path), edit.apply, backup=ending_for(backup))
-    if plan.action and not dry_run:
-        plan.action()
-    return str(plan.changes.get("diff", "")) if show_changes else bool(plan.changes)
+    plan = edit_plan(context, absolute(path), edit.apply, backup=ending_for(backup), shown=edit.shown)
+    changes = plan.changes if dry_run else plan.carry_out()
+    return str(changes.get("diff", "")) if show_changes else bool(changes)
 
 
 def mkdir(

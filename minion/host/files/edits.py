@@ -1,9 +1,10 @@
 """Edits to text, for states and execution functions alike.
 
-Each gives its input back if there is nothing to do. New lines end as the text's first line does, and all that an
-edit is not about stays as it is.
+Each gives its input back if there is nothing to do. A changed line keeps its line end, new lines end as the text's
+first line does, and all that an edit is not about stays as it is.
 """
 
+import bisect
 import re
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,9 @@ from ....common.errors import TronaError
 End = Literal["start", "end"]
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # str.splitlines also splits at form feeds and the like
 _LINE_END = re.compile(r"\r?\n")
+_CRLF = re.compile(r"(?<!\r)\r\n")
+_NAMES_CR = re.compile(r"\r|(?<!\\)(?:\\\\)*\\(?:r|x0[dD]|015|u000[dD])")
+_NAMES_BOM = re.compile(r"\ufeff|\\ufeff", re.IGNORECASE)
 
 
 def lines_of(text: str) -> list[str]:
@@ -20,6 +24,10 @@ def lines_of(text: str) -> list[str]:
 
 def body_of(line: str) -> str:
     return line.removesuffix("\n").removesuffix("\r")
+
+
+def end_of(line: str) -> str:
+    return line[len(body_of(line)) :]
 
 
 def newline_of(text: str) -> str:
@@ -45,13 +53,26 @@ def add(text: str, new: str, where: End, *, like: str = "") -> str:
 
 
 def add_missing(text: str, chunks: list[str], where: End, *, ignore_whitespace: bool = True) -> str:
+    """Add the chunks whose lines are not in the text already, as whole lines and in a row."""
+    plain = _plain(text)
+
     def is_present(chunk: str) -> bool:
         if not ignore_whitespace:
-            return ending_like(text, chunk.removesuffix("\n")) in text
-        words = r"\s*".join(map(re.escape, chunk.split()))
-        return bool(re.search(rf"^[^\S\n]*{words}[^\S\n]*$", text, re.MULTILINE)) and bool(text)
+            return f"\n{_plain(chunk)}" in f"\n{plain}"
+        lines = r"[^\S\n]*\n\s*".join(_spaced_freely(line) for line in lines_of(chunk) if line.strip())
+        return bool(text and re.search(rf"^[^\S\n]*{lines}[^\S\n]*$", text, re.MULTILINE))
 
     return add(text, _joined([chunk for chunk in chunks if not is_present(chunk)]), where)
+
+
+def _spaced_freely(line: str) -> str:
+    """A pattern for a line with any amount of space between its words. `a = 1` fits `a=1`, but `a 1` not `a1`."""
+    return r"(?:[^\S\n]+|(?<!\w)|(?!\w))".join(map(re.escape, line.split()))
+
+
+def _plain(text: str) -> str:
+    """The same lines, each ended by a line feed alone."""
+    return "".join(f"{body_of(line)}\n" for line in lines_of(text))
 
 
 def add_header(text: str, chunks: list[str]) -> str:
@@ -64,6 +85,11 @@ def _joined(chunks: list[str]) -> str:
     return "".join(chunk if chunk.endswith("\n") else f"{chunk}\n" for chunk in chunks if chunk)
 
 
+def as_seen_by(pattern: re.Pattern[str], text: str) -> str:
+    """`.` matches a carriage return and `$` does not stop before one, so only a pattern that names them sees them."""
+    return text if _NAMES_CR.search(pattern.pattern) else _CRLF.sub("\n", text)
+
+
 class Substitution(NamedTuple):
     pattern: re.Pattern[str]
     repl: str
@@ -72,65 +98,80 @@ class Substitution(NamedTuple):
     otherwise: End | None = None  # where the content goes if nothing matches
     content: str | None = None  # by default, `repl`
 
-    def apply(self, text: str) -> str:
-        # `.` matches a carriage return and `$` does not stop before one, so a CRLF text is matched without them.
-        is_crlf = text.count("\n") == text.count("\r\n") > 0 and "\r\r\n" not in text
-        if is_crlf and not re.search(r"\r|\\r", self.pattern.pattern):
-            return ending_like(text, self._edit(text.replace("\r\n", "\n")))
-        return self._edit(text)
-
-    def _edit(self, text: str) -> str:
+    def check(self) -> None:
+        if not self.pattern.pattern:
+            raise TronaError("pattern must not be empty, since it would match between any two characters.")
         try:
-            edited, found = self.pattern.subn(
-                self.repl.replace("\\", r"\\") if self.is_literal else self.repl, text, max(self.limit, 0)
-            )
+            self.pattern.sub(self._template, "")
         except (re.error, IndexError) as error:
             raise TronaError(f"'{self.repl}' is not a replacement: {error}. See backslash_literal.") from None
-        content = self.repl if self.content is None else self.content
-        if found or not self.otherwise or re.search(rf"^{re.escape(body_of(content))}\r?$", text, re.MULTILINE):
-            return edited
-        return add(text, f"{content}\n", self.otherwise)
-
-
-class Block(NamedTuple):
-    """The lines between two markers."""
-
-    start: str
-    end: str
-    content: str
-    append_newline: bool | None = None  # None: if the content does not end with one
-    otherwise: End | None = None  # where a new block goes,
-    before: re.Pattern[str] | None = None  # or before the first line that matches,
-    after: re.Pattern[str] | None = None  # or after it
 
     def apply(self, text: str) -> str:
-        if not (self.start and self.end) or self.end in self.content:
-            raise TronaError("The markers must not be empty, and the content must not hold marker_end.")
-        needs_newline = not self.content.endswith("\n") if self.append_newline is None else self.append_newline
-        content = ending_like(text, self.content + "\n" * needs_newline)
-        edited, is_inside = [], False
-        for line in lines_of(text):
-            if not is_inside:
-                edited.append(line)
-                is_inside = self.start in line
-            elif self.end in line:
-                is_indented = content.endswith("\n") and line[: line.index(self.end)].isspace()
-                edited.append(content + (line if is_indented else line[line.index(self.end) :]))
-                is_inside = False
-        if is_inside:
-            raise TronaError(f"'{self.start}' is not followed by '{self.end}'. Mend the file by hand.")
-        return "".join(edited) if self.start in text else self._insert(text, f"{self.start}\n{content}{self.end}\n")
+        self.check()
+        if not self.pattern.search(seen := as_seen_by(self.pattern, text)):
+            return self._add_to(text, self.otherwise) if self.otherwise else text
+        if seen == text:
+            return self.pattern.sub(self._template, text, max(self.limit, 0))
+        return self._replace_keeping_line_ends(text, seen)
 
-    def _insert(self, text: str, block: str) -> str:
-        if self.otherwise:
-            return add(text, block, self.otherwise)
-        if not (anchor := self.before or self.after):
-            raise TronaError(f"'{self.start}' is not there. To add the block, set append_if_not_found: True.")
-        lines = lines_of(text)
-        for index, line in enumerate(lines, bool(self.after)):
-            if anchor.search(body_of(line)):
-                return add("".join(lines[:index]), block, "end", like=text) + "".join(lines[index:])
-        raise TronaError(f"No line matches '{anchor.pattern}', so the block has no place.")
+    @property
+    def shown(self) -> str:
+        """What an edit usually does not see, and this one must, since its pattern names it."""
+        signs = {"\r": _NAMES_CR, "\ufeff": _NAMES_BOM}
+        return "".join(sign for sign, naming in signs.items() if naming.search(self.pattern.pattern))
+
+    @property
+    def _template(self) -> str:
+        return self.repl.replace("\\", r"\\") if self.is_literal else self.repl
+
+    def _replace_keeping_line_ends(self, text: str, seen: str) -> str:
+        """Find the matches in `seen`, which lacks the carriage returns, and replace them in `text`."""
+        hidden = [crlf.start() - count for count, crlf in enumerate(_CRLF.finditer(text))]  # as places in `seen`
+        parts, done, usual = [], 0, newline_of(text)
+        for count, match in enumerate(self.pattern.finditer(seen), 1):
+            start, end = (place + bisect.bisect_left(hidden, place) for place in match.span())
+            new = match.expand(self._template)
+            if "\n" in new:
+                ends = _LINE_END.search(text, end)
+                new = _ending_as(text[start:end], new, ends[0] if ends else usual)
+            parts += [text[done:start], new]
+            done = end
+            if count == self.limit:
+                break
+        return "".join([*parts, text[done:]])
+
+    def _add_to(self, text: str, where: End) -> str:
+        def is_present(content: str) -> bool:
+            return not content or f"\n{_plain(content)}" in f"\n{_plain(text)}"
+
+        if is_present(self.repl if self.content is None else self.content):
+            return text
+        content = self._expanded() if self.content is None else self.content
+        return text if is_present(content) else add(text, f"{content}\n", where)
+
+    def _expanded(self) -> str:
+        """`repl` as a match would give it, so that `\\t` is a tab."""
+        try:
+            if "\0" not in (expanded := re.sub("\0", self._template, "\0")):
+                return expanded
+        except (re.error, IndexError):
+            pass
+        raise TronaError("Nothing matches, and repl cannot be added since it refers to groups. Give not_found_content.")
+
+
+def _ending_as(old: str, new: str, otherwise: str) -> str:
+    """End each line of a replacement as its counterpart in the replaced text does.
+
+    That is the same line at the same place, or else the line that is as far from the end.
+    """
+    olds = [line for line in lines_of(old) if line.endswith("\n")]
+    *bodies, rest = new.split("\n")
+    lines = []
+    for index, body in enumerate(bodies):
+        is_same = index < len(olds) and body_of(olds[index]) == body
+        model = olds[index if is_same else max(index + len(olds) - len(bodies), 0)] if olds else otherwise
+        lines.append(body + ("\n" if body.endswith("\r") else newline_of(model)))
+    return "".join(lines) + rest
 
 
 def comment(text: str, pattern: re.Pattern[str], mark: str, *, ignore_missing: bool = False) -> str:
@@ -150,49 +191,9 @@ def uncomment(text: str, pattern: re.Pattern[str], mark: str) -> str:
 
 
 def _is_active(line: str, pattern: re.Pattern[str], mark: str) -> bool:
-    return not line.lstrip().startswith(mark) and bool(pattern.match(body_of(line)))
+    return not line.lstrip().startswith(mark.strip()) and bool(pattern.match(body_of(line)))
 
 
 def _is_commented(line: str, pattern: re.Pattern[str], mark: str) -> bool:
     rest = body_of(line).removeprefix(mark)
     return line.startswith(mark) and bool(pattern.match(rest) or pattern.match(rest.lstrip()))
-
-
-class KeyValues(NamedTuple):
-    values: dict[str, str]
-    separator: str = "="
-    limit: int = 1  # how many lines of each key there are to be; further ones go. -1 sets all
-    otherwise: End | None = None
-    comment_marks: str | None = None  # characters to take from the start of a line
-    key_ignore_case: bool = False
-    value_ignore_case: bool = False
-
-    def apply(self, text: str) -> str:
-        lines = lines_of(text)
-        for key, value in self.values.items():
-            lines, seen = self._set(lines, key, value)
-            lacking = max(self.limit - seen, 0) if self.limit >= 0 else int(not seen)
-            if self.otherwise and lacking:
-                lines = lines_of(add("".join(lines), f"{key}{self.separator}{value}\n" * lacking, self.otherwise))
-        return "".join(lines)
-
-    def _set(self, lines: list[str], key: str, value: str) -> tuple[list[str], int]:
-        edited, seen = [], 0
-        for line in lines:
-            bare = body_of(line).lstrip(self.comment_marks)
-            found_key, separator, found_value = bare.partition(self.separator)
-            indent = "" if self.comment_marks else body_of(line).removesuffix(bare)
-            is_active = indent + bare == body_of(line)
-            if not (separator and _same(found_key, key, self.key_ignore_case)):
-                edited.append(line)
-            elif seen < self.limit or (self.limit < 0 and is_active):
-                seen += 1
-                is_right = is_active and _same(found_value.strip(), value.strip(), self.value_ignore_case)
-                edited.append(line if is_right else indent + found_key + separator + value + line[len(body_of(line)) :])
-            elif indent or not is_active:  # an indented one belongs to a section of its own
-                edited.append(line)
-        return edited, seen
-
-
-def _same(one: str, other: str, ignore_case: bool) -> bool:
-    return one.lower() == other.lower() if ignore_case else one == other

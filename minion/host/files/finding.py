@@ -15,8 +15,10 @@ _BYTES = {"": 1, "b": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 _SECONDS = {"": 86400, "w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
-def entries(path: str, mindepth: int, maxdepth: int | None) -> Iterator[tuple[str, os.stat_result]]:
-    """A path and all below it. What cannot be read is left out, and only a link at `path` itself is followed."""
+def entries(
+    path: str, mindepth: int, maxdepth: int | None, report: Callable[[OSError], None]
+) -> Iterator[tuple[str, os.stat_result]]:
+    """A path and all below it. What cannot be read is reported, and only a link at `path` itself is followed."""
     pending = [(path, 0)]
     while pending:
         path, depth = pending.pop()
@@ -26,8 +28,10 @@ def entries(path: str, mindepth: int, maxdepth: int | None) -> Iterator[tuple[st
                 yield path, status
             if stat.S_ISDIR(status.st_mode) and depth != maxdepth:
                 pending += [(os.path.join(path, name), depth + 1) for name in os.listdir(path)]
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError, ProcessLookupError):  # it has gone since it was listed
             continue
+        except OSError as error:
+            report(error)
 
 
 def named(glob: str, flags: int = 0) -> Test:

@@ -1,6 +1,8 @@
 """The edits of file.line. Applying one twice gives what applying it once does."""
 
+import functools
 import re
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ....common.errors import TronaError
@@ -8,6 +10,10 @@ from .edits import End, body_of, lines_of, newline_of
 from .patterns import compiled
 
 Mode = Literal["ensure", "replace", "delete", "insert"]
+# A heading such as [main]. As a regular expression it would fit every line with one of its letters.
+_HEADING = re.compile(r"\s*\[(?!(?:\w-\w)+_?\])\w[\w .:@/\"-]*\]\s*")
+_REGEX_SIGNS = re.compile(r"\.[*+]|\\[sdwS.\[]|\$$")
+_IN_WORD = r"[\w./@-]"
 
 
 class LineEdit(NamedTuple):
@@ -20,32 +26,72 @@ class LineEdit(NamedTuple):
     indent: bool = True
 
     def check(self) -> None:
-        for pattern in (self.match, self.before, self.after):
-            compiled(pattern or "")
+        for pattern in filter(None, (self.match, self.before, self.after)):
+            if not pattern.strip():
+                raise TronaError("match, before and after must not be only whitespace.")
+            _regex(pattern)
         if self.mode != "delete" and self.content is None:
             raise TronaError(f"mode: {self.mode} needs content.")
-        if self.mode in ("delete", "replace") and not (self.match or (self.content or "").strip()):
-            raise TronaError(f"mode: {self.mode} needs match, to find the line.")
+        if self.mode in ("delete", "replace"):
+            if not self.match and (self.before or self.after or not (self.content or "").strip()):
+                raise TronaError(f"mode: {self.mode} needs match, to find the line.")
+            if self._pattern and _fits_any_line(self._pattern):
+                raise TronaError(f"'{self._pattern}' fits every line. Escape its special characters, or write '.*'.")
         if self.mode == "ensure" and not (self.before or self.after):
             raise TronaError("mode: ensure needs before or after.")
         if self.mode == "insert" and not (self.before or self.after or self.location):
             raise TronaError("mode: insert needs before, after or location.")
 
+    def warnings(self) -> Iterator[str]:
+        if self.mode in ("delete", "replace"):
+            unused = ["before", "after", "location"]
+        elif self.mode == "ensure":
+            unused = ["match", "location"]
+        else:
+            unused = ["match", "before", "after"] if self.location else ["match"]
+        yield from (f"'{key}' has no effect here, with mode: {self.mode}." for key in unused if getattr(self, key))
+        if self.mode == "delete" and not self._pattern and _REGEX_SIGNS.search(self.content or ""):
+            yield "content is looked for as text. If it is a regular expression, give it as match."
+
+    @property
+    def place(self) -> str | None:
+        """The one place that the new line must have, in words."""
+        if self.mode in ("delete", "replace") or (self.mode == "ensure" and self.before and self.after):
+            return None
+        if self.mode == "insert" and self.location:
+            return f"at the {self.location}"
+        return f"before '{self.before}'" if self.before else f"after '{self.after}'"
+
     def apply(self, text: str) -> str:
         if self.mode == "delete":
-            return "".join(line for line in lines_of(text) if not self._matches(line))
+            return self._delete_in(lines_of(text))
         lacking = newline_of(text) if text and not text.endswith("\n") else ""
         lines = lines_of(text + lacking)
         if self.mode == "replace":
             self._replace_in(lines)
         else:
             self._insert_in(lines)
-        return "".join(lines).removesuffix(lacking)
+        edited = "".join(lines)
+        return edited.removesuffix(lacking) if body_of(lines_of(edited or "\n")[-1]) else edited
+
+    @property
+    def _pattern(self) -> str | None:
+        """Content is text, but what is to be deleted and begins with `^` can only be meant as a pattern."""
+        is_pattern = self.mode == "delete" and (self.content or "").startswith("^")
+        return self.match or (body_of(self.content or "") if is_pattern else None)
 
     def _matches(self, line: str) -> bool:
-        pattern = self.match or body_of(self.content or "")
-        # Read as a regular expression, a line such as `a || b` would match every other.
-        return pattern in line if not self.match and _is_found(pattern, "\0") else _is_found(pattern, line)
+        return _is_found(self._pattern, line) if self._pattern else bool(_as_words(self.content or "").search(line))
+
+    def _delete_in(self, lines: list[str]) -> str:
+        if self._pattern or len(wanted := self._wanted) == 1:
+            return "".join(line for line in lines if not self._matches(line))
+        kept: list[str] = []
+        for line in lines:  # content of several lines names them only where they stand together
+            kept.append(line)
+            if self._ends(kept):
+                del kept[-len(wanted) :]
+        return "".join(kept)
 
     def _replace_in(self, lines: list[str]) -> None:
         for index, line in enumerate(lines):
@@ -59,7 +105,7 @@ class LineEdit(NamedTuple):
     def _is_part_of_content(self, lines: list[str], index: int) -> bool:
         """Whether content of several lines already stands around this one."""
         size = len(self._wanted)
-        return size > 1 and any(self._begins(lines[start:]) for start in range(max(index - size + 1, 0), index + 1))
+        return size > 1 and any(self._stands_at(lines, start) for start in range(max(index - size + 1, 0), index + 1))
 
     def _insert_in(self, lines: list[str]) -> None:
         if self.mode == "insert" and self.location:
@@ -79,7 +125,7 @@ class LineEdit(NamedTuple):
         if self.mode == "insert":
             if not self._ends(lines[:last]):
                 lines.insert(last, self._shaped_like(lines[last]))
-        elif not any(self._begins(lines[index:last]) for index in range(first + 1, last)):
+        elif not any(self._stands_at(lines, index) for index in range(first + 1, last - len(self._wanted) + 1)):
             if last - first not in (1, 2):
                 raise TronaError("mode: ensure needs `after` and then `before`, with at most one line between them.")
             lines[first + 1 : last] = [self._shaped_like(lines[first])]
@@ -96,7 +142,10 @@ class LineEdit(NamedTuple):
         return [line.strip() for line in lines_of(self.content or "\n")]
 
     def _begins(self, lines: list[str]) -> bool:
-        return [line.strip() for line in lines[: len(self._wanted)]] == self._wanted
+        return self._stands_at(lines, 0)
+
+    def _stands_at(self, lines: list[str], index: int) -> bool:
+        return [line.strip() for line in lines[index : index + len(self._wanted)]] == self._wanted
 
     def _ends(self, lines: list[str]) -> bool:
         return self._begins(lines[-len(self._wanted) :])
@@ -110,7 +159,24 @@ class LineEdit(NamedTuple):
 
 
 def _is_found(pattern: str, line: str) -> bool:
-    try:
-        return pattern in line or bool(re.search(pattern, body_of(line)))
-    except re.error:  # content that stands in for `match` need not be a regular expression
-        return False
+    return pattern in line or bool(_regex(pattern).search(body_of(line)))
+
+
+@functools.lru_cache(16)
+def _regex(pattern: str) -> re.Pattern[str]:
+    return compiled(re.escape(pattern) if _HEADING.fullmatch(pattern) else pattern)
+
+
+def _fits_any_line(pattern: str) -> bool:
+    """Whether a pattern needs no text at all, as `a || b` and `^` do. One that rules out some lines is meant."""
+    match = _regex(pattern).search("\0")
+    return bool(match and not match[0]) and not re.search(r"\(\?<?!", pattern)
+
+
+@functools.lru_cache(16)
+def _as_words(content: str) -> re.Pattern[str]:
+    """Content is text, and is not found inside a longer word: `a=1` is not in `a=10` or `data=1`."""
+    text = content.strip()
+    start = f"(?<!{_IN_WORD})" if re.match(_IN_WORD, text) else ""
+    end = f"(?!{_IN_WORD})" if re.match(_IN_WORD, text[-1:]) else ""
+    return re.compile(start + re.escape(text) + end)

@@ -1,14 +1,18 @@
 """States that change a part of a file's text."""
 
 import datetime
+import functools
 from collections.abc import Callable
 from typing import Any, Literal
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.states.plan import Plan, state
+from ....common.states.plan import Plan, combined, state
+from ...host.edit_locks import locked_plan
 from ...host.files import edits
+from ...host.files.blocks import Block
 from ...host.files.content import Content
+from ...host.files.key_values import KeyValues
 from ...host.files.line_edits import LineEdit, Mode
 from ...host.files.paths import absolute
 from ...host.files.patterns import Flags, compiled
@@ -16,7 +20,7 @@ from ...host.files.permissions import Permissions, parse_mode
 from ...host.files.sources import Source, check_sources, template_variables
 from ...host.files.steps import Steps
 from ...host.foresight import follow
-from ...host.writing import HIDDEN_DIFF, diff, edit_plan, ending_for
+from ...host.writing import HIDDEN_DIFF, as_text, diff, edited, ending_for, unlocked_edit_plan
 from .arguments import Check, checks, one_of
 
 Ending = bool | str | None  # of the backup's name
@@ -28,8 +32,15 @@ def _regexes(*keys: str) -> Check:
     def check(context: Context, given: dict[str, Any]) -> None:
         for key in keys:
             compiled(given.get(key) or "")
-        if given.get("char") == "":
-            raise TronaError("char must not be empty.")
+
+    return check
+
+
+def _not_blank(*keys: str) -> Check:
+    def check(context: Context, given: dict[str, Any]) -> None:
+        for key in keys:
+            if key in given and not given[key].strip():
+                raise TronaError(f"{key} must not be blank.")
 
     return check
 
@@ -95,7 +106,7 @@ def prepend(
 
 def _check_replace(context: Context, given: dict[str, Any]) -> None:
     pattern = compiled(given["pattern"], given.get("flags", 0))
-    edits.Substitution(pattern, given["repl"], is_literal=given.get("backslash_literal", False)).apply("")
+    edits.Substitution(pattern, given["repl"], is_literal=given.get("backslash_literal", False)).check()
 
 
 @state(lacks="encoding", check=checks(one_of(*_NOT_FOUND), _check_replace))
@@ -118,13 +129,25 @@ def replace(
     """Replace what a regular expression matches. The whole file is searched at once, whatever `bufsize` is."""
     otherwise = edits.end_for(append_if_not_found, prepend_if_not_found)
     edit = edits.Substitution(compiled(pattern, flags), repl, count, backslash_literal, otherwise, not_found_content)
-    return _plan(context, name, edit.apply, show_changes, backup, ignore_if_missing=ignore_if_missing)
+    return _plan(context, name, edit.apply, show_changes, backup, ignore_if_missing=ignore_if_missing, shown=edit.shown)
 
 
 _ANCHORS = ("insert_before_match", "insert_after_match")
 
 
-@state(lacks="sources source_hashes", check=checks(one_of(*_NOT_FOUND, *_ANCHORS), _regexes(*_ANCHORS), _check_source))
+def _block_claims(given: dict[str, Any]) -> dict[str, object]:
+    origin = [given["source"], given["defaults"], given["context_"]] if given["source"] else None
+    block = f"the block '{given['marker_start'].strip()}' of {absolute(given['name'])}"
+    return {block: (given["content"].rstrip("\n"), origin)}
+
+
+@state(
+    lacks="sources source_hashes",
+    check=checks(
+        one_of(*_NOT_FOUND, *_ANCHORS), _regexes(*_ANCHORS), _not_blank("marker_start", "marker_end"), _check_source
+    ),
+    claims=_block_claims,
+)
 def blockreplace(
     context: Context,
     name: str,
@@ -148,15 +171,27 @@ def blockreplace(
     content += _text_of(context, source, source_hash, template, defaults, context_)
     before, after = (compiled(anchor) if anchor else None for anchor in (insert_before_match, insert_after_match))
     otherwise = edits.end_for(append_if_not_found, prepend_if_not_found)
-    edit = edits.Block(marker_start, marker_end, content, append_newline, otherwise, before, after)
+    edit = Block(marker_start, marker_end, content, append_newline, otherwise, before, after)
     return _plan(context, name, edit.apply, show_changes, backup)
 
 
-def _check_line(context: Context, given: dict[str, Any]) -> None:
-    LineEdit(**{key: value for key, value in given.items() if key in LineEdit._fields}).check()
+def _line_edit(given: dict[str, Any]) -> LineEdit:
+    return LineEdit(**{key: value for key, value in given.items() if key in LineEdit._fields})
 
 
-@state(check=checks(_check_line, modes="file_mode"))
+def _check_line(context: Context, given: dict[str, Any]) -> list[str]:
+    checks(modes="file_mode")(context, given)
+    (edit := _line_edit(given)).check()
+    return list(edit.warnings())
+
+
+def _line_claims(given: dict[str, Any]) -> dict[str, str]:
+    """Two lines that want one place would push each other away, and the file would grow in every run."""
+    place = _line_edit(given).place
+    return {f"the line {place} of {absolute(given['name'])}": given["content"].strip()} if place else {}
+
+
+@state(check=_check_line, claims=_line_claims)
 def line(
     context: Context,
     name: str,
@@ -175,23 +210,46 @@ def line(
     group: str | None = None,
     file_mode: str | None = None,
 ) -> Plan:
-    """Ensure, replace, delete or insert a line. The owner and `file_mode` are for a file that `create` makes."""
+    """Ensure, replace, delete or insert a line, and give the file the owner and `file_mode` that are named."""
     edit = LineEdit(mode, content, match, before, after, location, indent)
     ending = f".{datetime.datetime.now():%Y-%m-%d-%H-%M-%S}" if backup else None
-    permissions = Permissions.of(context, user, group, parse_mode(file_mode)) if create else None
-    return _plan(
-        context, name, edit.apply, show_changes, ending, create=permissions, ignore_if_missing=quiet and not create
-    )
+    path, found = follow(context, absolute(name))
+    if not found and quiet and not create:
+        return _left_missing(name)
+    permissions = Permissions.of(context, user, group, parse_mode(file_mode))
+    plan = _plan(context, name, edit.apply, show_changes, ending, create=permissions if create else None)
+    if not found or not (adjusted := (steps := Steps(context)).adjust(path, found, permissions)):
+        return plan
+    # The mode comes first, since it may be meant to hide the new line.
+    both = combined(name, "changed", steps.plan(name, adjusted), plan)
+    both.provides = {fact: permissions.applied_to(info) for fact, info in both.provides.items()}
+    return both
+
+
+def _key_values(given: dict[str, Any]) -> dict[str, str]:
+    if not given.get("key_values") and None in (given.get("key"), given.get("value")):
+        raise TronaError("Give key and value, or key_values.")
+    return given.get("key_values") or {given["key"]: given["value"]}
 
 
 def _check_keyvalue(context: Context, given: dict[str, Any]) -> None:
-    if not given.get("key_values") and None in (given.get("key"), given.get("value")):
-        raise TronaError("Give key and value, or key_values.")
-    if given.get("separator") == "":
-        raise TronaError("separator must not be empty.")
+    KeyValues(_key_values(given), given.get("separator", "=")).check()
 
 
-@state(lacks="search_only prune", check=checks(one_of("key", "key_values"), one_of(*_NOT_FOUND), _check_keyvalue))
+def _keyvalue_claims(given: dict[str, Any]) -> dict[str, str]:
+    """With `count: 0` a state may clear a key for another to write anew, so it claims nothing."""
+    return {
+        f"the key {key.strip()} of {absolute(given['name'])}": value.strip()
+        for key, value in _key_values(given).items()
+        if given["count"] and not given["value_ignore_case"]
+    }
+
+
+@state(
+    lacks="search_only prune",
+    check=checks(one_of("key", "key_values"), one_of("value", "key_values"), one_of(*_NOT_FOUND), _check_keyvalue),
+    claims=_keyvalue_claims,
+)
 def keyvalue(
     context: Context,
     name: str,
@@ -213,14 +271,29 @@ def keyvalue(
     is_new = create_if_missing and not follow(context, absolute(name))[1]
     otherwise = edits.end_for(append_if_not_found or is_new, prepend_if_not_found)
     values = key_values or {str(key): str(value)}
-    edit = edits.KeyValues(values, separator, count, otherwise, uncomment, key_ignore_case, value_ignore_case)
+    edit = KeyValues(values, separator, count, otherwise, uncomment, key_ignore_case, value_ignore_case)
+    absent: list[str] = []
+
+    def apply(text: str) -> str:
+        absent[:] = edit.absent_from(text := edit.apply(text))
+        return text
+
     create = Permissions() if is_new else None
-    return _plan(
-        context, name, edit.apply, show_changes, create=create, ignore_if_missing=ignore_if_missing and not is_new
-    )
+    plan = _plan(context, name, apply, show_changes, create=create, ignore_if_missing=ignore_if_missing and not is_new)
+    if absent:
+        note = f". It has no line for {', '.join(absent)}; append_if_not_found=True would add that."
+        plan.comment, plan.done = plan.comment + note, plan.done + note
+    return plan
 
 
-@state(check=checks(_regexes("regex")))
+_COMMENTING = checks(_not_blank("regex", "char"), _regexes("regex"))
+
+
+def _commented_claims(given: dict[str, Any], *, is_commented: bool) -> dict[str, bool]:
+    return {f"the comment mark before '{given['regex']}' in {absolute(given['name'])}": is_commented}
+
+
+@state(check=_COMMENTING, claims=functools.partial(_commented_claims, is_commented=True))
 def comment(
     context: Context, name: str, regex: str, char: str = "#", backup: Ending = ".bak", ignore_missing: bool = False
 ) -> Plan:
@@ -232,7 +305,7 @@ def comment(
     return _plan(context, name, edit, True, backup)
 
 
-@state(check=checks(_regexes("regex")))
+@state(check=_COMMENTING, claims=functools.partial(_commented_claims, is_commented=False))
 def uncomment(context: Context, name: str, regex: str, char: str = "#", backup: Ending = ".bak") -> Plan:
     """Take `char` from the start of each line whose rest matches."""
     return _plan(context, name, lambda text: edits.uncomment(text, compiled(regex), char), True, backup)
@@ -251,7 +324,7 @@ def _text_of(
     content = Source(url, source_hash).rendered(
         context, engine or None, template_variables(context, {}, defaults, given)
     )
-    return content.read().decode(errors="surrogateescape")
+    return as_text(content.read(), "The source")
 
 
 def _plan(
@@ -264,13 +337,22 @@ def _plan(
     create: Permissions | None = None,
     makedirs: bool = False,
     ignore_if_missing: bool = False,
+    shown: str = "",
 ) -> Plan:
-    path, found = follow(context, absolute(name))
-    if not found and ignore_if_missing:
-        return Plan(f"{name} does not exist, and is left so")
-    if found or create is None:
-        return edit_plan(context, path, edit, show_diff=show_changes, backup=ending_for(backup))
-    steps, data = Steps(context), edit("").encode(errors="surrogateescape")
-    steps.need_parent(path, makedirs, Permissions())
-    steps.write(path, Content.of(data), create.applied_to(steps.default("file", path)))
-    return steps.plan(name, {"diff": (diff(b"", data) or "New file") if show_changes else HIDDEN_DIFF}, "created")
+    def make_plan() -> Plan:
+        path, found = follow(context, absolute(name))
+        if not found and ignore_if_missing:
+            return _left_missing(name)
+        if found or create is None:
+            ending = ending_for(backup)
+            return unlocked_edit_plan(context, path, edit, show_diff=show_changes, backup=ending, shown=shown)
+        steps, data = Steps(context), edited(b"", edit, path)
+        steps.need_parent(path, makedirs, Permissions())
+        steps.write(path, Content.of(data), create.applied_to(steps.default("file", path)))
+        return steps.plan(name, {"diff": (diff(b"", data) or "New file") if show_changes else HIDDEN_DIFF}, "created")
+
+    return locked_plan(context, absolute(name), make_plan)
+
+
+def _left_missing(name: str) -> Plan:
+    return Plan(f"{name} does not exist, and is left so")

@@ -65,3 +65,33 @@ def test_changes(node, tmp_path):
 
 def test_a_missing_file_is_one_plain_message(node, tmp_path):
     assert json.loads(node.call("file.read", tmp_path / "no"))["local"].endswith("/no: No such file or directory.")
+
+
+def test_patterns_see_a_file_as_edits_do(node, tmp_path):
+    (tmp_path / "f").write_bytes(b"\xef\xbb\xbfa=1\r\nb=2\n")
+    expected = {
+        "[f.search(d ~ '/f', '^a=1$'), f.contains_regex(d ~ '/f', '^a=1$')]": [True, True],
+        "[f.prepend(d ~ '/f', 'top'), f.append(d ~ '/f', 'end')] | length": 2,
+        "f.read(d ~ '/f')": "\ufefftop\r\na=1\r\nb=2\nend\r\n",
+    }
+    assert evaluate(node, tmp_path, expected) == expected
+
+
+def test_write_reaches_a_control_of_the_kernel_and_every_name_of_a_file(node, tmp_path):
+    (tmp_path / "f").write_text("a longer text\n")
+    (tmp_path / "link").hardlink_to(tmp_path / "f")
+    expected = {
+        "f.write('/proc/self/oom_score_adj', 900) and f.read('/proc/self/oom_score_adj')": "900\n",
+        "f.write(d ~ '/f', 'new') and f.read(d ~ '/link')": "new\n",
+    }
+    assert evaluate(node, tmp_path, expected) == expected
+
+
+def test_append_ends_the_last_line_of_a_large_file(node, tmp_path):
+    (path := tmp_path / "log").write_text(before := "line\n" * 50_000 + "unended")
+    node.call("file.append", path, "new")
+    assert path.read_text() == f"{before}\nnew\n"
+
+
+def test_a_blank_test_does_not_find_everything(node, tmp_path):
+    assert "must not be blank" in node.call("file.find", tmp_path, "name=")
