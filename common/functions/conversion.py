@@ -14,6 +14,9 @@ _NULLS = ("None", "null", "~")
 _SCALARS = (str, int, float, bool)
 _NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list", dict: "a map"}
 
+# Any value, in which booleans keep their spelling too: for data that may yet be written as text.
+AsWritten = typing.NewType("AsWritten", object)
+
 
 class Word(str):
     """Text from a command line, which has no type until it meets a parameter."""
@@ -40,7 +43,7 @@ def convert(value: Any, annotation: Any) -> Any:
         return {convert(key, key_type): convert(member, value_type) for key, member in _as_map(value).items()}
     if kind in _NAMES:
         return _scalar(value, kind)
-    return untyped(value)
+    return value if kind is AsWritten and not isinstance(value, Word) else untyped(value)
 
 
 def describe(annotation: Any) -> str:

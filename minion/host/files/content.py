@@ -27,6 +27,7 @@ class Content(NamedTuple):
     size: int | None = None  # None until it is fetched
     checksum: Checksum | None = None  # if it is known without fetching
     mode: int | None = None  # of the source
+    is_edit: bool = False  # it was made from what the file holds
 
     @classmethod
     def of(cls, data: bytes | Path, mode: int | None = None) -> "Content":

@@ -132,9 +132,11 @@ class Steps:
 
     def write(self, path: str, content: Content, info: PathInfo, check: Callable[[str], None] | None = None) -> None:
         self._contents[path] = content
-        self.add(
-            "write", path, lambda path: replace_file(path, content.get(), info, check), info._replace(content=None)
-        )
+
+        def write(path: str) -> None:
+            replace_file(path, content.get(), info, check, is_edit=content.is_edit)
+
+        self.add("write", path, write, info._replace(content=None))
 
     def adjust(self, path: str, info: PathInfo, permissions: Permissions) -> dict[str, str]:
         if changes := permissions.changes(info):

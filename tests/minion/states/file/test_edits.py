@@ -66,6 +66,37 @@ CASES = [
     ("line", {"mode": "replace", "match": "^a=", "content": "# why\na=2"}, "a=1\nb\n", "# why\na=2\nb\n"),
     ("append", {"text": "\u00a0b"}, "a\n", "a\n\u00a0b\n"),
     ("uncomment", {"regex": "^a"}, "#a\n# ab\n#b\n", "a\n ab\n#b\n"),
+    ("append", {"text": "a=1", "ignore_whitespace": False}, "#a=1\na=10\n", "#a=1\na=10\na=1\n"),
+    ("append", {"text": ["a 1", "b = 2"]}, "a1\nb=2\n", "a1\nb=2\na 1\n"),
+    ("append", {"text": "b"}, "a\rc\r", "a\rc\rb\r"),
+    ("prepend", {"text": "b"}, "\ufeffa\n", "\ufeffb\na\n"),
+    ("replace", {"pattern": r"^a=\d+$", "repl": "a=0"}, "\ufeffa=1\r\na=2\na=3\r\n", "\ufeffa=0\r\na=0\na=0\r\n"),
+    ("replace", {"pattern": r"^\ufeff", "repl": ""}, "\ufeffa\n", "a\n"),
+    ("replace", {"pattern": r"\r\n?", "repl": r"\n"}, "a\rb\r", "a\nb\n"),
+    ("replace", {"pattern": r"\r$", "repl": ""}, "a\r\nb\n", "a\nb\n"),
+    ("replace", {"pattern": r"^a\s.*", "repl": r"a\t1", "append_if_not_found": True}, "b\n", "b\na\t1\n"),
+    ("line", {"mode": "delete", "content": "[old]"}, "[old]\nport=1\n[old2]\n", "port=1\n[old2]\n"),
+    ("line", {"mode": "delete", "match": "[old]"}, "[old]\nport=1\n", "port=1\n"),
+    ("line", {"mode": "delete", "content": "10.0.0.1"}, "10.0.0.1 a\n10.0.0.10 b\n", "10.0.0.10 b\n"),
+    ("line", {"mode": "delete", "content": "^a.*"}, "ab\nba\n", "ba\n"),
+    ("line", {"mode": "delete", "content": "a\nb\n"}, "a\nb\nb\na\n", "b\na\n"),
+    ("line", {"mode": "ensure", "after": "[main]", "content": "x"}, "[main]\nname\n", "[main]\nx\nname\n"),
+    (
+        "blockreplace",
+        {"marker_start": "# B app", "marker_end": "# E app", "content": "new"},
+        "# B app2\ntwo\n# E app2\n# B app\nold\n# E app\n# B app 3\nthree\n# E app 3\n",
+        "# B app2\ntwo\n# E app2\n# B app\nnew\n# E app\n# B app 3\nthree\n# E app 3\n",
+    ),
+    ("blockreplace", BLOCK, "<!-- # begin -->\nold\n<!-- # end -->\n", "<!-- # begin -->\nnew\n<!-- # end -->\n"),
+    ("keyvalue", {"key": "size", "value": 9}, "size = 8\nsizes = 8\n", "size = 9\nsizes = 8\n"),
+    ("keyvalue", {"key": "size", "value": 9, "separator": " = "}, "size=8\n", "size=9\n"),
+    ("keyvalue", {"key": "UMASK", "value": "027", "separator": " "}, "UMASK\t\t022\n", "UMASK\t\t027\n"),
+    (
+        "keyvalue",
+        {"key": "X11", "value": "no", "separator": " ", "uncomment": "#", "prepend_if_not_found": True},
+        "Match User a\n  X11 yes\n",
+        "X11 no\nMatch User a\n  X11 yes\n",
+    ),
 ]
 
 
@@ -98,7 +129,8 @@ third: {file.replace: [name: @/new/conf, pattern: ^c=0, repl: c=1, append_if_not
 
 
 def test_an_edit_that_finds_no_place_fails(area):
-    area.put({"f": "a\na\n# begin\n"})
+    area.put({"f": "a\na\n# begin\n", "lost": "# B\nkept\n# B other\nkept\n# E other\n", "binary": b"\x7fELF\0"})
+    area.put({"wide": "a\n".encode("utf-16"), "unmarked": "a\n".encode("utf-16-le")})
     before = area.snapshot()
     reports = area.apply("""
 does not exist: {file.replace: [name: @/none, pattern: a, repl: b]}
@@ -106,7 +138,14 @@ is not followed by: {file.blockreplace: [name: @/f, marker_start: "# begin"]}
 append_if_not_found: {file.blockreplace: [name: @/f]}
 matches 2: {file.line: [name: @/f, mode: ensure, after: ^a, content: x]}
 Pattern not found: {file.comment: [name: @/f, regex: z]}
-"z: Pattern not found": {file.uncomment: [name: @/f, regex: z]}
+"q: Pattern not found": {file.uncomment: [name: @/f, regex: q]}
+"'# B' is not followed": {file.blockreplace: [name: @/lost, marker_start: "# B", marker_end: "# E"]}
+must not hold: {file.blockreplace: [name: @/lost, marker_start: "# C", marker_end: "# F", content: "a # F"]}
+is not there: {file.blockreplace: [name: @/lost, marker_start: "ther", marker_end: "# E"]}
+is in UTF-16: {file.append: [name: @/wide, text: b]}
+binary or in UTF-16: {file.keyvalue: [name: @/unmarked, key: a, value: 1, append_if_not_found: true]}
+so it is binary: {ini.options_present: [name: @/binary, sections: {a: 1}]}
+refers to groups: {file.replace: [name: @/f, pattern: (x), repl: '\\1y', append_if_not_found: true]}
 """)
     assert all(report["result"] is False and words in report["comment"] for words, report in reports.items()), reports
     assert area.snapshot() == before
@@ -130,6 +169,16 @@ def test_mistakes_are_found_before_any_change(area):
         "file.line: [name: @/a, mode: ensure, content: a]": "needs before or after",
         r'file.line: [name: @/a, mode: delete, content: "\n"]': "needs match",
         "file.keyvalue: [name: @/a, key: a]": "Give key and value",
+        "file.keyvalue: [name: @/a, key: '', value: a]": "must not be blank",
+        r'file.keyvalue: [name: @/a, key: a, value: "1\nb=2"]': "on one line",
+        "file.replace: [name: @/a, pattern: '', repl: b]": "must not be empty",
+        "file.blockreplace: [name: @/a, marker_start: ' ']": "must not be blank",
+        "file.comment: [name: @/a, regex: '']": "must not be blank",
+        "file.uncomment: [name: @/a, regex: a, char: '']": "must not be blank",
+        "file.line: [name: @/a, mode: delete, match: 'a|']": "fits every line",
+        "file.line: [name: @/a, mode: delete, content: a, after: b]": "needs match",
+        "ini.options_present: [name: @/a, separator: '']": "must not be empty",
+        "ini.options_absent: [name: a]": "not an absolute path",
         "file.serialize: [name: @/a, dataset: {}, serializer: jsno]": "no serializer",
         "file.copy: [name: @/a, source: b]": "not an absolute path",
     }
@@ -137,3 +186,47 @@ def test_mistakes_are_found_before_any_change(area):
     faults = area.apply(f"@/good: file.managed\n{sls}")
     assert all(words in fault for words, fault in zip(mistakes.values(), faults, strict=True)), faults
     assert area.names() == []
+
+
+def test_values_are_written_as_they_were_typed(area):
+    area.put({"line": "a\n", "replace": "v=1\n", "block": ""})
+    area.converges("""
+@/keys: {file.keyvalue: [key_values: {UMASK: 027, ev: ON, 010: 1.10}, create_if_missing: true]}
+@/append: {file.append: [text: [1.10, off, 0x1F]]}
+@/line: {file.line: [mode: replace, match: a, content: 12:30]}
+@/replace: {file.replace: [pattern: 1$, repl: 1.20]}
+@/block: {file.blockreplace: [marker_start: B, marker_end: E, content: 007, append_if_not_found: true]}
+@/ini: {ini.options_present: [sections: {top: NO, 1.10: {UMASK: 027, on: ON}}]}
+""")
+    assert {name: (area / name).read_text() for name in ("keys", "append", "line", "replace", "block", "ini")} == {
+        "keys": "UMASK=027\nev=ON\n010=1.10\n",
+        "append": "1.10\noff\n0x1F\n",
+        "line": "12:30\n",
+        "replace": "v=1.20\n",
+        "block": "B\n007\nE\n",
+        "ini": "top = NO\n\n[1.10]\nUMASK = 027\non = ON\n",
+    }
+
+
+def test_line_sets_the_mode_of_a_file_that_exists(area):
+    area.put({"f": "a\n"})
+    area.converges("@/f: {file.line: [mode: insert, location: end, content: secret, file_mode: 600]}")
+    assert ((area / "f").read_text(), area.mode("f")) == ("a\nsecret\n", 0o600)
+
+
+def test_two_states_that_would_undo_each_other_are_refused(area):
+    rivals = {
+        "the key a of": ["file.keyvalue: [key: a, value: 1", "file.keyvalue: [key_values: {a: 2}"],
+        "the block '#-- start": ["file.blockreplace: [content: a", "file.blockreplace: [content: b"],
+        "the line after 'x'": [f"file.line: [mode: ensure, after: x, content: {word}" for word in "ab"],
+        "the comment mark": ["file.comment: [regex: a", "file.uncomment: [regex: a"],
+        "the option a in [s]": [
+            "ini.options_present: [sections: {s: {a: 1}}",
+            "ini.options_absent: [sections: {s: [a]}",
+        ],
+        "the section [s]": ["ini.sections_present: [sections: [s]", "ini.sections_absent: [sections: [s]"],
+        "the key 'a':'b'": [f"file.serialize: [merge_if_exists: true, dataset: {{a: {{b: {n}}}}}" for n in (1, 2)],
+    }
+    states = [state for pair in rivals.values() for state in pair]
+    faults = area.apply("".join(f"s{index}: {{{state}, name: @/f]}}\n" for index, state in enumerate(states)))
+    assert all(words in fault for words, fault in zip(rivals, faults, strict=True)), faults
