@@ -14,6 +14,7 @@ from typing import Any, Literal
 from ...common.data.hashing import file_digest
 from ...common.errors import TronaError
 from ...common.functions.context import Context
+from ...common.functions.function import takes_free_text
 from ..context import MinionContext
 from ..host import commands, in_place
 from ..host.edit_locks import edit_lock
@@ -122,6 +123,7 @@ def basename(path: str) -> str:
     return os.path.basename(path)
 
 
+@takes_free_text
 def join(first: str, *parts: str) -> str:
     """One path from its parts."""
     return os.path.join(first, *parts)
@@ -226,8 +228,9 @@ def find(
 
 
 @_explained()
+@takes_free_text
 def write(context: MinionContext, path: str, *args: str) -> str:
-    """Make these lines the whole content of a file. A line such as `a=1` is given as `args=a=1`.
+    """Make these lines the whole content of a file.
 
     trona web1 file.write /etc/motd 'Managed by Trona' 'Do not edit'
     """
@@ -245,8 +248,9 @@ def write(context: MinionContext, path: str, *args: str) -> str:
 
 
 @_explained()
+@takes_free_text
 def append(context: MinionContext, path: str, *args: str) -> str:
-    """Add lines to the end of a file that exists. A line such as `a=1` is given as `args=a=1`."""
+    """Add lines to the end of a file that exists."""
     with edit_lock(context, absolute(path)):
         real_path, _ = _regular(context, path)
         sample = in_place.start_and_last_byte(real_path)  # a log may be larger than the memory
@@ -256,6 +260,7 @@ def append(context: MinionContext, path: str, *args: str) -> str:
 
 
 @_explained()
+@takes_free_text
 def prepend(context: MinionContext, path: str, *args: str) -> str:
     """Add lines to the start of a file. A missing file is created."""
 
