@@ -26,7 +26,7 @@ def _option(path: str, section: str | None, key: str) -> str:
 
 
 def _present_claims(given: dict[str, Any]) -> dict[str, str | None]:
-    claims = {}
+    claims: dict[str, str | None] = {}
     for name, body in (given["sections"] or {}).items():
         if isinstance(body, dict):
             claims |= {_option(given["name"], name, key): _text(value) for key, value in body.items()}

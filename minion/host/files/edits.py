@@ -177,8 +177,11 @@ def _ending_as(old: str, new: str, otherwise: str) -> str:
 def comment(text: str, pattern: re.Pattern[str], mark: str, *, ignore_missing: bool = False) -> str:
     lines = lines_of(text)
     edited = [mark + line if _is_active(line, pattern, mark) else line for line in lines]
-    if not ignore_missing and not any(_is_commented(line.lstrip(), pattern, mark) for line in edited):
-        raise TronaError(f"{pattern.pattern}: Pattern not found")
+    if not any(_is_commented(line.lstrip(), pattern, mark) for line in edited):
+        if not pattern.pattern.startswith("^") and any(_is_active(line.lstrip(), pattern, mark) for line in lines):
+            raise TronaError(f"{pattern.pattern}: Pattern not found, except after an indent. Begin it with ^\\s*.")
+        if not ignore_missing:
+            raise TronaError(f"{pattern.pattern}: Pattern not found")
     return "".join(edited)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from ....common.errors import TronaError
@@ -24,6 +24,7 @@ class LineEdit(NamedTuple):
     after: str | None = None
     location: End | None = None
     indent: bool = True
+    peers: Collection[str] = ()  # the lines that other states want at the same place, stripped
 
     def check(self) -> None:
         for pattern in filter(None, (self.match, self.before, self.after)):
@@ -54,12 +55,12 @@ class LineEdit(NamedTuple):
             yield "content is looked for as text. If it is a regular expression, give it as match."
 
     @property
-    def place(self) -> str | None:
-        """The one place that the new line must have, in words."""
-        if self.mode in ("delete", "replace") or (self.mode == "ensure" and self.before and self.after):
-            return None
+    def place(self) -> str:
+        """Where a new line goes, in words."""
         if self.mode == "insert" and self.location:
             return f"at the {self.location}"
+        if self.mode == "ensure" and self.before and self.after:
+            return f"between '{self.after}' and '{self.before}'"
         return f"before '{self.before}'" if self.before else f"after '{self.after}'"
 
     def apply(self, text: str) -> str:
@@ -84,12 +85,12 @@ class LineEdit(NamedTuple):
         return _is_found(self._pattern, line) if self._pattern else bool(_as_words(self.content or "").search(line))
 
     def _delete_in(self, lines: list[str]) -> str:
-        if self._pattern or len(wanted := self._wanted) == 1:
+        if self._pattern or len(wanted := self.wanted) == 1:
             return "".join(line for line in lines if not self._matches(line))
         kept: list[str] = []
         for line in lines:  # content of several lines names them only where they stand together
             kept.append(line)
-            if self._ends(kept):
+            if self._stands_at(kept[-len(wanted) :], 0):
                 del kept[-len(wanted) :]
         return "".join(kept)
 
@@ -104,7 +105,7 @@ class LineEdit(NamedTuple):
 
     def _is_part_of_content(self, lines: list[str], index: int) -> bool:
         """Whether content of several lines already stands around this one."""
-        size = len(self._wanted)
+        size = len(self.wanted)
         return size > 1 and any(self._stands_at(lines, start) for start in range(max(index - size + 1, 0), index + 1))
 
     def _insert_in(self, lines: list[str]) -> None:
@@ -125,30 +126,35 @@ class LineEdit(NamedTuple):
         if self.mode == "insert":
             if not self._ends(lines[:last]):
                 lines.insert(last, self._shaped_like(lines[last]))
-        elif not any(self._stands_at(lines, index) for index in range(first + 1, last - len(self._wanted) + 1)):
+        elif not any(self._stands_at(lines, index) for index in range(first + 1, last - len(self.wanted) + 1)):
             if last - first not in (1, 2):
                 raise TronaError("mode: ensure needs `after` and then `before`, with at most one line between them.")
             lines[first + 1 : last] = [self._shaped_like(lines[first])]
 
     def _only(self, lines: list[str], pattern: str) -> int:
         found = [index for index, line in enumerate(lines) if _is_found(pattern, line)]
-        found = [index for index in found if lines[index].strip() not in self._wanted] or found
+        found = [index for index in found if lines[index].strip() not in (*self.wanted, *self.peers)] or found
         if len(found) != 1:
             raise TronaError(f"'{pattern}' must match one line, but matches {len(found)}.")
         return found[0]
 
     @property
-    def _wanted(self) -> list[str]:
+    def wanted(self) -> list[str]:
         return [line.strip() for line in lines_of(self.content or "\n")]
 
-    def _begins(self, lines: list[str]) -> bool:
-        return self._stands_at(lines, 0)
-
     def _stands_at(self, lines: list[str], index: int) -> bool:
-        return [line.strip() for line in lines[index : index + len(self._wanted)]] == self._wanted
+        return [line.strip() for line in lines[index : index + len(self.wanted)]] == self.wanted
+
+    def _begins(self, lines: list[str]) -> bool:
+        """Whether the content comes first, or after only its peers. Otherwise each would add itself in every run."""
+        return any(self._stands_at(lines, index) for index in range(self._count_peers(lines) + 1))
 
     def _ends(self, lines: list[str]) -> bool:
-        return self._begins(lines[-len(self._wanted) :])
+        last = len(lines) - len(self.wanted)
+        return any(self._stands_at(lines, last - n) for n in range(min(self._count_peers(lines[::-1]), last) + 1))
+
+    def _count_peers(self, lines: list[str]) -> int:
+        return next((index for index, line in enumerate(lines) if line.strip() not in self.peers), len(lines))
 
     def _shaped_like(self, model: str) -> str:
         """The content, with the indentation and line end of another line."""

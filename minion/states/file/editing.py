@@ -182,13 +182,22 @@ def _line_edit(given: dict[str, Any]) -> LineEdit:
 def _check_line(context: Context, given: dict[str, Any]) -> list[str]:
     checks(modes="file_mode")(context, given)
     (edit := _line_edit(given)).check()
+    if edit.mode in ("ensure", "insert"):
+        _peers(context, given["name"], edit).update(edit.wanted)
     return list(edit.warnings())
 
 
+def _peers(context: Context, name: str, edit: LineEdit) -> set[str]:
+    """The lines that the run's states want at this place. Every state is checked before the first is planned."""
+    peers: set[str] = context.cache.setdefault(f"file.line {edit.place} in {absolute(name)}", set())
+    return peers
+
+
 def _line_claims(given: dict[str, Any]) -> dict[str, str]:
-    """Two lines that want one place would push each other away, and the file would grow in every run."""
-    place = _line_edit(given).place
-    return {f"the line {place} of {absolute(given['name'])}": given["content"].strip()} if place else {}
+    """Between two anchors, `ensure` has room for one line."""
+    if not (given["mode"] == "ensure" and given["before"] and given["after"]):
+        return {}
+    return {f"the line {_line_edit(given).place} of {absolute(given['name'])}": given["content"].strip()}
 
 
 @state(check=_check_line, claims=_line_claims)
@@ -212,6 +221,7 @@ def line(
 ) -> Plan:
     """Ensure, replace, delete or insert a line, and give the file the owner and `file_mode` that are named."""
     edit = LineEdit(mode, content, match, before, after, location, indent)
+    edit = edit._replace(peers=_peers(context, name, edit))
     ending = f".{datetime.datetime.now():%Y-%m-%d-%H-%M-%S}" if backup else None
     path, found = follow(context, absolute(name))
     if not found and quiet and not create:

@@ -95,3 +95,9 @@ def test_append_ends_the_last_line_of_a_large_file(node, tmp_path):
 
 def test_a_blank_test_does_not_find_everything(node, tmp_path):
     assert "must not be blank" in node.call("file.find", tmp_path, "name=")
+
+
+def test_a_line_that_looks_like_an_argument_is_given_as_args(node, tmp_path):
+    for function, line in {"write": "b=2", "append": "test=True", "prepend": "a=1"}.items():
+        node.call(f"file.{function}", tmp_path / "f", f"args={line}")
+    assert (tmp_path / "f").read_text() == "a=1\nb=2\ntest=True\n"

@@ -129,7 +129,9 @@ third: {file.replace: [name: @/new/conf, pattern: ^c=0, repl: c=1, append_if_not
 
 
 def test_an_edit_that_finds_no_place_fails(area):
-    area.put({"f": "a\na\n# begin\n", "lost": "# B\nkept\n# B other\nkept\n# E other\n", "binary": b"\x7fELF\0"})
+    area.put(
+        {"f": "a\na\n# begin\n  deep\n", "lost": "# B\nkept\n# B other\nkept\n# E other\n", "binary": b"\x7fELF\0"}
+    )
     area.put({"wide": "a\n".encode("utf-16"), "unmarked": "a\n".encode("utf-16-le")})
     before = area.snapshot()
     reports = area.apply("""
@@ -142,6 +144,7 @@ Pattern not found: {file.comment: [name: @/f, regex: z]}
 "'# B' is not followed": {file.blockreplace: [name: @/lost, marker_start: "# B", marker_end: "# E"]}
 must not hold: {file.blockreplace: [name: @/lost, marker_start: "# C", marker_end: "# F", content: "a # F"]}
 is not there: {file.blockreplace: [name: @/lost, marker_start: "ther", marker_end: "# E"]}
+after an indent: {file.comment: [name: @/f, regex: deep, ignore_missing: true]}
 is in UTF-16: {file.append: [name: @/wide, text: b]}
 binary or in UTF-16: {file.keyvalue: [name: @/unmarked, key: a, value: 1, append_if_not_found: true]}
 so it is binary: {ini.options_present: [name: @/binary, sections: {a: 1}]}
@@ -208,6 +211,31 @@ def test_values_are_written_as_they_were_typed(area):
     }
 
 
+def test_lines_that_want_one_place_are_each_added_once(area):
+    area.put({"f": "top\nmark\nend\n"})
+    area.converges("""
+{% for n in (1, 2) %}
+start{{ n }}: {file.line: [name: @/f, mode: insert, location: start, content: s{{ n }}]}
+after{{ n }}: {file.line: [name: @/f, mode: ensure, after: mark, content: mark{{ n }}]}
+before{{ n }}: {file.line: [name: @/f, mode: insert, before: ^end, content: b{{ n }}]}
+end{{ n }}: {file.line: [name: @/f, mode: insert, location: end, content: e{{ n }}]}
+{% endfor %}
+""")
+    assert (area / "f").read_text().split() == [
+        "s2",
+        "s1",
+        "top",
+        "mark",
+        "mark2",
+        "mark1",
+        "b1",
+        "b2",
+        "end",
+        "e1",
+        "e2",
+    ]
+
+
 def test_line_sets_the_mode_of_a_file_that_exists(area):
     area.put({"f": "a\n"})
     area.converges("@/f: {file.line: [mode: insert, location: end, content: secret, file_mode: 600]}")
@@ -218,7 +246,7 @@ def test_two_states_that_would_undo_each_other_are_refused(area):
     rivals = {
         "the key a of": ["file.keyvalue: [key: a, value: 1", "file.keyvalue: [key_values: {a: 2}"],
         "the block '#-- start": ["file.blockreplace: [content: a", "file.blockreplace: [content: b"],
-        "the line after 'x'": [f"file.line: [mode: ensure, after: x, content: {word}" for word in "ab"],
+        "between 'x' and 'y'": [f"file.line: [mode: ensure, after: x, before: y, content: {word}" for word in "ab"],
         "the comment mark": ["file.comment: [regex: a", "file.uncomment: [regex: a"],
         "the option a in [s]": [
             "ini.options_present: [sections: {s: {a: 1}}",
