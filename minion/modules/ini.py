@@ -5,6 +5,7 @@ from typing import Any
 from ...common import yamlfile
 from ...common.errors import TronaError
 from ...common.functions.context import Context
+from ...common.functions.conversion import MismatchError, convert
 from ..host.files.paths import absolute
 from ..host.ini_file import IniFile
 from ..host.writing import read_text
@@ -40,10 +41,7 @@ def set_option(
 
     trona '*' ini.set_option /etc/app.ini '{server: {port: 8080}}'
     """
-    if isinstance(sections, str):  # from a command line, where `ON` stays text and `null` does not
-        sections = yamlfile.load(sections, "sections", read_plain=lambda text: None if text in _NULLS else text)
-    if not isinstance(sections, dict | None):
-        raise TronaError("sections must be a map, such as '{server: {port: 8080}}'.")
+    sections = _parsed(sections) if isinstance(sections, str) else sections
     return states.options_present(context, file_name, sections, separator, no_spaces=no_spaces).carry_out()
 
 
@@ -64,3 +62,13 @@ def remove_section(
 
 def _read(context: Context, path: str, separator: str) -> IniFile:
     return IniFile(read_text(context, absolute(path)), separator)
+
+
+def _parsed(word: str) -> states.Sections:
+    """Read a word of a command line, in which `ON` stays text and `null` does not."""
+    data = yamlfile.load(word, "sections", read_plain=lambda text: None if text in _NULLS else text)
+    try:
+        sections: states.Sections = convert(data, states.Sections)
+    except MismatchError:
+        raise TronaError("sections must be a map of sections and options, such as '{server: {port: 80}}'.") from None
+    return sections

@@ -10,7 +10,7 @@ from ...common.states.plan import Plan, state
 from ..host.files.paths import absolute
 from ..host.ini_file import IniFile, ini_plan
 
-Value = str | list[Any] | dict[Any, Any] | None  # None for an option without one
+Value = str | list[Any] | None  # None for an option without one
 Sections = dict[str, dict[str, Value] | str | list[Any] | None]
 Keys = dict[str, list[str] | dict[str, Any] | str | None]
 _ABSENT = ()  # the claim of a state that removes an option; no value is equal to it

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ....common.errors import TronaError
-from .edits import End, add, body_of, ending_like, lines_of
+from .edits import End, add, body_of, ending_like, line_as_seen_by, lines_of
 
 _END_OF_WORD = r"(?!\S*[\w+])"  # `# app` is not in `# app2`, `# app.test` or `# app++`, but is in `<!--# app-->`
 
@@ -99,7 +99,7 @@ class Block(NamedTuple):
             raise TronaError(f"'{self.start}' is not there. To add the block, set append_if_not_found: True.")
         lines = lines_of(text)
         for index, line in enumerate(lines, bool(self.after)):
-            if anchor.search(body_of(line)):
+            if anchor.search(line_as_seen_by(anchor, line)):
                 return add("".join(lines[:index]), block, "end", like=text) + "".join(lines[index:])
         raise TronaError(f"No line matches '{anchor.pattern}', so the block has no place.")
 

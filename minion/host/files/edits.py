@@ -90,6 +90,11 @@ def as_seen_by(pattern: re.Pattern[str], text: str) -> str:
     return text if _NAMES_CR.search(pattern.pattern) else _CRLF.sub("\n", text)
 
 
+def line_as_seen_by(pattern: re.Pattern[str], line: str) -> str:
+    """A line without its end, unless the pattern names a line feed, as one that is written with YAML's `|` does."""
+    return body_of(line) + "\n" * ("\n" in pattern.pattern or "\\n" in pattern.pattern)
+
+
 class Substitution(NamedTuple):
     pattern: re.Pattern[str]
     repl: str
@@ -194,9 +199,9 @@ def uncomment(text: str, pattern: re.Pattern[str], mark: str) -> str:
 
 
 def _is_active(line: str, pattern: re.Pattern[str], mark: str) -> bool:
-    return not line.lstrip().startswith(mark.strip()) and bool(pattern.match(body_of(line)))
+    return not line.lstrip().startswith(mark.strip()) and bool(pattern.match(line_as_seen_by(pattern, line)))
 
 
 def _is_commented(line: str, pattern: re.Pattern[str], mark: str) -> bool:
-    rest = body_of(line).removeprefix(mark)
+    rest = line_as_seen_by(pattern, line).removeprefix(mark)
     return line.startswith(mark) and bool(pattern.match(rest) or pattern.match(rest.lstrip()))

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from ....common.errors import TronaError
 from .edits import End, add, body_of, end_of, lines_of
 
+_SECTION = re.compile(r"\[[^\s\]][^\]]*\]\s*$")
+
 
 class KeyValues(NamedTuple):
     values: dict[str, str]
@@ -49,11 +51,13 @@ class KeyValues(NamedTuple):
             chosen = [index for index, line in found.items() if not line["marks"]]
         else:
             chosen = sorted(found, key=lambda at: (bool(found[at]["indent"]), bool(found[at]["marks"])))[: self.limit]
-        for index, line in found.items():
-            if index in chosen:
-                lines[index] = self._with_value(line, value) + end_of(lines[index])
-            elif not (line["indent"] or line["marks"]):
-                lines[index] = ""
+        surplus = [index for index, line in found.items() if not (index in chosen or line["indent"] or line["marks"])]
+        if chosen and surplus and any(map(_SECTION.match, lines[min(chosen + surplus) : max(chosen + surplus)])):
+            raise TronaError(f"'{key}' is in several sections. Name one with ini.options_present, or set count: -1.")
+        for index in chosen:
+            lines[index] = self._with_value(found[index], value) + end_of(lines[index])
+        for index in surplus:
+            lines[index] = ""
         return "".join(lines), len(chosen)
 
     def _lines_with(self, key: str, lines: list[str]) -> dict[int, re.Match[str]]:

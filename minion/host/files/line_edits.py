@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from ....common.errors import TronaError
-from .edits import End, body_of, lines_of, newline_of
+from .edits import End, body_of, line_as_seen_by, lines_of, newline_of
 from .patterns import compiled
 
 Mode = Literal["ensure", "replace", "delete", "insert"]
@@ -165,7 +165,8 @@ class LineEdit(NamedTuple):
 
 
 def _is_found(pattern: str, line: str) -> bool:
-    return pattern in line or bool(_regex(pattern).search(body_of(line)))
+    regex = _regex(pattern)
+    return pattern in (seen := line_as_seen_by(regex, line)) or bool(regex.search(seen))
 
 
 @functools.lru_cache(16)

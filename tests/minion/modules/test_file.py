@@ -2,7 +2,7 @@ import hashlib
 import json
 import os
 
-from fleet import write_tree
+from fleet import run, write_tree
 
 
 def evaluate(node, folder, expressions):
@@ -95,6 +95,13 @@ def test_append_ends_the_last_line_of_a_large_file(node, tmp_path):
 
 def test_a_blank_test_does_not_find_everything(node, tmp_path):
     assert "must not be blank" in node.call("file.find", tmp_path, "name=")
+
+
+def test_find_fails_where_it_cannot_look(node, tmp_path):
+    write_tree(tmp_path / "area", {"a": ""})
+    (tmp_path / "area/loop").symlink_to("loop")
+    ran = run("trona-call", "-c", node.folder, "--local", "file.find", tmp_path / "area/*")
+    assert ran.returncode and "area/a" in ran.stdout and "cannot read" in ran.stderr
 
 
 def test_a_line_that_looks_like_an_argument_is_given_as_args(node, tmp_path):

@@ -78,6 +78,8 @@ CASES = [
     ("line", {"mode": "delete", "content": "[old]"}, "[old]\nport=1\n[old2]\n", "port=1\n[old2]\n"),
     ("line", {"mode": "delete", "match": "[old]"}, "[old]\nport=1\n", "port=1\n"),
     ("line", {"mode": "delete", "content": "10.0.0.1"}, "10.0.0.1 a\n10.0.0.10 b\n", "10.0.0.10 b\n"),
+    ("line", {"mode": "delete", "match": "^a.*\n"}, "ab\r\nb\nac", "b\n"),
+    ("comment", {"regex": "^a\n"}, "a\nab\n", "#a\nab\n"),
     ("line", {"mode": "delete", "content": "^a.*"}, "ab\nba\n", "ba\n"),
     ("line", {"mode": "delete", "content": "a\nb\n"}, "a\nb\nb\na\n", "b\na\n"),
     ("line", {"mode": "ensure", "after": "[main]", "content": "x"}, "[main]\nname\n", "[main]\nx\nname\n"),
@@ -132,6 +134,7 @@ def test_an_edit_that_finds_no_place_fails(area):
     area.put(
         {"f": "a\na\n# begin\n  deep\n", "lost": "# B\nkept\n# B other\nkept\n# E other\n", "binary": b"\x7fELF\0"}
     )
+    area.put({"ini": "[client]\nport = 1\n[server]\nport = 2\n"})
     area.put({"wide": "a\n".encode("utf-16"), "unmarked": "a\n".encode("utf-16-le")})
     before = area.snapshot()
     reports = area.apply("""
@@ -145,6 +148,7 @@ Pattern not found: {file.comment: [name: @/f, regex: z]}
 must not hold: {file.blockreplace: [name: @/lost, marker_start: "# C", marker_end: "# F", content: "a # F"]}
 is not there: {file.blockreplace: [name: @/lost, marker_start: "ther", marker_end: "# E"]}
 after an indent: {file.comment: [name: @/f, regex: deep, ignore_missing: true]}
+in several sections: {file.keyvalue: [name: @/ini, key: port, value: 3]}
 is in UTF-16: {file.append: [name: @/wide, text: b]}
 binary or in UTF-16: {file.keyvalue: [name: @/unmarked, key: a, value: 1, append_if_not_found: true]}
 so it is binary: {ini.options_present: [name: @/binary, sections: {a: 1}]}
@@ -181,6 +185,7 @@ def test_mistakes_are_found_before_any_change(area):
         "file.line: [name: @/a, mode: delete, match: 'a|']": "fits every line",
         "file.line: [name: @/a, mode: delete, content: a, after: b]": "needs match",
         "ini.options_present: [name: @/a, separator: '']": "must not be empty",
+        "ini.options_present: [name: @/a, sections: {a: {b: {c: 1}}}]": "'sections' must be",
         "ini.options_absent: [name: a]": "not an absolute path",
         "file.serialize: [name: @/a, dataset: {}, serializer: jsno]": "no serializer",
         "file.copy: [name: @/a, source: b]": "not an absolute path",

@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import resource
 
 import pytest
 from trona.common.errors import TronaError
@@ -75,3 +76,19 @@ def test_what_another_program_writes_during_an_edit_is_kept(site):
     with pytest.raises(TronaError, match="keeps changing"):
         plan.carry_out()
     assert path.read_text().count("top") == 1
+
+
+@pytest.mark.parametrize("state", [file.append, file.prepend])
+def test_an_edit_in_place_that_does_not_fit_is_taken_back(site, state):
+    site.new_job()
+    (path := site.root / "f").write_text("old\n")
+    (site.root / "other name").hardlink_to(path)
+
+    def job():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+        with pytest.raises(TronaError, match="Cannot write"):
+            state(site.context, str(path), ["more than there is room for"]).carry_out()
+
+    (process := multiprocessing.get_context("fork").Process(target=job)).start()
+    process.join()
+    assert (process.exitcode, path.read_text()) == (0, "old\n")
