@@ -57,7 +57,7 @@ class IniFile:
     @property
     def text(self) -> str:
         text = "".join(entry.text for entry in self._entries)
-        if _meaning(self._parse(text, None)) != _meaning(self._entries):
+        if re.search(r"[\r\n][ \t]", text) and _meaning(self._parse(text, None)) != _meaning(self._entries):
             raise TronaError("This edit would make an indented line a part of the option above it. Mend the indents.")
         if self._lacks_last_newline and self._entries and self._entries[-1].text.strip("\r\n"):
             return text.removesuffix("\n").removesuffix("\r")

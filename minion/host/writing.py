@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import functools
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -78,14 +79,19 @@ def replace_file(
 
 
 def diff(before: bytes, after: bytes) -> str:
-    import difflib
-
     if b"\0" in before or b"\0" in after:
         return "Replace binary file"
     if _PRIVATE_KEY in before or _PRIVATE_KEY in after:
         return "Replace a file that holds a private key"
     if max(len(before), len(after)) > LARGEST_DIFF_BYTES:
         return f"Replace {len(before):,} bytes with {len(after):,}"
+    return _unified_diff(before, after)
+
+
+@functools.lru_cache(1)  # an edit is planned a second time under its lock
+def _unified_diff(before: bytes, after: bytes) -> str:
+    import difflib
+
     old, new = (
         [line.decode(errors="surrogateescape") for line in text.splitlines(keepends=True)] for text in (before, after)
     )
@@ -153,10 +159,12 @@ def edit_plan(
 ) -> Plan:
     """Pass a file's text through `edit`. Bytes that are not UTF-8, and line ends, reach it and return unchanged.
 
-    `edit` is called again under the file's lock when the plan is carried out, so it must work from the text that it is
-    given. It does not see a BOM, which stays first. A missing file is an error, unless `if_missing` gives the owner and
-    mode of a new one. With `backup`, the old content is kept beside the file, under its name with that ending.
+    If the text has changed by the time that the plan is carried out, `edit` is called again under the file's lock, so
+    it must work from the text that it is given. A missing file is an error, unless `if_missing` gives the owner and
+    mode of a new one. With `backup`, the old content is kept beside the file, under its name with that ending. For
+    `shown`, see `edited`.
     """
+    edit = functools.lru_cache(1)(edit)
     return locked_plan(
         context,
         path,
@@ -168,6 +176,7 @@ def edit_plan(
 
 def reported_edit_plan(context: Context, path: str, edit: Callable[[str], tuple[str, dict[str, Any]]]) -> Plan:
     """For an `edit` that gives its own account of the changes beside the new text. A missing file counts as empty."""
+    edit = functools.lru_cache(1)(edit)
 
     def make_plan() -> Plan:
         changes: dict[str, Any] = {}

@@ -349,6 +349,8 @@ def _plan(
     ignore_if_missing: bool = False,
     shown: str = "",
 ) -> Plan:
+    edit = functools.lru_cache(1)(edit)  # under the lock, the text is nearly always the same
+
     def make_plan() -> Plan:
         path, found = follow(context, absolute(name))
         if not found and ignore_if_missing:

@@ -69,10 +69,11 @@ def test_what_another_program_writes_during_an_edit_is_kept(site):
         return f"top\n{text}"
 
     plan = edit_plan(site.context, str(path), edit)
-    theirs.append("b\n")
+    path.write_text("a\nb\n")
+    theirs.append("c\n")
     plan.carry_out()
-    assert path.read_text() == "top\na\nb\n"
-    theirs += ["c\n"] * 10
+    assert path.read_text() == "top\na\nb\nc\n"
+    theirs += ["d\n"] * 10
     with pytest.raises(TronaError, match="keeps changing"):
         plan.carry_out()
     assert path.read_text().count("top") == 1
