@@ -2,7 +2,7 @@ import hashlib
 import json
 import os
 
-from fleet import write_tree
+from fleet import run, write_tree
 
 
 def evaluate(node, folder, expressions):
@@ -65,3 +65,46 @@ def test_changes(node, tmp_path):
 
 def test_a_missing_file_is_one_plain_message(node, tmp_path):
     assert json.loads(node.call("file.read", tmp_path / "no"))["local"].endswith("/no: No such file or directory.")
+
+
+def test_patterns_see_a_file_as_edits_do(node, tmp_path):
+    (tmp_path / "f").write_bytes(b"\xef\xbb\xbfa=1\r\nb=2\n")
+    expected = {
+        "[f.search(d ~ '/f', '^a=1$'), f.contains_regex(d ~ '/f', '^a=1$')]": [True, True],
+        "[f.prepend(d ~ '/f', 'top'), f.append(d ~ '/f', 'end')] | length": 2,
+        "f.read(d ~ '/f')": "\ufefftop\r\na=1\r\nb=2\nend\r\n",
+    }
+    assert evaluate(node, tmp_path, expected) == expected
+
+
+def test_write_reaches_a_control_of_the_kernel_and_every_name_of_a_file(node, tmp_path):
+    (tmp_path / "f").write_text("a longer text\n")
+    (tmp_path / "link").hardlink_to(tmp_path / "f")
+    expected = {
+        "f.write('/proc/self/oom_score_adj', 900) and f.read('/proc/self/oom_score_adj')": "900\n",
+        "f.write(d ~ '/f', 'new') and f.read(d ~ '/link')": "new\n",
+    }
+    assert evaluate(node, tmp_path, expected) == expected
+
+
+def test_append_ends_the_last_line_of_a_large_file(node, tmp_path):
+    (path := tmp_path / "log").write_text(before := "line\n" * 50_000 + "unended")
+    node.call("file.append", path, "new")
+    assert path.read_text() == f"{before}\nnew\n"
+
+
+def test_a_blank_test_does_not_find_everything(node, tmp_path):
+    assert "must not be blank" in node.call("file.find", tmp_path, "name=")
+
+
+def test_find_fails_where_it_cannot_look(node, tmp_path):
+    write_tree(tmp_path / "area", {"a": ""})
+    (tmp_path / "area/loop").symlink_to("loop")
+    ran = run("trona-call", "-c", node.folder, "--local", "file.find", tmp_path / "area/*")
+    assert ran.returncode and "area/a" in ran.stdout and "cannot read" in ran.stderr
+
+
+def test_a_line_that_looks_like_an_argument_is_given_as_args(node, tmp_path):
+    for function, line in {"write": "b=2", "append": "test=True", "prepend": "a=1"}.items():
+        node.call(f"file.{function}", tmp_path / "f", f"args={line}")
+    assert (tmp_path / "f").read_text() == "a=1\nb=2\ntest=True\n"
