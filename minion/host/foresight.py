@@ -12,6 +12,7 @@ The facts in `context.foreseen`, each None if a plan removes the thing:
     ("mount", real path)        a mounts.Mounted
     ("swap", real path)         True
     ("locale", name)            True
+    ("git", setting and place)  its values
     ("sysctl", path in /proc)   its value
     ("module", name)            whether the kernel has loaded it
 """

@@ -2,6 +2,7 @@
 
 import shlex
 
+from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ..host.software.git import Remote, Repository, configured
 from ..host.software.programs import require_values
@@ -42,8 +43,8 @@ def fetch(
     identity: list[str] | None = None,
 ) -> bool:
     """Fetch from a remote."""
-    require_values(remote=remote)
-    words = [*shlex.split(opts), *["--force"] * force, *filter(None, [remote])]
+    require_values(remote=remote or None)
+    words = [*_words(opts), *["--force"] * force, *filter(None, [remote])]
     Remote("", cwd, identity=identity).reach(Repository(context, cwd, user), "fetch", *words)
     return True
 
@@ -52,6 +53,8 @@ def checkout(
     context: Context, cwd: str, rev: str | None = None, force: bool = False, opts: str = "", user: str | None = None
 ) -> str:
     """Check out a revision."""
+    if rev is None and not opts:  # with `force`, git would discard every uncommitted change
+        raise TronaError("Give a rev, or opts such as '-b NAME'.")
     return _run(context, cwd, user, "checkout" + " --force" * force, opts, rev)
 
 
@@ -67,4 +70,11 @@ def reset(context: Context, cwd: str, opts: str = "", user: str | None = None) -
 
 def _run(context: Context, cwd: str, user: str | None, command: str, opts: str, rev: str | None) -> str:
     require_values(rev=rev)
-    return Repository(context, cwd, user).run(*command.split(), *shlex.split(opts), *filter(None, [rev]))
+    return Repository(context, cwd, user).run(*command.split(), *_words(opts), *filter(None, [rev]))
+
+
+def _words(opts: str) -> list[str]:
+    try:
+        return shlex.split(opts)
+    except ValueError as error:
+        raise TronaError(f"'opts' cannot be split into words: {error}.") from None

@@ -16,7 +16,7 @@ def list_(context: Context, prefix: str = "", bin_env: str | None = None, user: 
 
 def freeze(context: Context, bin_env: str | None = None, user: str | None = None) -> list[str]:
     """The installed packages, as the lines of a requirements file."""
-    return Pip(context, bin_env, user).run("freeze", "--all").splitlines()
+    return Pip(context, bin_env, user).frozen()
 
 
 def version(context: Context, bin_env: str | None = None, user: str | None = None) -> str:
@@ -33,4 +33,4 @@ def install(context: Context, wanted: Installation) -> dict[str, Any]:
 
 def uninstall(context: Context, pkgs: list[str], bin_env: str | None = None, user: str | None = None) -> dict[str, Any]:
     """Remove packages, and give the changes."""
-    return states.removed(context, ",".join(pkgs), bin_env=bin_env, user=user).carry_out()
+    return states.removed(context, ",".join(pkgs), bin_env=bin_env, user=user).carry_out() if pkgs else {}

@@ -9,10 +9,11 @@ from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.states.plan import Done, Plan
 from ..files import operations
-from ..files.paths import names_on_disk, removable, walk
+from ..files.paths import ancestors, is_within, names_on_disk, walk
 from ..foresight import follow
 from ..tools import flags
 from .git import COMMIT, Remote, Repository, Revision, resolve
+from .programs import own_folder
 
 
 def emptying(repository: Repository, force: bool, option: str) -> Callable[[], None] | None:
@@ -24,7 +25,7 @@ def emptying(repository: Repository, force: bool, option: str) -> Callable[[], N
         return None
     if not force:
         raise TronaError(f"{path} is not empty, and is no git repository. Set {option} to remove what it holds.")
-    removable(path)
+    own_folder(path)
 
     def empty() -> None:
         for name in names_on_disk(path):
@@ -64,16 +65,28 @@ class Checkout:
         self._steps: list[Callable[[], object]] = []
         self._key, self._unknown = "HEAD" if is_detached else "revision", ""
         self._old = git.commit("HEAD") if git.exists else None
-        is_pinned = is_detached and COMMIT.fullmatch(wanted.rev)
         self._refs: dict[str, str] = {}
-        if git.exists and (is_pinned or not asks_remote) and (known := self._known_commit()):
+        if git.exists and (known := self._known_commit(asks_remote)):
             self._revision = Revision(known)
         else:
             self._refs = wanted.refs(git)
             self._revision = resolve(self._refs, wanted.rev)
+            self._require_content()
 
-    def _known_commit(self) -> str | None:
-        return self._git.commit(f"{self._wanted.remote}/{self._wanted.rev}") or self._git.commit(self._wanted.rev)
+    def _known_commit(self, asks_remote: bool) -> str | None:
+        """The commit to go to, if there is no need to ask the remote. A branch's name, too, may be all hex digits."""
+        git, rev = self._git, self._wanted.rev
+        if not asks_remote:
+            return git.commit(f"{self._wanted.remote}/{rev}") or git.commit(rev)
+        commit = self._is_detached and COMMIT.fullmatch(rev) and git.commit(rev)
+        return commit if commit and commit.startswith(rev) else None
+
+    def _require_content(self) -> None:
+        if not self._remote_refs("refs/"):
+            if self._git.exists and self._git.refs():
+                raise TronaError(f"The remote repository is empty, and {self._git.path} is not. It was left as it is.")
+        elif not self._revision.commit and not (self._wanted.bare or self._wanted.mirror):
+            raise TronaError("The remote repository's HEAD names a branch that does not exist. Give a rev.")
 
     def plan(self) -> Plan:
         path, comment = self._git.path, ""
@@ -86,6 +99,7 @@ class Checkout:
             self._plan_remote()
             self._plan_tags()
             comment = self._plan_head()
+            self._plan_pruning()
         if not self._steps:
             return Plan(f"Repository {path} is up-to-date{comment}")
         done = f"Repository {path} was updated from {self._url}"
@@ -103,6 +117,9 @@ class Checkout:
     def _plan_clone(self) -> None:
         wanted, git, revision = self._wanted, self._git, self._revision
         if empty := emptying(git, wanted.force_clone, "force_clone"):
+            source = self._url.removeprefix("file://")
+            if os.path.isabs(source) and is_within(os.path.realpath(source), os.path.realpath(git.path)):
+                raise TronaError(f"{git.path} holds the repository to be cloned, so it cannot be emptied.")
             self._changes["forced clone"] = True
             self._steps.append(empty)
         self._changes["new"] = f"{self._url} => {git.path}"
@@ -127,27 +144,58 @@ class Checkout:
 
     def _plan_remote(self) -> None:
         git, remote = self._git, self._wanted.remote
-        if (urls := git.values("--local", f"remote.{remote}.url")) != [self._url]:
+        if (urls := git.values("--local", f"remote.{remote}.url"))[:1] != [self._url]:  # any more are for pushing
             self._changes["new"] = f"{self._url} => {remote}"
             self._steps.append(lambda: git.run("remote", "set-url" if urls else "add", "--", remote, self._url))
 
     def _plan_bare(self) -> None:
-        prefixes = ["refs/"] if self._wanted.mirror else ["refs/heads/", "refs/tags/"]
-        local, force = self._git.refs(), "+" * self._wanted.mirror
-        if stale := [ref for ref in self._remote_refs(*prefixes) if local.get(ref) != self._refs[ref]]:
-            self._changes["updated refs"] = {ref: {"old": local.get(ref), "new": self._refs[ref]} for ref in stale}
+        """A mirror loses what its remote has lost. Another bare repository may have branches of its own."""
+        wanted, git = self._wanted, self._git
+        if git.run("rev-parse", "--is-bare-repository") != "true":
+            raise TronaError(f"{git.path} has a checkout, so it cannot be kept as a bare repository or a mirror.")
+        prefixes = ("refs/",) if wanted.mirror else ("refs/heads/", "refs/tags/")
+        local, force = git.refs(), "+" * wanted.mirror
+        stale = [ref for ref in self._remote_refs(*prefixes) if local.get(ref) != self._refs[ref]]
+        gone = [ref for ref in local if ref.startswith(prefixes) and ref not in self._refs]
+        if not wanted.mirror:
+            blocking = _in_the_way(gone, stale) if wanted.force_fetch else set()
+            gone = [ref for ref in gone if ref in blocking or (wanted.sync_tags and ref.startswith("refs/tags/"))]
+        if gone:
+            self._steps.append(lambda: git.delete_refs(gone))
+        if stale:
             self._steps.append(lambda: self._fetch(*(f"{force}{prefix}*:{prefix}*" for prefix in prefixes)))
+        if changed := {ref: {"old": local.get(ref), "new": self._refs.get(ref)} for ref in (*gone, *stale)}:
+            self._changes["updated refs"] = changed
 
     def _plan_tags(self) -> None:
-        if not self._refs or self._wanted.depth or self._is_detached:
+        if not self._refs or self._is_detached:
             return
         local = {ref for ref in self._git.refs() if ref.startswith("refs/tags/")}
-        if self._wanted.fetch_tags and (new := sorted({*self._remote_refs("refs/tags/")} - local)):
+        if self._wanted.sync_tags and (gone := sorted(local - self._refs.keys())):
+            self._changes["deleted_tags"] = [ref.removeprefix("refs/tags/") for ref in gone]
+            self._steps.append(lambda: self._git.delete_refs(gone))
+        if (
+            self._wanted.fetch_tags
+            and not self._wanted.depth
+            and (new := sorted({*self._remote_refs("refs/tags/")} - local))
+        ):
             self._changes["new_tags"] = [ref.removeprefix("refs/tags/") for ref in new]
             self._steps.append(lambda: self._fetch("+refs/tags/*:refs/tags/*"))
-        if self._wanted.sync_tags and (gone := sorted(local - self._refs.keys())):
-            names = self._changes["deleted_tags"] = [ref.removeprefix("refs/tags/") for ref in gone]
-            self._steps.append(lambda: self._git.run("tag", "--delete", "--", *names))
+
+    def _plan_pruning(self) -> None:
+        """Forget the branches that the remote has deleted: `fix` would be in the way of a new `fix/a`.
+
+        This waits for another change, or each deleted branch would restart the services that watch the checkout.
+        """
+        if not self._steps or not self._refs:
+            return
+        git, prefix = self._git, f"refs/remotes/{self._wanted.remote}/"
+        tracking = {ref: ref.replace(prefix, "refs/heads/", 1) for ref in git.refs() if ref.startswith(prefix)}
+        gone = [ref for ref, branch in tracking.items() if branch not in self._refs and ref != f"{prefix}HEAD"]
+        if gone and not git.branch() and self._key not in self._changes:  # one of them may be all that holds HEAD
+            holding = git.run("for-each-ref", "--contains=HEAD", "--format=%(refname)", prefix).split("\n")
+            gone = [ref for ref in gone if ref not in holding]
+        self._steps.insert(0, lambda: git.delete_refs(gone))
 
     def _plan_head(self) -> str:
         """Gives a remark for a checkout that is left as it is."""
@@ -185,6 +233,8 @@ class Checkout:
                 option = "hard_reset" if self._is_detached else "force_checkout" if switches else "force_reset"
                 raise TronaError(f"{git.path} has uncommitted changes. Set {option} to discard them.")
             self._changes["forced update"] = True
+        if (switches or self._is_detached) and not (wanted.force_checkout or "forced update" in self._changes):
+            git.require_held_head()  # now, since a fetch may move the branch that holds it
         if commit:
             self._needs_reset(commit)
         elif not self._is_detached:
@@ -249,7 +299,14 @@ class Checkout:
     def _fetch(self, *refspecs: str) -> None:
         # Without --refmap, git would also update the remote's branches as the config says: by force.
         options = flags({"--refmap": "", "--force": self._wanted.force_fetch, "--no-tags": not self._wanted.fetch_tags})
-        self._wanted.reach(self._git, "fetch", *options, "--", self._wanted.remote, *refspecs)
+        # And by the config's fetch.prune, it would delete local tags.
+        self._wanted.reach(self._git, "fetch", "--no-prune", *options, "--", self._wanted.remote, *refspecs)
 
     def _remote_refs(self, *prefixes: str) -> list[str]:
         return [ref for ref in self._refs if ref.startswith(prefixes) and not ref.endswith("^{}")]
+
+
+def _in_the_way(old: list[str], new: list[str]) -> set[str]:
+    """The old refs that cannot exist beside the new ones: a ref's name cannot also be a folder of refs."""
+    names, folders = set(new), {folder for ref in new for folder in ancestors(ref)}
+    return {ref for ref in old if ref in folders or not names.isdisjoint(ancestors(ref))}

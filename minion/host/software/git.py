@@ -19,6 +19,11 @@ from ..tools import checked, failure
 from .programs import Programs, require_values
 
 COMMIT = re.compile(r"[0-9a-f]{4,64}")
+# A hook that calls trona-call has these set, and they outrank `git -C`.
+_PLACE_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_CONFIG"),
+    *("GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE", "GIT_SHALLOW_FILE", "GIT_PREFIX"),
+)
 _HELPER = '!f() {{ printf "username=%s\\npassword=%s\\n" "$TRONA_GIT_USER{0}" "$TRONA_GIT_PASSWORD{0}"; }}; f'
 
 
@@ -26,6 +31,10 @@ class Repository:
     def __init__(self, context: Context, path: str, user: str | None) -> None:
         self.context, self.path = context, absolute(path)
         self.programs = Programs(context, user, {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"})
+        for name in _PLACE_VARIABLES:
+            self.programs.env.pop(name, None)
+        if self.exists:  # if its .git is damaged, git would go on to a repository further up
+            self.programs.env["GIT_CEILING_DIRECTORIES"] = os.path.dirname(os.path.realpath(self.path))
 
     @property
     def exists(self) -> bool:
@@ -33,8 +42,8 @@ class Repository:
         marks = ([".git"], ["HEAD", "objects", "refs"])
         return any(all(look(self.context, f"{self.path}/{name}") for name in names) for names in marks)
 
-    def ask(self, *words: str) -> Finished:
-        return self.programs.ask("git", "-C", self.path, *words)
+    def ask(self, *words: str, stdin: str | None = None) -> Finished:
+        return self.programs.ask("git", "-C", self.path, *words, stdin=stdin)
 
     def run(self, *words: str) -> str:
         return checked(f"git {words[0]}", self.ask(*words)).rstrip("\n")
@@ -51,7 +60,11 @@ class Repository:
         return (self.find("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/") or None
 
     def refs(self) -> dict[str, str]:
-        return _by_ref(self.find("show-ref") or "")
+        return _by_ref(self.run("for-each-ref", "--format=%(objectname)%09%(refname)"))
+
+    def delete_refs(self, refs: list[str]) -> None:
+        if orders := "".join(f"delete {ref}\0\0" for ref in refs):
+            checked("git update-ref", self.ask("update-ref", "--no-deref", "--stdin", "-z", stdin=orders))
 
     def is_edited(self) -> bool:
         return bool(self.run("status", "--porcelain", "--untracked-files=no", "--ignore-submodules"))
@@ -59,20 +72,28 @@ class Repository:
     def has_stale_submodules(self) -> bool:
         return bool(re.search(r"(?m)^[-+]", self.run("submodule", "status", "--recursive")))
 
-    def check_out(self, *words: str, force: bool) -> None:
-        if not force and not self.branch() and not self.run("for-each-ref", "--count=1", "--contains=HEAD"):
+    def require_held_head(self) -> None:
+        if not self.branch() and not self.run("for-each-ref", "--count=1", "--contains=HEAD"):
             raise TronaError(f"{self.path} is at a commit that no branch or tag holds. Set force_checkout to leave it.")
+
+    def check_out(self, *words: str, force: bool) -> None:
         self.run("checkout", "--force" if force else "--no-overwrite-ignore", *words, "--")
 
     def config(self, scope: str, key_regex: str, value_regex: str | None = None) -> dict[str, list[str]]:
-        listed = self.find("config", scope, "--null", "--get-regexp", "--", key_regex, *filter(None, [value_regex]))
+        listed = self._settings(scope, "--get-regexp", "--", key_regex, *filter(None, [value_regex]))
         values: dict[str, list[str]] = {}
-        for key, _, value in (entry.partition("\n") for entry in (listed or "").split("\0")[:-1]):
+        for key, _, value in (entry.partition("\n") for entry in listed):
             values.setdefault(key, []).append(value)
         return values
 
     def values(self, scope: str, key: str) -> list[str]:
-        return (self.find("config", scope, "--null", "--get-all", "--", key) or "").split("\0")[:-1]
+        return self._settings(scope, "--get-all", "--", key)
+
+    def _settings(self, scope: str, *words: str) -> list[str]:
+        """git ends with the status 1 for a missing key, but also for a bad key and a file that it cannot read."""
+        finished = self.ask("config", scope, "--null", *words)
+        is_missing = finished.retcode == 1 and not finished.stderr
+        return [] if is_missing else checked("git config", finished).split("\0")[:-1]
 
 
 def configured(context: Context, repo: str | None, user: str | None, is_global: bool) -> tuple[Repository, str]:
@@ -150,7 +171,7 @@ class Remote:
             if paths := [f"{folder}/{index}" if str(index) in keys else each.url for index, each in enumerate(sources)]:
                 ssh = shlex.join(["-oIdentitiesOnly=yes", "-oBatchMode=yes", *(f"-i{path}" for path in paths)])
                 variables["GIT_SSH_COMMAND"] = f"{repository.programs.env.get('GIT_SSH_COMMAND', 'ssh')} {ssh}"
-            finished = repository.programs.ask("git", "-C", cwd or repository.path, *words, **variables)
+            finished = repository.programs.ask("git", "-C", cwd or repository.path, *words, env=variables)
         if finished.retcode:
             hint = "\nSet force_fetch to take the remote's new history." * ("non-fast-forward" in finished.stderr)
             raise NotYetError(f"{failure(f'git {words[0]}', finished)}{hint}")
@@ -160,7 +181,7 @@ class Remote:
         """The commit of each ref. `->HEAD` gives the ref that HEAD stands for."""
         cwd = repository.path if repository.exists and os.path.isdir(repository.path) else "/"  # for its config
         listed = self.reach(repository, "ls-remote", "--symref", "--", self.url(repository.context), cwd=cwd)
-        return _by_ref(re.sub(r"(?m)^ref: (\S+)\t", r"\1\t->", listed))
+        return _by_ref(re.sub(r"(?m)^ref: ([^\t]+)\t", r"\1\t->", listed))
 
 
 def resolve(refs: dict[str, str], rev: str) -> Revision:
@@ -175,4 +196,5 @@ def resolve(refs: dict[str, str], rev: str) -> Revision:
 
 
 def _by_ref(listing: str) -> dict[str, str]:
-    return {ref: value for value, ref in map(str.split, listing.splitlines())}
+    """A ref's name may hold any of Unicode's spaces and line separators."""
+    return {ref: value for value, _, ref in (line.partition("\t") for line in listing.split("\n")) if ref}

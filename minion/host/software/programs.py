@@ -12,9 +12,34 @@ from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.states.plan import NotYetError
 from ..commands import Account, Finished, run
+from ..files.paths import absolute
 from ..tools import checked
 
 Variables = dict[str, str] | list[dict[str, str]] | None
+
+_SYSTEM_FOLDERS = frozenset(
+    f"/{name}"
+    for name in (
+        *(
+            "",
+            "bin",
+            "boot",
+            "dev",
+            "etc",
+            "home",
+            "lib",
+            "lib64",
+            "media",
+            "mnt",
+            "opt",
+            "proc",
+            "root",
+            "run",
+            "sbin",
+        ),
+        *("srv", "sys", "tmp", "usr", "usr/bin", "usr/lib", "usr/local", "usr/sbin", "usr/share", "var", "var/lib"),
+    )
+)
 
 
 class Programs:
@@ -32,10 +57,10 @@ class Programs:
     def has(self, program: str) -> bool:
         return shutil.which(program, path=self.env.get("PATH")) is not None
 
-    def ask(self, *argv: str, **variables: str) -> Finished:
+    def ask(self, *argv: str, stdin: str | None = None, env: Mapping[str, str] | None = None) -> Finished:
         if not self.has(argv[0]):
             raise NotYetError(f"The program {argv[0]} is missing. Install its package.")
-        return run(argv, env=self.env | variables, cwd=self._cwd, account=self._account)
+        return run(argv, env={**self.env, **(env or {})}, cwd=self._cwd, account=self._account, stdin=stdin)
 
     def output(self, *argv: str) -> str:
         return checked(os.path.basename(argv[0]), self.ask(*argv))
@@ -55,8 +80,18 @@ class Programs:
             yield folder
 
 
+def own_folder(name: str) -> str:
+    """Check a folder that is to be emptied or taken over. A blank variable in its path leaves the one above it."""
+    path = absolute(name)
+    if not _SYSTEM_FOLDERS.isdisjoint([path, os.path.realpath(path)]):
+        raise TronaError(f"{path} is one of the system's own folders. Name a folder inside it.")
+    return path
+
+
 def require_values(**values: str | None) -> None:
     """For text that goes to a program, or into a file of lines, and must be read there as one value."""
     for key, value in values.items():
+        if value is not None and not value.strip():
+            raise TronaError(f"'{key}' is blank.")
         if value and re.search(r"^\s*-|[\0\r\n]", value):
             raise TronaError(f"'{key}' must not begin with '-' or hold a line break.")

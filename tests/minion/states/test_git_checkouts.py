@@ -160,3 +160,92 @@ def test_git_runs_as_the_user_and_a_refused_repository_is_not_replaced(area):
 def test_a_url_or_revision_is_never_an_option(area):
     sls = "a: {git.latest: [name: --upload-pack=x, target: @/a]}\nb: {git.detached: [name: /r, target: @/b, rev: -x]}"
     assert ["must not begin with '-'" in fault for fault in area.apply(sls)] == [True, True]
+
+
+def test_what_the_remote_has_deleted_is_pruned(area, origin):
+    for name in ("fix", "old", wide := "a\u3000b\u2028c"):
+        git(origin, "branch", name)
+    git(origin, "symbolic-ref", "HEAD", f"refs/heads/{wide}")
+    sls = f"""
+clone: {{git.latest: [name: {origin}, target: @/clone, rev: %s]}}
+mirror: {{git.latest: [name: {origin}, target: @/mirror, mirror: True]}}
+bare: {{git.latest: [name: {origin}, target: @/bare, bare: True, force_fetch: True]}}
+"""
+    assert all(report["result"] for report in area.apply(sls % "HEAD").values())
+    assert git(area / "clone", "branch", "--show-current") == wide
+    git(area / "clone", "tag", "mine")
+    git(area / "clone", "config", "fetch.prune", "true")
+    git(origin, "branch", "-qD", "fix", "old")
+    git(origin, "checkout", "-qb", "fix/a")
+    commit(origin, "two")
+    git(origin, "tag", "v2")
+    assert area.converges(sls % "fix/a")["mirror"]["changes"]["updated refs"]["refs/heads/old"]["new"] is None
+    assert (area / "clone/file").read_text() == "two"
+    assert git(area / "mirror", "show-ref") == git(origin, "show-ref")
+    assert "origin/old" not in git(area / "clone", "branch", "-r") and git(area / "clone", "tag") == "mine\nv2"
+    assert "old" in git(area / "bare", "branch")
+
+
+def test_a_remote_that_is_gone_or_empty_changes_nothing(area, origin):
+    git(area.path, "clone", "-q", origin, "clone")
+    git(area.path, "clone", "-q", "--mirror", origin, "mirror")
+    git(area.path, "init", "-q", "--bare", "empty")
+    git(origin, "symbolic-ref", "HEAD", "refs/heads/renamed")
+    area.put({"full/mine": ""})
+    before = area.snapshot()
+    reports = area.apply(f"""
+gone: {{git.latest: [name: @/gone, target: @/full, force_clone: True]}}
+empty: {{git.latest: [name: @/empty, target: @/mirror, mirror: True]}}
+headless: {{git.latest: [name: {origin}, target: @/clone]}}
+checkout: {{git.latest: [name: {origin}, target: @/clone, mirror: True]}}
+source: {{git.latest: [name: @/mirror, target: @/, force_clone: True]}}
+""")
+    assert [report["result"] for report in reports.values()] == [False] * 5
+    assert area.snapshot() == before
+
+
+def test_revisions_and_settings_are_as_typed(area, origin):
+    for name in ("1.10", "0123456", "1.1", "123456"):
+        commit(origin, name)
+        git(origin, "branch" if name == "0123456" else "tag", name)
+    sls = f"""
+a: {{git.cloned: [name: {origin}, target: @/a, branch: 1.10]}}
+b: {{git.detached: [name: {origin}, target: @/b, rev: 0123456]}}
+c: {{git.config_set: [name: a.b, multivar: [0660, off, 1.10], repo: @/a]}}
+d: {{git.config_set: [name: a.c, value: true, repo: @/a]}}
+"""
+    area.apply(sls)
+    assert [(area / name / "file").read_text() for name in "ab"] == ["1.10", "0123456"]
+    assert git(area / "a", "config", "--get-regexp", "^a").split()[1::2] == ["0660", "off", "1.10", "true"]
+    git(origin, "branch", "-f", "0123456", "1.10~1")  # its old commit was never the checkout's own work
+    assert [name for name, report in area.apply(sls).items() if report["changes"] or not report["result"]] == ["b"]
+    assert (area / "b/file").read_text() == "one"
+
+
+def test_only_the_named_repository_and_keys_are_changed(area, origin, monkeypatch):
+    git(area.path, "clone", "-q", origin, "outer")
+    (area / "outer/inner/.git").mkdir(parents=True)
+    for key in ("a.b", "a.bc", "xa.d"):
+        git(area / "outer", "config", key, "1")
+    with monkeypatch.context() as hook:
+        hook.setenv("GIT_DIR", str(origin / ".git"))
+        reports = area.apply(f"""
+inner: {{git.latest: [name: 'file://{origin}', target: @/outer/inner, force_reset: True]}}
+unset: {{git.config_unset: [name: 'a.b|a.d', repo: @/outer]}}
+""")
+    assert (reports["inner"]["result"], reports["unset"]["changes"]) == (False, {"a.b": ["1"]})
+    assert git(area / "outer", "config", "remote.origin.url") == str(origin)
+
+
+def test_blanks_and_contradictions_are_refused(area):
+    faults = area.apply("""
+a: {git.latest: [name: /r, target: @/a, rev: ]}
+b: {git.latest: [name: '', target: @/a]}
+c: {git.config_unset: [name: a.b, repo: @/a, value_regex: '', all: True]}
+d: {git.config_set: [name: User.Name, value: a, repo: @/a]}
+e: {git.config: [name: user.name, value: b, repo: @/a/]}
+f: {git.config_set: [name: user.name, value: b, repo: @/b]}
+""")
+    assert sorted(fault.split()[1] for fault in faults) == list("abce")
+    reports = area.apply("/var/lib/: {git.present: [force: True]}\n/usr/: virtualenv.managed", "test=True")
+    assert ["the system's own" in report["comment"] for report in reports.values()] == [True, True]
