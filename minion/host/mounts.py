@@ -13,6 +13,8 @@ from . import tools
 from .root import HOST
 
 TAGS = ("UUID=", "LABEL=", "PARTUUID=", "PARTLABEL=")
+_IN_MEMORY = ("tmpfs", "ramfs", "hugetlbfs")
+_NAMED_BY_A_WORD = ("zfs", "9p", "virtiofs", "vboxsf")
 
 
 class Mount(NamedTuple):
@@ -39,12 +41,25 @@ class Mounted(NamedTuple):
         """Whether it is this device, under any of the device's names."""
         path = real_device(device)
         if not path.startswith("/") or path.startswith("//"):
-            names = {plain_device(path.rpartition("#")[2]), plain_device(self.device)}  # fuse has PROGRAM#SOURCE
-            # The source of a tmpfs or its like is only a label, which is no reason to lose its files.
-            return len(names) == 1 or (fstype == self.fstype and not re.search("[/:=]", "".join(names)))
+            return self._is_of_source(path, fstype)
         image = os.fsdecode(HOST.read_bytes(f"/sys/dev/block/{self.number}/loop/backing_file")).removesuffix("\n")
         number = os.stat(path).st_rdev if os.path.exists(path) else 0
         return path in (os.path.realpath(self.device), image) or self.number == f"{os.major(number)}:{os.minor(number)}"
+
+    def _is_of_source(self, source: str, fstype: str) -> bool:
+        if fstype in _IN_MEMORY:  # the source is only a label, which is no reason to lose the files
+            return fstype == self.fstype
+        names = {plain_device(name.rpartition("#")[2]) for name in (source, self.device)}  # FUSE has PROGRAM#SOURCE
+        is_label = fstype == self.fstype and fstype not in _NAMED_BY_A_WORD and all(map(_is_word, names))
+        return len(names) == 1 or is_label
+
+    def hides_source(self, device: str) -> bool:
+        """Many FUSE programs give the kernel their own name for a source, or take the real one as an option."""
+        return self.fstype.partition(".")[0] == "fuse" and (_is_word(self.device) or _is_word(device))
+
+
+def _is_word(source: str) -> bool:
+    return not re.search("[/:=]", source)
 
 
 def unescaped(field: str) -> str:

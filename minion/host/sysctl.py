@@ -10,8 +10,9 @@ from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.states.plan import Done, NotYetError, Plan
 from .root import HOST
-from .setting_files import edit_step, matching, one_line, with_line
+from .setting_files import edit_step, matching, one_line, read_lines, with_line
 
+_BOOT_FOLDERS = ("/etc/sysctl.d", "/run/sysctl.d", "/usr/local/lib/sysctl.d", "/usr/lib/sysctl.d")  # the first wins
 _NUMBER = re.compile(r"-?(0[xX][0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*)")  # as in C
 _RANGES = re.compile(r"[1-9][0-9]{0,4}([,-][1-9][0-9]{0,4})+")
 
@@ -69,13 +70,30 @@ def persistence(context: Context, name: str, value: int | str, config: str) -> P
     text = checked(name, value)[1]
 
     def edit(lines: list[str]) -> tuple[list[str], dict[str, Any]]:
-        own = [line for line in lines if _with_slashes(setting_on(line)[0]) == _with_slashes(name)]
+        own = _lines_for(name, lines)
         if own and _words(setting_on(own[-1])[1]) == _words(text):
             return lines, {}
         may_fail = "-" if own and own[-1].lstrip().startswith("-") else ""
         return with_line(lines, own.__contains__, f"{may_fail}{name} = {text}"), _changes(name, value)
 
     return edit_step(context, config, edit)
+
+
+def overriding_file(context: Context, name: str, value: int | str, config: str) -> str | None:
+    """The file that sets another value after `config` at boot. The files of all the folders are read in name order."""
+    if os.path.dirname(config) not in _BOOT_FOLDERS:
+        return None
+    files = {file: f"{folder}/{file}" for folder in reversed(_BOOT_FOLDERS) for file in HOST.names(folder)}
+    later = [files[file] for file in sorted(files) if file > os.path.basename(config) and file.endswith(".conf")]
+    for path in reversed(later):
+        with contextlib.suppress(TronaError, OSError):  # a file is masked by a link to /dev/null
+            if own := _lines_for(name, read_lines(context, path)):
+                return None if _words(setting_on(own[-1])[1]) == _words(str(value)) else os.path.realpath(path)
+    return None
+
+
+def _lines_for(name: str, lines: list[str]) -> list[str]:
+    return [line for line in lines if _with_slashes(setting_on(line)[0]) == _with_slashes(name)]
 
 
 def _with_slashes(name: str) -> str:

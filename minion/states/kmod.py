@@ -1,7 +1,9 @@
 """Keep kernel modules loaded or unloaded."""
 
+import re
 from typing import Any
 
+from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.states.plan import Claims, Done, Plan, combined, state
 from ..host import tools
@@ -63,6 +65,9 @@ def _switch(name: str, *, load: bool) -> Plan:
         before = loaded().keys()
         tools.output_of(program, name)
         changed = sorted(before ^ loaded().keys())
+        # The usual way to forbid a module is `install NAME /bin/true`, with which modprobe succeeds.
+        if load and not changed and re.search("(?m)^install ", tools.ask(program, "--show-depends", name).stdout):
+            raise TronaError(f"{name} was not loaded, because an `install` line in modprobe.d replaces that.")
         return Done(changes={name if one == module_on(name) else one: outcome for one in changed})
 
     return Plan("", {name: outcome}, act, provides={("module", module_on(name)): load})

@@ -11,12 +11,14 @@ from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
 from ...common.states.plan import Done, NotYetError, Plan, combined, state
 from ..host import fstab, tools
+from ..host.files.patterns import compiled
 from ..host.files.permissions import Permissions
 from ..host.files.steps import Steps
 from ..host.foresight import follow
 from ..host.fstab import FSTAB, Entry, Keeping, given_device, given_place
 from ..host.mount_options import differing
 from ..host.mounts import TAGS, Mounted, active_mounts, active_swaps, mount_at, real_device
+from ..host.setting_files import matching
 
 _RESTRICTIONS = ("nosuid", "nodev", "noexec")
 _MOST_STACKED = 100
@@ -35,6 +37,7 @@ class _Wanted:
     persist: bool = True
     mount: bool = True
     match_on: list[str] | None = None
+    device_name_regex: list[str] | None = None
     hidden_opts: list[str] | None = None
     extra_mount_invisible_options: list[str] | None = None
     extra_mount_invisible_keys: list[str] | None = None
@@ -55,6 +58,8 @@ class _Wanted:
 def _check(_: Context, given: dict[str, Any]) -> None:
     entry = (wanted := _Wanted(**given)).entry
     fstab.checked_match_on(wanted.match_on)
+    for pattern in wanted.device_name_regex or ():
+        compiled(matching(".+", pattern, "a pattern for device_name_regex"))
     if wanted.mount and not entry.name.startswith("/"):
         raise TronaError("a mount point is an absolute path. For swap, use mount.swap.")
 
@@ -64,7 +69,7 @@ def _mounted_claims(given: dict[str, Any]) -> dict[str, object]:
     return fstab.claim(wanted.config, wanted.entry, wanted.match_on) if wanted.persist else {}
 
 
-@state(lacks="user device_name_regex bind_mount_copy_active_opts", check=_check, claims=_mounted_claims)
+@state(lacks="user bind_mount_copy_active_opts", check=_check, claims=_mounted_claims)
 @takes_fields_of(_Wanted)
 def mounted(context: Context, wanted: _Wanted) -> Plan:
     """Mount `device` at `name`, and keep its line in fstab. Other options, or a watched change, remount it."""
@@ -78,6 +83,8 @@ def mounted(context: Context, wanted: _Wanted) -> Plan:
             raise NotYetError(f"The mount point {entry.name} does not exist. Create it first, or set mkmnt: True.")
     mounting = _mounting(context, wanted, line.old if line else [entry]) if wanted.mount else []
     steps += [*mounting, line.step(update="update")] if line else mounting
+    if len(mounting) == 1 and "umount" in mounting[0].changes:
+        steps.append(_options_check(wanted))
     plan = combined(entry.name, "mounted" if wanted.mount else "configured", *steps)
     if wanted.mount and not mounting and (current := mount_at(context, entry.name)):
         changes = {"umount": "Forced remount because a watched state changed"}
@@ -191,7 +198,7 @@ def fstab_absent(context: Context, name: str, fs_file: str, config: str = FSTAB)
 def _mounting(context: Context, wanted: _Wanted, old: list[Entry]) -> list[Plan]:
     entry = wanted.entry
     current = mount_at(context, entry.name)
-    if not current or not _holds(current, entry):
+    if not current or not _is_wanted_device(current, wanted, old):
         device = real_device(entry.device)
         is_local = device.startswith(("/", *TAGS)) and not device.startswith("//")
         if is_local and (current or entry.is_bind) and not follow(context, device)[1]:
@@ -203,9 +210,30 @@ def _mounting(context: Context, wanted: _Wanted, old: list[Entry]) -> list[Plan]
     if not (options := differing(entry, current, old, wanted.hidden, wanted.extra_mount_translate_options or {})):
         return []
     why = f"because options ({','.join(options)}) changed"
-    if entry.fstype.startswith(("nfs", "cvfs", "fuse")):  # these cannot change their options while mounted
+    if entry.fstype.startswith(("nfs", "cvfs", "fuse", "overlay")):  # these cannot change their options while mounted
         return [_unmount(entry.name, f"Forced unmount and mount {why}"), _or_back(_mount(entry, {}), entry, old)]
     return [_remount(entry, current, {"umount": f"Forced remount {why}"})]
+
+
+def _is_wanted_device(current: Mounted, wanted: _Wanted, old: list[Entry]) -> bool:
+    entry = wanted.entry
+    if any(compiled(pattern).match(current.device) for pattern in wanted.device_name_regex or ()):
+        return True
+    if old and current.hides_source(entry.device):  # only fstab can tell
+        return any(one.plain.device == entry.plain.device for one in old)
+    return _holds(current, entry)
+
+
+def _options_check(wanted: _Wanted) -> Plan:
+    """A remount succeeds although it ignores an option, as tmpfs does `mode`. This comes after fstab is written."""
+
+    def check() -> None:
+        entry, spellings = wanted.entry, wanted.extra_mount_translate_options or {}
+        current = active_mounts().get(os.path.realpath(entry.name))
+        if current and (left := differing(entry, current, [entry], wanted.hidden, spellings)):
+            raise TronaError(f"The remount did not apply {','.join(left)}. Unmount {entry.name}, or reboot.")
+
+    return Plan("", {}, check)
 
 
 def _holds(current: Mounted, entry: Entry) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...common.functions.context import Context
 from ...common.states.plan import Plan, combined, state
-from ..host.sysctl import assignment, checked, default_config, path_of, persistence
+from ..host.sysctl import assignment, checked, default_config, overriding_file, path_of, persistence
 
 
 def _check(_: Context, given: dict[str, Any]) -> None:
@@ -18,5 +18,10 @@ def _claims(given: dict[str, Any]) -> dict[str, object]:
 @state(check=_check, claims=_claims)
 def present(context: Context, name: str, value: int | str, config: str | None = None) -> Plan:
     """Set a parameter, and write it to `config`. A value that the kernel refuses is not written."""
-    steps = assignment(context, name, value), persistence(context, name, value, config or default_config())
-    return combined(f"Sysctl {name}", f"set to {checked(name, value)[1]}", *steps)
+    config = config or default_config()
+    steps = assignment(context, name, value), persistence(context, name, value, config)
+    plan = combined(f"Sysctl {name}", f"set to {checked(name, value)[1]}", *steps)
+    if other := overriding_file(context, name, value, config):
+        remark = f", but {other} sets another value at boot. Remove it there, or give that file as config."
+        plan.comment, plan.done = plan.comment + remark, plan.done + remark
+    return plan

@@ -91,7 +91,8 @@ def _remove(programs: Programs, folder: str, packages: list[Package], others: li
     _for_each(programs, ("rm", "--force"), files)
     # An empty folder could still be imported.
     parents = {parent for path in files for parent in path.parents if Path(real_folder) in parent.parents}
-    _for_each(programs, ("rmdir", "--ignore-fail-on-non-empty"), sorted(filter(Path.is_dir, parents), reverse=True))
+    deepest_first = sorted((parent for parent in parents if parent.is_dir()), reverse=True)
+    _for_each(programs, ("rmdir", "--ignore-fail-on-non-empty"), deepest_first)
 
 
 def _bytecode_of(sources: set[Path]) -> list[Path]:

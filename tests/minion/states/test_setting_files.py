@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from trona.minion.config import MinionConfig
 from trona.minion.context import MinionContext
 from trona.minion.host import kernel_modules, localisation, sysctl
+from trona.minion.host.mounts import Mounted
 from trona.minion.host.root import HOST
 from trona.minion.modules import aliases
 from trona.minion.states import alias, mount
@@ -140,6 +141,20 @@ def test_one_source_in_two_places_keeps_two_lines(area):
     area.converges(sls + "".join(kept(f"/new/{n}", f"/dev/sdz{n}", "ext4") for n in (2, 3, 4)))
     text = (area / "fstab").read_text()
     assert text.startswith(f"{old}/dev/sdz4\t\t/new/4") and len(text.splitlines()) == 17
+
+
+@pytest.mark.parametrize(
+    ("shown", "wanted", "is_same"),
+    [
+        (("none", "tmpfs"), ("tmpfs", "tmpfs"), True),
+        (("none", "tmpfs"), ("none", "ramfs"), False),
+        (("share1", "virtiofs"), ("share2", "virtiofs"), False),
+        (("//nas/share", "cifs"), ("\\\\nas\\share\\", "cifs"), True),
+        (("curlftpfs#ftp://nas/", "fuse"), ("curlftpfs#ftp://nas/", "fuse"), True),
+    ],
+)
+def test_the_kernels_name_for_a_source_is_recognised(shown, wanted, is_same):
+    assert Mounted(*shown, []).is_of(*wanted) is is_same
 
 
 def test_fstab_absent_knows_every_spelling(area):

@@ -73,6 +73,9 @@ def test_sysctls_are_set_now_and_for_boot(machine):
     assert seen() == expected
     got, shown = machine.evaluate("sysctl.get('net/ipv4/ip_default_ttl')", "sysctl.show()['net.ipv4.ip_default_ttl']")
     assert got == shown == "77"
+    machine.write("/etc/sysctl.conf", "net/ipv4/ip_default_ttl = 64\n")
+    machine.run("ln -sf ../sysctl.conf /etc/sysctl.d/99-sysctl.conf")
+    assert "/etc/sysctl.conf sets another value at boot" in machine.apply(sls)["again"]["comment"]
 
 
 def test_a_sysctl_that_the_kernel_respells_converges(machine):
@@ -131,7 +134,8 @@ def test_a_locale_is_generated_and_chosen(machine):
 def test_kernel_modules_with_stand_ins(machine):
     machine.write("/run/modules", "old 1 0\n")
     stand_in(machine, "lsmod", "echo Module Size Used by; cat /run/modules")
-    stand_in(machine, "modprobe", 'test $1 != missing; echo "$1 1 0" | tr - _ >> /run/modules')
+    forbidden = "case $1 in off) exit;; --show-depends) echo install /bin/true; exit;; esac"
+    stand_in(machine, "modprobe", forbidden + '; test $1 != missing; echo "$1 1 0" | tr - _ >> /run/modules')
     stand_in(machine, "rmmod", 'sed -i "/^$1 /d" /run/modules')
     machine.write("/etc/modules-load.d/salt_managed.conf", "# two\nold\n")
     seen = output(machine, "cat /run/modules /etc/modules-load.d/salt_managed.conf")
@@ -141,7 +145,8 @@ def test_kernel_modules_with_stand_ins(machine):
         "old": {"old": "removed"},
     }
     assert seen() == (expected := "o_ne 1 0\ntwo 1 0\ntwo\n#old\no-ne\n")
-    assert machine.apply("missing: {kmod.present: [persist: True]}")["missing"]["result"] is False
+    failed = machine.apply("missing: {kmod.present: [persist: True]}\n'off': kmod.present")
+    assert [report["result"] for report in failed.values()] == [False, False]
     assert seen() == expected
     assert machine.evaluate("kmod.is_loaded('o-ne')", "kmod.mod_list(True)") == [True, ["o_ne", "two"]]
 
@@ -229,13 +234,16 @@ def test_a_bind_mount_follows_its_source(machine):
 def test_a_mount_that_fails_is_reported_and_leaves_the_old_one(machine):
     machine.run("mkdir -p /run/kept /mnt/kept /mnt/stack; touch /run/kept/file")
     machine.write("/etc/fstab", fstab := "/run/kept /mnt/kept none bind\n")
-    machine.run("mount /mnt/kept; mount -t tmpfs a /mnt/stack; mount -t tmpfs b /mnt/stack")
+    machine.run("mount /mnt/kept; mount -t tmpfs a /mnt/stack; mount -t tmpfs -o mode=750 b /mnt/stack")
     reports = machine.apply("""
         /mnt/kept: {mount.mounted: [device: tmpfs, fstype: tmpfs, opts: size=huge]}
         /mnt/away: {mount.mounted: [device: /dev/away, fstype: ext4, opts: nofail, mkmnt: True]}
+        mode: {mount.mounted: [name: /mnt/stack, device: c, fstype: tmpfs, opts: mode=700, persist: False]}
+        regex: {mount.mounted: [name: /mnt/stack, device: /gone, fstype: xfs, device_name_regex: [b], persist: False]}
         /mnt/stack: mount.unmounted
     """)
-    assert [report["result"] for report in reports.values()] == [False, False, True]
+    assert [report["result"] for report in reports.values()] == [False, False, False, True, True]
+    assert "did not apply mode=700" in reports["mode"]["comment"]
     assert machine.run("ls /mnt/kept; umount /mnt/kept").stdout == "file\n"
     assert mounts(machine)() == fstab
 
