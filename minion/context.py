@@ -24,6 +24,15 @@ _DAEMON_RESTART_SECONDS = 30
 _REQUESTS_A_CALL = 64  # keeps a call within what the daemon will decode
 
 
+class Preview:
+    """What a job that only looks sees in place of the minion's synced modules, and of the grains that they give."""
+
+    def __init__(self) -> None:
+        self.folders: dict[str, Path] = {}  # a private copy of each kind of module that differs
+        self.live_grains: dict[str, Any] | None = None  # set aside, if the copies give others
+        self.changed_grains: list[str] = []
+
+
 class MinionContext(Context):
     package = f"{__package__}.modules"
 
@@ -34,6 +43,7 @@ class MinionContext(Context):
         self.on_progress: Callable[[list[tuple[bool, str]]], None] | None = None
         self.is_in_state_run = False
         self.has_synced = False
+        self.preview: Preview | None = None
         self._config = config
         self._read_grains = read_grains
         self._pillarenv = config.default_pillarenv
@@ -52,17 +62,21 @@ class MinionContext(Context):
     def config(self) -> MinionConfig:
         return self._config
 
+    def synced_path(self, kind: str) -> Path:
+        """Where this job finds the modules from `salt://_<kind>`."""
+        return (self.preview and self.preview.folders.get(kind)) or self.config.synced_path(kind)
+
     @property
     def module_dirs(self) -> list[Path]:
-        return self.config.module_paths
+        return [*self.config.folders(self.config.module_dirs), self.synced_path("modules")]
 
     @property
     def helper_dirs(self) -> list[Path]:
-        return [self.config.synced_path("utils")]
+        return [self.synced_path("utils")]
 
     @property
     def state_dirs(self) -> list[Path]:
-        return [*self.config.folders(self.config.states_dirs), self.config.synced_path("states")]
+        return [*self.config.folders(self.config.states_dirs), self.synced_path("states")]
 
     @functools.cached_property
     def grains(self) -> dict[str, Any]:
@@ -109,13 +123,43 @@ class MinionContext(Context):
     def pillarenv_for(self, pillarenv: str | None, saltenv: str | None) -> str | None:
         return pillarenv or (saltenv if self._config.pillarenv_from_saltenv else None)
 
-    def choose_pillar(self, pillarenv: str | None, saltenv: str | None, override: dict[str, Any] | None) -> None:
-        """Set what `pillar` is for the rest of the job."""
+    @contextlib.contextmanager
+    def using_pillar(
+        self, pillarenv: str | None, saltenv: str | None, override: dict[str, Any] | None
+    ) -> Iterator[None]:
+        """Set what `pillar` is meanwhile. A template or a state may do so, in a run that goes on with its own."""
+        outer_pillarenv, outer_override, outer_pillars = self._pillarenv, self._pillar_override, self._pillars
         self._pillarenv = self.pillarenv_for(pillarenv, saltenv) or self._pillarenv
         if override:
             self.secrets.add(*secrets_in(override))
             self._pillar_override = merge(self._pillar_override, override)
             self._pillars = {name: merge(pillar, override) for name, pillar in self._pillars.items()}
+        try:
+            yield
+        finally:
+            self._pillarenv, self._pillar_override, self._pillars = outer_pillarenv, outer_override, outer_pillars
+
+    @contextlib.contextmanager
+    def only_looking(self) -> Iterator[None]:
+        """Meanwhile a sync serves this job alone, and leaves the minion's modules and grains as they are."""
+        if self.preview:
+            yield
+            return
+        preview, had_synced = Preview(), self.has_synced
+        self.preview = preview
+        try:
+            yield
+        finally:
+            self.preview, self.has_synced = None, had_synced
+            if preview.live_grains is not None:
+                self._replace_grains(preview.live_grains)
+            if preview.folders:
+                self.reload(grains=False, pillar=preview.live_grains is not None)
+
+    def grains_unknown_to_pillar(self) -> list[str]:
+        """The grains that a preview has changed, if a master has rendered the pillar from those that it knows."""
+        is_from_master = self._pillars and self.config.file_client != "local"
+        return self.preview.changed_grains if self.preview and is_from_master else []
 
     def ask_master(self, name: str, body: dict[str, Any]) -> Any:
         [answer] = self.ask_master_many(name, [body])
@@ -139,13 +183,36 @@ class MinionContext(Context):
 
     def reload(self, *, grains: bool, pillar: bool) -> None:
         super().reload(grains=grains, pillar=pillar)
-        if grains:
+        if grains and self.preview and self.preview.folders:
+            self._preview_grains(self.preview)
+        elif grains:
             self.announce_grains(core=True)
-            fresh = self._daemons_grains() if self.is_daemons_job else self._read_grains()
-            self.grains.clear()  # in place, since loaded modules hold this map
-            self.grains.update(fresh)
+            self._replace_grains(self._daemons_grains() if self.is_daemons_job else self._read_grains())
         if pillar:
             self._pillars.clear()
+
+    def compute_grains(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Read the core grains and those of users' modules. This context must start with no grains."""
+        from .grains import assembly, synced
+
+        core = assembly.read_core(self.config.own_id) | assembly.names_without_delay(self.config)
+        return core, synced.read_synced(self, core)
+
+    def _preview_grains(self, preview: Preview) -> None:
+        from .grains import assembly, custom
+
+        reader = type(self)(self.config, None, dict)
+        reader.preview = preview
+        core, from_modules = reader.compute_grains()
+        fresh = assembly.assemble(self.config, core | from_modules, custom.read_custom(self.config))
+        live = preview.live_grains = preview.live_grains or dict(self.grains)
+        names = {*from_modules, *(live.keys() - fresh.keys())}
+        preview.changed_grains = sorted(name for name in names if live.get(name) != fresh.get(name))
+        self._replace_grains(fresh)
+
+    def _replace_grains(self, fresh: dict[str, Any]) -> None:
+        self.grains.clear()  # in place, since loaded modules hold this map
+        self.grains.update(fresh)
 
     def before_rendering_states(self) -> None:
         """Raises if a state tree cannot be rendered soundly now."""

@@ -33,7 +33,7 @@ def read_core_grains(packed_config: bytes) -> Iterator[list[dict[str, Any]]]:
 
     config = decode(packed_config, MinionConfig)
     core = read_core(config.own_id)
-    yield [core, read_synced(config, core)]
+    yield [core, read_synced(MinionContext(config, None, dict), core)]
 
 
 def resolve_names(packed_config: bytes) -> Iterator[dict[str, Any]]:

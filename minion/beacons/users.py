@@ -13,7 +13,8 @@ _NOT_PASSED_ON = ("enabled", "interval", "disable_during_state_run", "beacon_tim
 
 
 def users_beacons(context: MinionContext) -> Registry:
-    return context.registry_type(None, context.config.beacon_paths, context, kind="beacons")
+    folders = [*context.config.folders(context.config.beacons_dirs), context.synced_path("beacons")]
+    return context.registry_type(None, folders, context, kind="beacons")
 
 
 class UsersBeacon:

@@ -33,7 +33,7 @@ from ...common.returners.options import add_returner_options, returner_choice
 from ...common.service.logs import start_logging
 from ..config import MinionConfig
 from ..context import MinionContext
-from ..grains import assembly, custom, synced
+from ..grains import assembly, custom
 
 
 def _parser() -> Parser:
@@ -155,8 +155,8 @@ def _run_returners(job: Job, result: Result, context: MinionContext, *, is_local
 
 
 def _read_grains(config: MinionConfig) -> dict[str, Any]:
-    core = assembly.read_core(config.id or "") | assembly.names_without_delay(config)
-    return assembly.assemble(config, core | synced.read_synced(config, core), custom.read_custom(config))
+    core, from_modules = MinionContext(config, None, dict).compute_grains()
+    return assembly.assemble(config, core | from_modules, custom.read_custom(config))
 
 
 def _open_spool(config: MinionConfig) -> Spool:

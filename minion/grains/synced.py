@@ -13,7 +13,6 @@ from ...common.disk import nameless_file
 from ...common.functions.context import describe_fault
 from ...common.functions.finding import installed, modules_in
 from ...common.jobs.processes import describe_exit
-from ..config import MinionConfig
 from ..context import MinionContext
 
 log = logging.getLogger(__name__)
@@ -22,14 +21,14 @@ _MODULE_SECONDS = 10
 _MOST_BYTES = limits.GRAINS_BYTES // 4  # of all the modules, which leaves room for the other grains
 
 
-def read_synced(config: MinionConfig, core: dict[str, Any], context: MinionContext | None = None) -> dict[str, Any]:
+def read_synced(context: MinionContext, core: dict[str, Any]) -> dict[str, Any]:
     """Packages' modules run first, and each group in name order. A later one wins."""
     grains: dict[str, Any] = {}
-    synced = {name for folder in _folders(config) for name in modules_in(folder)}
+    synced = {name for folder in _folders(context) for name in modules_in(folder)}
     for name in [*sorted({source.own_name for source in installed("grains")} - synced), *sorted(synced)]:
         with open(nameless_file(), "w+b") as handover:
             if not (pid := os.fork()):
-                _run_and_exit(context or MinionContext(config, None, dict), name, core, grains, handover)
+                _run_and_exit(context, name, core, grains, handover)
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
             handover.seek(0)
             report = handover.read()
@@ -43,8 +42,8 @@ def read_synced(config: MinionConfig, core: dict[str, Any], context: MinionConte
     return grains
 
 
-def _folders(config: MinionConfig) -> list[Path]:
-    return [*config.folders(config.grains_dirs), config.synced_path("grains")]
+def _folders(context: MinionContext) -> list[Path]:
+    return [*context.config.folders(context.config.grains_dirs), context.synced_path("grains")]
 
 
 def _run_and_exit(
@@ -71,7 +70,7 @@ def _run(context: MinionContext, name: str, known: dict[str, Any]) -> dict[str, 
     context.grains.update(known)
     grains: dict[str, Any] = {}
     try:
-        functions = context.registry_type(None, _folders(context.config), context, kind="grains").of_file(name)
+        functions = context.registry_type(None, _folders(context), context, kind="grains").of_file(name)
     except DeclinedError:
         return {}
     for function in functions.values():

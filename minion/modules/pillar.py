@@ -4,6 +4,7 @@ As a job's own function, each masks the values unless unmask=True. Templates and
 """
 
 import copy
+from contextlib import nullcontext
 from typing import Any
 
 from ...common.data.lookup_tables import entry_for
@@ -70,9 +71,8 @@ def items(
     unmask: bool = False,
 ) -> Any:
     """The whole pillar, with `pillar` merged over it."""
-    if isinstance(context, MinionContext):
-        context.choose_pillar(pillarenv, saltenv, pillar)
-    return item(context, *keys, unmask=unmask) if keys else _shown(context, context.pillar, unmask)
+    with context.using_pillar(pillarenv, saltenv, pillar) if isinstance(context, MinionContext) else nullcontext():
+        return item(context, *keys, unmask=unmask) if keys else _shown(context, context.pillar, unmask)
 
 
 def raw(context: Context, key: str | None = None, unmask: bool = False) -> Any:

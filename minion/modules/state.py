@@ -4,6 +4,7 @@ The functions share their options: test=True for a dry run, pillar='{...}' to ad
 pillarenv, exclude, failhard, and queue=True to wait for a run that is going on.
 """
 
+import contextlib
 import dataclasses
 import time
 from collections.abc import Callable
@@ -21,7 +22,15 @@ from ...common.states.top_files import top_assignments
 from ...common.trees.top import sls_matching
 from ..context import MinionContext
 from ..jobs.holds import SALTS_GRAIN, Hold, HoldFiles, blackouts_in, parse_end
-from ..runs.state_runs import RunOptions, applying, compile_catalog, run_states, state_functions, state_holds
+from ..runs.state_runs import (
+    RunOptions,
+    applying,
+    compile_catalog,
+    preview_warnings,
+    run_states,
+    state_functions,
+    state_holds,
+)
 from ..transfers import extensions
 
 _OPTION_NAMES = [field.name for field in dataclasses.fields(RunOptions)]
@@ -137,25 +146,24 @@ def check(context: MinionContext, options: _Check) -> Any:
     """
     from ..runs.tree_check import TreeCheck
 
-    with applying(context, options):
+    with applying(context, options, only_looks=True):
         tree = context.files.get(context.saltenv)
         # Told no environment, the sync would render the top file to find them.
         _sync(context, dataclasses.replace(options, saltenv=tree.saltenv) if options.tree else options)
         read = TreeCheck(context, tree, [name.partition(".")[0] for name in options.mods or ()])
-    if options.tree or (read.files and not options.mods and not _has_top_file(context)):
-        if not read.files:
-            raise TronaError(f"There is no SLS to check in '{tree.saltenv}'. Look at file_roots or --file-root.")
-        context.fail(int(bool(read.faults)))
-        return {"files": read.files, "unsupported": read.faults, "warnings": read.warnings}
-
-    def checked(catalog: Catalog) -> Any:
-        try:
-            catalog.validate(state_functions(context))
-        except CatalogError as error:
-            raise CatalogError(error.faults + read.beyond(error.faults)) from None
-        return {"states": len(catalog.states), "warnings": catalog.warnings + read.faults}
-
-    return _shown(context, options, options.mods, checked)
+        if options.tree or (read.files and not options.mods and not _has_top_file(context)):
+            if not read.files:
+                raise TronaError(f"There is no SLS to check in '{tree.saltenv}'. Look at file_roots or --file-root.")
+            faults, summary = [], {"files": read.files, "unsupported": read.faults, "warnings": read.warnings}
+        else:
+            catalog = compile_catalog(context, options, _loader(context, options, options.mods))
+            with contextlib.suppress(CatalogError):
+                catalog.validate(state_functions(context))
+            faults = list(dict.fromkeys(catalog.faults))
+            warnings = [*catalog.warnings, *preview_warnings(context), *read.faults]
+            summary = {"states": len(catalog.states), "warnings": warnings}
+    context.fail(int(bool(faults or summary.get("unsupported"))))
+    return faults + read.beyond(faults) if faults else summary
 
 
 @takes_fields_of(_SomeSls)
@@ -186,7 +194,8 @@ def show_lowstate(context: MinionContext, options: RunOptions) -> Any:
 def show_top(context: MinionContext, options: RunOptions) -> dict[str, list[str]]:
     """The SLS that the top file gives this minion, by environment."""
     found: dict[str, dict[str, None]] = {}
-    with applying(context, options):
+    with applying(context, options, only_looks=True):
+        _sync(context, options)
         for assignment in top_assignments(context, options.saltenv or context.config.saltenv):
             found.setdefault(assignment.saltenv, {})[assignment.sls] = None
     return {saltenv: list(names) for saltenv, names in found.items()}
@@ -268,6 +277,8 @@ def _loader(
     context: MinionContext, options: RunOptions, mods: list[str] | None, top_file: str = ""
 ) -> Callable[[Loaded], None]:
     def load(loaded: Loaded) -> None:
+        if not mods:
+            loaded.before_top()  # a held highstate syncs nothing
         try:
             _sync(context, options)
         except TronaError as fault:
@@ -292,7 +303,7 @@ def _sync(context: MinionContext, options: RunOptions) -> None:
 
 def _shown(context: MinionContext, options: RunOptions, mods: list[str] | None, show: Callable[[Catalog], Any]) -> Any:
     try:
-        with applying(context, options):
+        with applying(context, options, only_looks=True):
             return show(compile_catalog(context, options, _loader(context, options, mods)))
     except CatalogError as error:
         context.fail()

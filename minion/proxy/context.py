@@ -79,6 +79,19 @@ class ProxyContext(MinionContext):
 
         return run(self.ssh, command, on_output)
 
+    def compute_grains(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The device's grains take the place of the core ones."""
+        from ..grains.core import server_id
+        from ..grains.synced import read_synced
+        from ..grains.system import own_versions
+
+        self.grains.update(own_versions(), id=self.config.id, server_id=server_id(self.config.own_id))
+        try:
+            core = self.grains | self.device.grains()
+            return core, read_synced(self, core) | {PROXY_TYPE: self.proxy_type}
+        finally:
+            self.close_device()
+
     def before_rendering_states(self) -> None:
         """A tree that branches on grains would take the wrong branch without the device's."""
         if self.grains.get(PROXY_TYPE) is None:

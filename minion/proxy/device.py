@@ -84,7 +84,7 @@ class UsersDevice:
             raise
 
     def _registry(self) -> ProxyRegistry:
-        return ProxyRegistry(None, [self._context.config.synced_path("proxy")], self._context, kind="proxy")
+        return ProxyRegistry(None, [self._context.synced_path("proxy")], self._context, kind="proxy")
 
 
 class ProxyFunctions(Mapping[str, Callable[..., Any]]):

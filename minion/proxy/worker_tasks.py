@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from ...common import limits
 from ...common.codec import pack_for_daemon, unpack
-from ...common.data.grain_names import PROXY_TYPE
 from ...common.functions.context import describe_fault
 from ...common.jobs.model import Job
 from ...common.jobs.running import JobTasks
@@ -22,20 +21,14 @@ def warm_up() -> None:
 
 def read_device_grains(packed_config: bytes, is_first: bool) -> Iterator[bytes | str]:
     """The packed grains, or why there are none."""
-    from ..grains.core import server_id
-    from ..grains.synced import read_synced
-    from ..grains.system import own_versions
-
-    context = ProxyContext(config := decode(packed_config, ProxyConfig), None, dict)
+    context = ProxyContext(decode(packed_config, ProxyConfig), None, dict)
     logs.mask_with(context.secrets.mask)
     outcome: bytes | str
     try:
         if is_first and not context.settings_fault:
             extensions.sync(context, [*extensions.KINDS, "proxy"], None, refresh=False)
-        context.grains.update(own_versions(), id=config.id, server_id=server_id(config.own_id))
-        grains = context.grains | context.device.grains()
-        grains |= read_synced(config, grains, context) | {PROXY_TYPE: context.proxy_type}
-        outcome = pack_for_daemon(grains, limits.GRAINS_BYTES // 2, "The device's grains")
+        core, from_modules = context.compute_grains()
+        outcome = pack_for_daemon(core | from_modules, limits.GRAINS_BYTES // 2, "The device's grains")
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the edge of a user's code, and of a device's answers
         outcome = context.secrets.mask(describe_fault(error, "Reading the grains"))
     context.close_device()

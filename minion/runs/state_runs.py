@@ -61,19 +61,29 @@ def state_holds(context: MinionContext) -> StateHolds:
 
 
 @contextlib.contextmanager
-def applying(context: MinionContext, options: RunOptions) -> Iterator[None]:
+def applying(context: MinionContext, options: RunOptions, *, only_looks: bool = False) -> Iterator[None]:
     """Put the options in force. A template or a state may start a run, which must leave the outer one as it was."""
     outer = context.saltenv, context.options["test"], context.foreseen
-    context.choose_pillar(options.pillarenv, options.saltenv, options.pillar)
     context.saltenv = options.saltenv or context.saltenv
     if options.test is not None and not (context.is_in_state_run and context.options["test"]):
         context.options["test"] = options.test
     context.foreseen = dict(context.foreseen)
     try:
-        with context.calling_others():
+        with (
+            context.using_pillar(options.pillarenv, options.saltenv, options.pillar),
+            context.only_looking() if only_looks or context.options["test"] else contextlib.nullcontext(),
+            context.calling_others(),
+        ):
             yield
     finally:
         context.saltenv, context.options["test"], context.foreseen = outer
+
+
+def preview_warnings(context: MinionContext) -> list[str]:
+    """What a job that only looks cannot know, since it has not synced the minion's modules."""
+    if not (names := ", ".join(context.grains_unknown_to_pillar())):
+        return []
+    return [f"A real run may get another pillar, since it first syncs modules that change the grains {names}."]
 
 
 def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None]) -> Catalog:
@@ -131,6 +141,10 @@ def run_states(context: MinionContext, options: RunOptions, load: Callable[[Load
                 returned: Any = run.run()
         except CatalogError as error:
             returned = error.faults
+        else:
+            if returned and (warnings := preview_warnings(context)):
+                first = next(iter(returned.values()))
+                first["warnings"] = [*first.get("warnings", ()), *warnings]
     context.profile = {"stages": catalog.seconds_by_stage, "files": catalog.loaded.seconds_by_file}
     if isinstance(returned, list):
         context.fail()

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 from fleet import run, wait_until, write_tree
@@ -61,3 +62,56 @@ def test_a_schedule_may_name_a_synced_module_after_the_cache_is_cleared(tmp_path
     run("trona-call", "-c", tmp_path, "--local", "--file-root", tmp_path / "root", "saltutil.sync_all", check=0)
     shutil.rmtree(tmp_path / "var/cache")
     run("trona-minion", "-c", tmp_path, "--check-config", check=0)
+
+
+def test_looking_at_another_environment_sees_its_modules_and_leaves_the_minions_own(served, tmp_path):
+    def modules(saltenv):
+        return {
+            "_modules/stage.py": f"import stage_name\ndef name(): return stage_name.NAME + '-{saltenv}'",
+            "_utils/stage_name.py": f"NAME = '{saltenv}'",
+            f"_grains/{saltenv}.py": f"def g(): return {{'stage': '{saltenv}', 'only_{saltenv}': 1}}",
+            f"_states/{saltenv}.py": "def ok(name): return dict(name=name, result=True, changes={}, comment='')",
+        }
+
+    seen = "{{ salt.stage.name() }} {{ grains.stage }} {{ 'only_base' in grains }}{{ pillar.get('a', '') }}"
+    sls = f"{{% do salt.saltutil.sync_all('dev') %}}\n{seen}: dev.ok"
+    write_tree(served.files, modules("base"))
+    write_tree(served.dev, modules("dev") | {"staged.sls": sls, "top.sls": "dev: {G@stage:dev: [staged]}"})
+    served.ok("saltutil.sync_all", "base")
+    try:
+        [report] = served.ok("state.apply", "staged", saltenv="dev", test=True).values()
+        assert report["name"] == "dev-dev dev False"
+        assert report["warnings"][0].endswith("change the grains only_base, only_dev, stage.")
+        assert list(served.ok("state.show_sls", "staged", saltenv="dev")) == ["dev-dev dev False"]
+        assert served.ok("state.show_top", saltenv="dev") == {"dev": ["staged"]}
+        assert served.ok("state.check", saltenv="dev")["states"] == 1
+        assert served.ok("state.check", saltenv="dev", tree=True)["unsupported"] == []
+        served.web1.call("--local", "--file-root", served.dev, "state.show_sls", "staged")
+        assert served.ok("stage.name") == "base-base"
+        assert served.client.cmd("stage:base", "grains.get", ["only_dev"], tgt_type="grain") == {"web1": ""}
+        served.ok("state.apply", "staged", saltenv="dev")
+        assert (served.ok("stage.name"), served.ok("grains.get", "stage")) == ("dev-dev", "dev")
+    finally:
+        for root in (served.files, served.dev):
+            for kind in ("modules", "utils", "grains", "states"):
+                shutil.rmtree(root / f"_{kind}")
+        (served.dev / "top.sls").unlink()
+        served.ok("saltutil.sync_all")
+
+
+def test_a_job_goes_on_with_its_own_modules_grains_and_pillar_after_a_look(node):
+    looking = """
+        def look():
+            shown = __salt__['state.show_sls']('s', saltenv='dev', pillar={'word': 'shown'})
+            __salt__['pillar.items'](pillar={'word': 'listed'})
+            return [*shown, __grains__.get('stage'), 'dev.name' in __salt__, __pillar__.get('word')]
+        """
+    files = {
+        "minion.d/dev.conf": "file_roots: {base: [files], dev: [dev]}\nmodule_dirs: [own]",
+        "own/looking.py": looking,
+        "dev/_modules/dev.py": "def name(): return 'dev'",
+        "dev/_grains/stage.py": "def g(): return {'stage': 'new'}",
+        "dev/s.sls": "{{ salt.dev.name() }} {{ grains.stage }} {{ pillar.word }}: test.nop",
+    }
+    write_tree(node.folder, files)
+    assert json.loads(node.call("looking.look"))["local"] == ["dev new shown", None, False, None]
