@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from ...common.config.loading import explain_type_fault
+from ...common.data.spelling import as_arguments
 from ...common.errors import TronaError, suggestion
 from ...common.states.controls import listed
 from ...common.states.linking import Linker
@@ -32,7 +33,7 @@ def source_of(written: Any) -> Source:
     if not isinstance(written, dict):
         return Source(written)
     try:
-        source = msgspec.convert(written, Source)
+        source = msgspec.convert(as_arguments(written), Source)
     except msgspec.ValidationError as error:
         raise TronaError(f"{explain_type_fault(error)}. To export a map as it is, put it under `value:`.") from None
     if ("value" in written and len(written) > 1) or not ("value" in written or source.from_):
