@@ -7,6 +7,8 @@ python3 run.py lint                 run ruff, mypy and import-linter
 python3 run.py reference            write docs/reference.md from the docstrings
 python3 run.py bench [NAME]         run a benchmark from bench/
 python3 run.py bundle [PACKAGE...]  build an installer that brings its own Python; needs micromamba, and no .venv
+
+TRONA_VENV names another folder than .venv, such as one for each version of Python.
 """
 
 # This file keeps to syntax that Python 2.7 can read, so that it can say that it is too old.
@@ -17,9 +19,9 @@ import sys
 from os.path import exists, join
 
 ROOT = os.path.dirname(os.path.realpath(__file__))
-VENV = join(ROOT, ".venv")
+VENV = os.path.abspath(os.environ.get("TRONA_VENV") or join(ROOT, ".venv"))
 BIN = join(VENV, "bin")
-TYPECHECK = join(VENV, "typecheck")  # mypy and import-linter need the packages under a folder named trona
+TYPECHECK = join(ROOT, ".venv", "typecheck")  # mypy and import-linter need the packages under a folder named trona
 
 
 def read(path):

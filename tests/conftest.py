@@ -23,6 +23,11 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
 
 
+def pytest_itemcollected(item):
+    if "machine" in item.fixturenames:
+        item.add_marker("machine")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
