@@ -37,6 +37,7 @@ class Context:
         self.secrets = Secrets()  # masked in the result
         self.revealed = b""
         self.is_repeatable = True  # nothing but files, grains and config has been read, so a pillar may be cached
+        self.called: set[str] = set()  # the functions that templates and other functions have called
         self.profile: dict[str, dict[str, float]] = {}  # a state run's seconds, by stage and by file
         self.renderers: dict[Tree, Renderer] = {}
         self.state: Bound | None = None  # the state that is being planned or applied
@@ -143,6 +144,7 @@ class Context:
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Call another public function, such as `context.call("cmd.run", "uptime")`."""
         function = self.functions.get(name)
+        self.called.add(name)
         with self.calling_others():
             try:
                 return function.call(self, args, kwargs)

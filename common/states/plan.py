@@ -1,7 +1,7 @@
 """What a state function gives back. It looks at the host and changes nothing: only the runner applies a plan."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import TronaError
@@ -10,6 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # A kind and a name, such as ("user", "app") or ("path", "/srv/app").
 Fact = tuple[str, str]
+Renders = Callable[[Any, dict[str, Any]], Iterable[Callable[[], object]]]
 Check = Callable[[Any, dict[str, Any]], list[str] | None]
 Claims = Callable[[dict[str, Any]], Mapping[str, object]]
 
@@ -78,6 +79,19 @@ def state(
 
     def decorate(function: F) -> F:
         vars(function).update(lacks=frozenset(lacks.split()), check=check, renamed=renamed or {}, claims=claims)
+        return function
+
+    return decorate
+
+
+def renders(templates: Renders) -> Callable[[F], F]:
+    """Let state.check render a state's templates, without a look at the host.
+
+    `templates` takes the context and the given arguments, and gives a call that renders each of them.
+    """
+
+    def decorate(function: F) -> F:
+        vars(function).update(renders=templates)
         return function
 
     return decorate

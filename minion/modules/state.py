@@ -137,13 +137,14 @@ def single(context: MinionContext, /, fun: str, name: str, **arguments: Any) -> 
 
 @takes_fields_of(_Check)
 def check(context: MinionContext, options: _Check) -> Any:
-    """Compile and check the SLS named, or the top file's, and run nothing. Gives every fault, with file and line.
+    """Compile and check the SLS named, or the top file's, and render their file templates. Gives every fault.
 
     It also reads the other files and Jinja branches, of those SLS's folders or else of the whole tree, for what Trona
     lacks. With tree=True, or with no top file, it does only that, so it needs no pillar and renders nothing.
 
     trona-call --local --file-root /srv/salt state.check tree=True
     """
+    from ...common.states.file_templates import check_templates
     from ..runs.tree_check import TreeCheck
 
     with applying(context, options, only_looks=True):
@@ -159,6 +160,7 @@ def check(context: MinionContext, options: _Check) -> Any:
             catalog = compile_catalog(context, options, _loader(context, options, options.mods))
             with contextlib.suppress(CatalogError):
                 catalog.validate(state_functions(context))
+            check_templates(context, catalog)
             faults = list(dict.fromkeys(catalog.faults))
             warnings = [*catalog.warnings, *preview_warnings(context), *read.faults]
             summary = {"states": len(catalog.states), "warnings": warnings}

@@ -17,11 +17,12 @@ from ...common.rendering.source import RenderError, decode
 from ...common.standins.table import StandIn
 from ...common.states.binding import with_arguments
 from ...common.states.model import State
-from ...common.states.outline import states_in
+from ...common.states.outline import states_in, states_in_macros
 from ...common.trees.tree import Tree
 from ..context import MinionContext
 from ..transfers.extensions import KINDS
 from .state_runs import state_functions
+from .tree_references import References, top_folder
 
 _LARGEST_SOURCE = 2**20
 _JINJA_SUFFIXES = (".jinja", ".jinja2", ".j2")
@@ -31,6 +32,7 @@ _STEPS = ("state", "function", "runner", "wheel", "wait_for_event")
 _STEP = re.compile(r"^\s+salt\.\w+:", re.MULTILINE)
 _LACKING_ACTION = re.compile(r" +(caller\.\w+\.\w+|wheel\.(?!key\.(?:accept|reject|delete)\b)\w+\.\w+)(:|\s*$)")
 _SALTS_NAMES = re.compile(r"\{[{%][^}]*\b(salt|grains|pillar)\s*[.\[]")
+_HIDDEN = re.compile(r"^\.|/\.[^/]*(/|\.(sls|py)$)")  # but not a file to deploy, such as files/.bashrc
 _DOCUMENT = re.compile(r"\.(md|rst|adoc)$")
 
 
@@ -44,7 +46,7 @@ class TreeCheck:
         self._states = state_functions(context)
         self._salt = StandIn("salt", context)
         self._texts = self._read(tree, list(within))
-        self._imported = self._imported_names()
+        self._references = References(self._texts, [name for name in self._texts if _is_state_file(name)])
         self._templating = "\n".join(text for text in self._texts.values() if "template: jinja" in text)
         for name, text in self._texts.items():
             self._check_file(name, text)
@@ -56,8 +58,8 @@ class TreeCheck:
         return [fault for fault in self.faults if fault.partition(": ")[0] not in places]
 
     def _read(self, tree: Tree, within: list[str]) -> dict[str, str]:
-        names = [name for name in tree.under("") if any(fnmatchcase(_top_folder(name), glob) for glob in within or "*")]
-        names = [name for name in names if "/." not in f"/{name}" and tree.size(name) <= _LARGEST_SOURCE]
+        names = [name for name in tree.under("") if any(fnmatchcase(top_folder(name), glob) for glob in within or "*")]
+        names = [name for name in names if not _HIDDEN.search(name) and tree.size(name) <= _LARGEST_SOURCE]
         tree.prefetch(names)
         texts = {}
         for name in names:
@@ -67,33 +69,31 @@ class TreeCheck:
                 self.faults += [str(fault)] * name.endswith((".sls", *_JINJA_SUFFIXES))
         return texts
 
-    def _imported_names(self) -> set[str]:
-        """Without their folders, which are often computed."""
-        tags = re.findall(r"\{%[-+]?\s*(?:from|import\w*|include|extends)\s(.*?)%\}", "".join(self._texts.values()))
-        return {posixpath.basename(name) for tag in tags for name in re.findall(r"""["']([^"']+)["']""", tag)}
-
     def _check_file(self, name: str, text: str) -> None:
-        base = posixpath.basename(name)
+        references = self._references
+        is_jinja = name.endswith(_JINJA_SUFFIXES) or name in references.templates or name in references.used_by_states
         if name.startswith("_") and name.endswith(".py") and "/" in name:
             self._check_module(name, text)
-        elif name.endswith(".sls") and (base == "top.sls" or not _NOT_STATES.search(name)):
-            self._check_sls(name, text, has_states=base != "top.sls" and base not in self._imported)
-        elif name.endswith(_JINJA_SUFFIXES) or (JINJA_SYNTAX.search(text) and self._seems_a_template(name, text)):
-            self._check_jinja(name, text, "jinja_env", is_certain=name.endswith(_JINJA_SUFFIXES))
-            if base in self._imported and name.endswith(_JINJA_SUFFIXES):  # its macros may write states
-                self._check_states(state for state in states_in(name, text) if state.fun and state.args)
+        elif _is_state_file(name) or posixpath.basename(name) == "top.sls":
+            self._check_sls(name, text)
+        elif is_jinja or (JINJA_SYNTAX.search(text) and self._seems_a_template(name, text)):
+            self._check_jinja(name, text, "jinja_env", is_certain=is_jinja)
+            if name in references.used_by_states:  # an SLS may include it
+                self._check_states(state for state in states_in(name, text) if state.args)
         else:
             return
+        if name in references.used_by_states:
+            self._check_states(states_in_macros(name, text))
         self.files += 1
 
     def _seems_a_template(self, name: str, text: str) -> bool:
         """Other tools' templates have the same brackets, and are served as they are."""
-        base = posixpath.basename(name)
-        if base in self._imported or re.search(rf"""[/'"]{re.escape(base)}(['"\s]|$)""", self._templating):
+        base = re.escape(posixpath.basename(name))
+        if name in self._references.imported or re.search(rf"""[/'"]{base}(['"\s]|$)""", self._templating):
             return True
         return bool(_SALTS_NAMES.search(text)) and not (_DOCUMENT.search(name) or _NOT_STATES.search(name))
 
-    def _check_sls(self, name: str, text: str, *, has_states: bool) -> None:
+    def _check_sls(self, name: str, text: str) -> None:
         try:
             steps = steps_of(name, text, self._context.options["renderer"])
         except RenderError as fault:
@@ -103,8 +103,11 @@ class TreeCheck:
             self._check_jinja(name, text, "jinja_sls_env", is_certain=True)
         if steps[0].startswith("py"):
             self._check_python(name, as_python(text) if steps[0] == "pyobjects" else text)
-        elif has_states:
-            self._check_states(state for state in states_in(name, text) if state.fun)
+        elif name in self._references.data:  # it may hold only data, whose keys have dots too
+            known = self._states.module_names()
+            self._check_states(state for state in states_in(name, text) if state.args and state.module in known)
+        elif _is_state_file(name):
+            self._check_states(states_in(name, text))
             for line, action in enumerate(map(_LACKING_ACTION.match, text.split("\n")), 1):
                 if action:
                     self.faults.append(f"{name}:{line}: the reactor action '{action[1]}' is not available.")
@@ -127,9 +130,9 @@ class TreeCheck:
 
     def _check_states(self, states: Iterable[State]) -> None:
         for state in states:
-            if state.module == "salt" and state.fun not in _STEPS:
+            if state.module == "salt" and state.fun and state.fun not in _STEPS:
                 self.faults.append(f"{state.origin}: the step '{state.function}' is not available.")
-            if state.module in _ON_THE_MASTER:
+            if state.module in _ON_THE_MASTER or not state.fun:
                 continue
             if function := self._find(str(state.origin), state.function, is_state=True):
                 bound = with_arguments(state, function)
@@ -141,7 +144,7 @@ class TreeCheck:
                         self._check_call(str(state.origins[key]), name)
 
     def _check_module(self, name: str, text: str) -> None:
-        folder = _top_folder(name)
+        folder = top_folder(name)
         if folder[1:] in (*KINDS, "proxy"):
             self._check_python(name, text)
         else:
@@ -185,9 +188,8 @@ class TreeCheck:
         return None
 
 
-def _top_folder(name: str) -> str:
-    """That of an SLS at the top is the folder of the same name."""
-    return name.partition("/")[0].removesuffix(".sls")
+def _is_state_file(name: str) -> bool:
+    return name.endswith(".sls") and not _NOT_STATES.search(name)
 
 
 def _names_from_salt(code: ast.Module) -> Iterator[tuple[int, str]]:

@@ -6,12 +6,12 @@ import json
 import os
 import shlex
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...common.errors import TronaError
 from ...common.functions.function import takes_fields_of
-from ...common.states.plan import Done, NotYetError, Plan, state
+from ...common.states.plan import Done, NotYetError, Plan, renders, state
 from ..context import MinionContext
 from ..host import foresight
 from ..host.commands import OnOutput
@@ -69,7 +69,14 @@ def _check_script(context: MinionContext, arguments: dict[str, Any]) -> None:
         raise TronaError(f"'{source}' is neither a salt:// file nor an absolute path.")
 
 
+def _templates(context: MinionContext, arguments: dict[str, Any]) -> Iterator[Callable[[], object]]:
+    source = arguments.get("source") or arguments["name"].partition(" ")[0]
+    if arguments.get("template") and source.startswith("salt://"):
+        yield lambda: _script_content(context, _Script(**arguments), source)
+
+
 @state(lacks=_LACKS.replace("template", ""), check=_check_script, renamed=_RENAMED)
+@renders(_templates)
 @takes_fields_of(_Script)
 def script(context: MinionContext, command: _Script) -> Plan:
     """Run a script from salt:// or a local path. `name` may carry its arguments, or `args` does."""
@@ -95,6 +102,7 @@ def script(context: MinionContext, command: _Script) -> Plan:
 
 
 @state(lacks=_LACKS.replace("template", ""), check=_check_script, renamed=_RENAMED)
+@renders(_templates)
 @takes_fields_of(_Script)
 def wait_script(context: MinionContext, command: _Script) -> Plan:
     """Like cmd.script, but only when a state that it watches has changed."""

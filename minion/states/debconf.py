@@ -1,10 +1,12 @@
 """Answer the questions of Debian's packages before they ask."""
 
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.states.plan import Plan, combined, state
+from ...common.states.plan import Plan, combined, renders, state
+from ...common.trees.tree import SCHEME
 from ..host import tools
 from ..host.files.sources import Source, template_variables
 from ..host.setting_files import matching, one_line
@@ -52,6 +54,12 @@ def set_(name: str, data: dict[str, dict[str, Any]]) -> Plan:
     return _plan(name, _answers(name, data))
 
 
+def _templates(context: Context, given: dict[str, Any]) -> Iterator[Callable[[], object]]:
+    if given.get("template") and given["source"].startswith(SCHEME):
+        yield lambda: _file_text(context, **given)
+
+
+@renders(_templates)
 def set_file(
     context: Context,
     name: str,
@@ -61,13 +69,24 @@ def set_file(
     defaults: dict[Any, Any] | None = None,
 ) -> Plan:
     """Give the answers in a file, whose lines are PACKAGE QUESTION TYPE VALUE."""
-    variables = template_variables(context, {"name": name, "source": source}, defaults, context_)
-    text = Source(source).rendered(context, template, variables).read().decode(errors="surrogateescape")
+    text = _file_text(context, name, source, template, context_, defaults)
     rows = [line.split(None, 3) for line in text.replace("\\\n", " ").splitlines()]
     rows = [row for row in rows if row and not row[0].startswith("#")]
     if any(len(row) < 3 for row in rows):
         raise TronaError(f"Each line of {source} needs a package, a question and a type.")
     return _plan(name, [_Answer.of(*row) for row in rows])
+
+
+def _file_text(
+    context: Context,
+    name: str,
+    source: str,
+    template: str | None,
+    context_: dict[Any, Any] | None = None,
+    defaults: dict[Any, Any] | None = None,
+) -> str:
+    variables = template_variables(context, {"name": name, "source": source}, defaults, context_)
+    return Source(source).rendered(context, template, variables).read().decode(errors="surrogateescape")
 
 
 def _plan(name: str, answers: list[_Answer]) -> Plan:

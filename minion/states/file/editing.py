@@ -1,12 +1,13 @@
 """States that change a part of a file's text."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.states.plan import Plan, state
+from ....common.states.plan import Plan, renders, state
+from ....common.trees.tree import SCHEME
 from ...host.files import edits
 from ...host.files.content import Content
 from ...host.files.line_edits import LineEdit, Mode
@@ -44,10 +45,17 @@ def _check_text(context: Context, given: dict[str, Any]) -> None:
         raise TronaError("Give text or source.")
 
 
+def _templates(context: Context, given: dict[str, Any]) -> Iterator[Callable[[], object]]:
+    if (url := given.get("source") or "").startswith(SCHEME):
+        engine = given.get("template", "jinja")
+        yield lambda: _text_of(context, url, None, engine, given.get("defaults"), given.get("context_"))
+
+
 _ADDING = checks(one_of("text", "source"), _check_text, _check_source)
 
 
 @state(lacks="sources source_hashes", check=_ADDING)
+@renders(_templates)
 def append(
     context: Context,
     name: str,
@@ -71,6 +79,7 @@ def append(
 
 
 @state(lacks="sources source_hashes", check=_ADDING)
+@renders(_templates)
 def prepend(
     context: Context,
     name: str,
@@ -125,6 +134,7 @@ _ANCHORS = ("insert_before_match", "insert_after_match")
 
 
 @state(lacks="sources source_hashes", check=checks(one_of(*_NOT_FOUND, *_ANCHORS), _regexes(*_ANCHORS), _check_source))
+@renders(_templates)
 def blockreplace(
     context: Context,
     name: str,

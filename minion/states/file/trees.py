@@ -1,13 +1,14 @@
 """file.recurse: a folder of the file roots, copied to the host."""
 
+import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ....common.errors import TronaError, suggestion
 from ....common.functions.context import Context
 from ....common.functions.function import takes_fields_of
-from ....common.states.plan import Plan, state
+from ....common.states.plan import Plan, renders, state
 from ....common.trees.tree import SCHEME, Tree
 from ...host.files.content import Content
 from ...host.files.paths import absolute, matcher, removable
@@ -50,10 +51,16 @@ def _check(context: Context, given: dict[str, Any]) -> None:
         removable(given["name"])
 
 
+def _templates(context: Context, given: dict[str, Any]) -> Iterator[Callable[[], object]]:
+    if (wanted := Recurse(**given)).template:
+        yield from _Copy(context, wanted).templates()
+
+
 @state(
     lacks=f"keep_source merge {WINDOWS}",
     check=checks(_check, modes="dir_mode file_mode sym_mode", may_keep="file_mode"),
 )
+@renders(_templates)
 @takes_fields_of(Recurse)
 def recurse(context: Context, wanted: Recurse) -> Plan:
     """Keep a copy of a salt:// folder. Only files that differ are fetched."""
@@ -82,7 +89,6 @@ class _Copy:
         self._tree, folder = _locate(context, wanted.source)
         self._prefix = f"{folder}/" if folder else ""
         self._root = follow(context, absolute(wanted.name))[0]
-        self._owners = Permissions.of(context, wanted.user, wanted.group)
         self._changes: dict[str, Any] = {}
         links = (self._tree.links or {}) if wanted.keep_symlinks else {}
         self._links = {name: target for name, target in links.items() if name.startswith(self._prefix)}
@@ -106,6 +112,15 @@ class _Copy:
         if wanted.clean and (removed := clean(steps, root, own, wanted.exclude_pat)):
             self._changes["removed"] = removed
         return steps.plan(f"Directory {wanted.name}", self._changes)
+
+    def templates(self) -> Iterator[Callable[[], Content]]:
+        members = self._chosen(self._tree.names)
+        self._tree.prefetch(self._prefix + member for member in members)
+        return (functools.partial(self._rendered, member) for member in members)
+
+    @functools.cached_property
+    def _owners(self) -> Permissions:
+        return Permissions.of(self._context, self._wanted.user, self._wanted.group)
 
     def _path(self, member: str) -> str:
         return f"{self._root.rstrip('/')}/{member}" if member else self._root
@@ -180,11 +195,13 @@ class _Copy:
         wanted, name, path = self._wanted, self._prefix + member, self._path(member)
         if (found := self._cleared(path, "file", "link")) and not wanted.replace:
             return name, path, found, None
-        if wanted.template:
-            url = SCHEME + name
-            own = {"name": path, "source": url, "user": wanted.user, "group": wanted.group, "mode": wanted.file_mode}
-            variables = template_variables(self._context, own, wanted.defaults, wanted.context_)
-            content = Source(f"{url}?saltenv={self._tree.saltenv}").rendered(self._context, wanted.template, variables)
-        else:
-            content = Content.in_tree(self._tree, name)
+        content = self._rendered(member) if wanted.template else Content.in_tree(self._tree, name)
         return name, path, found, None if Placement.is_current(path, found, content) else content
+
+    def _rendered(self, member: str) -> Content:
+        wanted, url = self._wanted, SCHEME + self._prefix + member
+        own = {"name": self._path(member), "source": url, "user": wanted.user, "group": wanted.group}
+        variables = template_variables(
+            self._context, own | {"mode": wanted.file_mode}, wanted.defaults, wanted.context_
+        )
+        return Source(f"{url}?saltenv={self._tree.saltenv}").rendered(self._context, wanted.template, variables)

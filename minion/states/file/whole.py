@@ -1,12 +1,14 @@
 """file.managed: a file whose whole content is given."""
 
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ....common.data.nested import MISSING, lookup
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.functions.function import takes_fields_of
-from ....common.states.plan import Plan, state
+from ....common.states.plan import Plan, renders, state
+from ....common.trees.tree import SCHEME
 from ...host.files.content import Content
 from ...host.files.paths import absolute
 from ...host.files.permissions import Permissions, parse_mode
@@ -65,10 +67,17 @@ def _check(context: Context, given: dict[str, Any]) -> None:
     encoded(Content.of(b""), file.encoding)
 
 
+def _templates(context: Context, given: dict[str, Any]) -> Iterator[Callable[[], object]]:
+    file = Managed(**given)
+    if file.template and all(source.url.startswith(SCHEME) for source in file.sources()):
+        yield lambda: _content(context, file)
+
+
 _ONE_CONTENT = one_of("source", "contents", "contents_pillar", "contents_grains")
 
 
 @state(lacks=_LACKS, check=checks(_ONE_CONTENT, _check, modes="mode dir_mode", may_keep="mode"))
+@renders(_templates)
 @takes_fields_of(Managed)
 def managed(context: Context, file: Managed) -> Plan:
     """Keep a file's content, owner and mode. The content is from `source`, `contents`, the pillar or the grains."""

@@ -153,5 +153,104 @@ def test_reactors_orchestrations_and_proxy_modules_are_judged_as_what_they_are(n
     }
     write_tree(node.files, files)
     checked = check("tree=True", code=1)
-    places = [finding.split(": ")[0] for finding in checked["unsupported"]]
-    assert (places, checked["warnings"]) == (["_proxy/lamp.py:1", "orch.sls:6", "react.sls:8", "react.sls:10"], [])
+    found = places(checked["unsupported"])
+    assert (found, checked["warnings"]) == (["_proxy/lamp.py:1", "orch.sls:6", "react.sls:8", "react.sls:10"], [])
+
+
+def places(findings):
+    return [finding.split(": ")[0] for finding in findings]
+
+
+def test_an_import_hides_no_states_and_those_of_macros_count(node, check):
+    files = {
+        "a/init.sls": "{% set port = 1 %}\na: plumber.a",
+        "b/init.sls": """
+            {% from 'a/init.sls' import port %}
+            {% from 'lib/macros.sls' import site %}
+            {% import_yaml tpldir ~ '/data.sls' as data %}
+            b: plumber.b
+            """,
+        "b/data.sls": "users:\n  ada.lovelace:\n    - admin: true",
+        "c/data.sls": "{% for n in [1] %}\n  c{{ n }}:\n    plumber.c:\n      - port: 1\n{% endfor %}",
+        "lib/macros.sls": """
+            {% import '_parts/bodies.tmpl' as bodies %}
+            {% macro site(id) %}
+              {{ id }}-site:
+                plumber.site
+              {{ id }}-page:
+                file.managed:
+                  - makedirs: sometimes
+            {% endmacro %}
+            """,
+        "_parts/bodies.tmpl": "{% macro body() %}\n  plumber.body:\n    - port: 1\n{% endmacro %}",
+        "d/files/config.jinja": "{% from 'd/files/macros.jinja' import job %}",
+        "d/files/macros.jinja": "{% macro job() %}\njobs:\n  node.exporter:\n    - port: 1\n{% endmacro %}",
+    }
+    write_tree(node.files, files)
+    expected = "_parts/bodies.tmpl:2 a/init.sls:2 b/init.sls:4 c/data.sls:3 lib/macros.sls:4 lib/macros.sls:7"
+    assert places(check("tree=True", code=1)["unsupported"]) == expected.split()
+
+
+def test_a_template_that_does_not_parse_fails_the_tree_whatever_its_name(node, check):
+    sls = """
+        a:
+          file.managed:
+            - source: salt://{{ tpldir }}/files/.bashrc
+            - template: jinja
+        b:
+          file.recurse:
+            - template: jinja
+            - source:
+              - salt://app/conf.d
+        c:
+          file.managed:
+            {% if grains.os == 'Plan9' %}
+            - source: salt://app/files/raw.sh
+            {% else %}
+            - template: jinja
+            {% endif %}
+        """
+    broken = dict.fromkeys(["app/files/.bashrc", "app/conf.d/x/y.conf", "app/files/raw.sh"], "echo ${#a[@]}")
+    write_tree(node.files, {"app/init.sls": sls} | broken)
+    checked = check("tree=True", code=1)
+    assert places(checked["unsupported"]) == ["app/conf.d/x/y.conf:1", "app/files/.bashrc:1"]
+    assert places(checked["warnings"]) == ["app/files/raw.sh:1"]
+
+
+def test_every_states_templates_are_rendered_with_its_own_variables(node, check, tmp_path):
+    given = "template: jinja, context: {port: 1}, defaults: {host: a}"
+    sls = f"""
+        {tmp_path}/a: {{file.managed: [source: 'salt://t/one', user: nobody-yet, {given}]}}
+        {tmp_path}/b: {{file.recurse: [source: 'salt://t', exclude_pat: '*.raw', user: nobody-yet, {given}]}}
+        {tmp_path}/c: {{file.append: [source: 'salt://t/one', {given}]}}
+        {tmp_path}/d: {{file.prepend: [source: 'salt://t/one', {given}]}}
+        {tmp_path}/e: {{file.blockreplace: [source: 'salt://t/one', {given}]}}
+        f: {{cmd.script: [source: 'salt://t/one', {given}]}}
+        salt://t/one: {{cmd.wait_script: [{given}]}}
+        h: {{debconf.set_file: [source: 'salt://t/one', {given}]}}
+        {tmp_path}/i: {{file.managed: [contents: "{{{{ '{{{{ port }}}} {{{{ pillar.word }}}}' }}}}", {given}]}}
+        {tmp_path}/j: {{file.managed: [source: /made/by/an/earlier/state, {given}]}}
+        {tmp_path}/k: {{file.managed: [source: 'salt://t/two.raw', onlyif: false, {given}]}}
+        """
+    write_tree(node.files, {"it.sls": sls, "t/one": "\n{{ host }}:{{ port }}\n{{ pillar.word }}", "t/two.raw": "{{"})
+    assert check("it", "pillar={word: w}", code=0)["states"] == 11
+    faults = check("it", code=1)
+    assert places(faults) == [f"it.sls:{line}" for line in range(1, 10)]
+    assert all("t/one:2: 'dict object' has no attribute 'word'" in fault for fault in faults[:-1]), faults
+    assert [path.name for path in tmp_path.iterdir()] == ["node"]
+
+
+def test_a_template_that_may_need_an_earlier_state_is_a_warning(node, check):
+    templates = {
+        "a": "{{ salt['file.read']('/made/by/an/earlier/state') }}",
+        "b": "{{ salt['cmd.run']('true') }}{{ misspelt }}",
+        "c": "{{ salt['grains.get']('role').split(',')[1] }}",
+        "e": "{{ grains.role }}",
+        "f": "{% if %}",
+    }
+    states = {name: f"/{name}: {{file.managed: [source: 'salt://{name}', template: jinja]}}" for name in templates}
+    states["d"] = "role: {grains.present: [value: web]}"
+    write_tree(node.files, templates | {"it.sls": "\n".join(states[name] for name in "abcdef")})
+    assert places(check("it", code=1)) == ["it.sls:2", "it.sls:3", "it.sls:6"]
+    warnings = check("it", "exclude=[id: /b, id: /c, id: /f]", code=0)["warnings"]
+    assert places(warnings) == ["it.sls:1", "it.sls:5"]
