@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from .config import MinionConfig
 from .jobs.holds import HoldFiles, blackout_refusal
 
 if TYPE_CHECKING:
+    from ..common.states.plan import Fact
     from ..common.trees.tree import Trees
 
 _DAEMON_RESTART_SECONDS = 30
@@ -114,6 +115,10 @@ class MinionContext(Context):
     def pillar(self) -> dict[Any, Any]:
         return self.pillar_in(self._pillarenv)
 
+    @property
+    def pillar_override(self) -> dict[Any, Any]:
+        return self._pillar_override
+
     def pillar_in(self, pillarenv: str | None) -> dict[Any, Any]:
         """As the tree stands when the job first asks, and the same from then on."""
         if pillarenv not in self._pillars:
@@ -160,6 +165,16 @@ class MinionContext(Context):
         """The grains that a preview has changed, if a master has rendered the pillar from those that it knows."""
         is_from_master = self._pillars and self.config.file_client != "local"
         return self.preview.changed_grains if self.preview and is_from_master else []
+
+    def foresee(self, facts: "Mapping[Fact, Any]") -> None:
+        from .host import foresight
+
+        foresight.add(self, facts)
+
+    def has_path(self, path: str) -> bool:
+        from .host import foresight
+
+        return bool(foresight.follow(self, path)[1]) if self.acts_here and self.foreseen else super().has_path(path)
 
     def ask_master(self, name: str, body: dict[str, Any]) -> Any:
         [answer] = self.ask_master_many(name, [body])

@@ -81,7 +81,8 @@ class Compiler:
         self, saltenv: str, sls: str, defaults: dict[str, Any], key: str, chain: tuple[str, ...]
     ) -> dict[Any, Any]:
         """An SLS merged over what it includes, and put under `key`. `chain` is the files that led to it."""
-        name, is_plain = self._sls_file(saltenv, sls), not (defaults or key)
+        with _blamed_on(f"{sls.replace('.', '/')}.sls"):
+            name, is_plain = self._sls_file(saltenv, sls), not (defaults or key)
         if name in chain:
             return {}
         if chain and is_plain and (saltenv, name) in self._rendered:  # as in Salt, its own includes are not repeated
