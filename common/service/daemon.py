@@ -31,6 +31,7 @@ C = TypeVar("C", bound=DaemonConfig)
 C_contra = TypeVar("C_contra", bound=DaemonConfig, contravariant=True)
 
 _FULL_DISK_RETRY_SECONDS = 0.5
+_CANCEL_AGAIN_SECONDS = 3
 _START_GRACE_SECONDS = 2
 
 
@@ -139,8 +140,11 @@ class _Life(Generic[C]):
             self._tell_systemd("READY=1")
             await stop_asked.wait()
             self._tell_systemd("STOPPING=1")
-            for task in tasks:
-                task.cancel()
+            running = set(tasks)
+            while running:  # on Python 3.11, asyncio.wait_for can swallow a cancellation, and psycopg uses it
+                for task in running:
+                    task.cancel()
+                _, running = await asyncio.wait(running, timeout=_CANCEL_AGAIN_SECONDS)
 
     async def _reload_on_demand(self, daemon: Daemon[C]) -> None:
         while await self._reload_asked.wait():
