@@ -65,13 +65,13 @@ def disable(context: Context, test: bool = False, persist: Persist = True) -> di
 def enable_job(context: Context, name: str, test: bool = False, persist: Persist = True) -> dict[str, Any]:
     """Switch one entry on."""
     _entry(context, name)
-    return _edit(context, "enable", _named(name), test)
+    return _edit(context, "enable", name, test)
 
 
 def disable_job(context: Context, name: str, test: bool = False, persist: Persist = True) -> dict[str, Any]:
     """Switch one entry off."""
     _entry(context, name)
-    return _edit(context, "disable", _named(name), test)
+    return _edit(context, "disable", name, test)
 
 
 def is_enabled(context: Context, name: str | None = None) -> bool:
@@ -91,13 +91,6 @@ def show_next_fire_time(context: Context, name: str, time_fmt: str | None = None
     if shown and time_fmt:
         shown = datetime.fromisoformat(shown).strftime(time_fmt)
     return {"result": True, "next_fire_time": shown}
-
-
-def _named(name: str) -> str:
-    """To the daemon, an empty name means the whole schedule."""
-    if name == EVERY_ENTRY:
-        raise UsageError("Name a schedule entry. For the whole schedule, use schedule.enable or schedule.disable.")
-    return name
 
 
 def _entry(context: Context, name: str) -> dict[str, Any]:

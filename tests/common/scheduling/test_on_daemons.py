@@ -129,7 +129,7 @@ def test_changes_at_run_time_take_salts_spellings_and_last(fleet):
     schedule("enable_job job1")
     assert [(name, entry["runs"], entry["enabled"]) for name, entry in schedule("list").items()] == [("job1", 2, True)]
     assert "Did you mean 'job1'" in schedule("run_job job", check=1)
-    assert "Name a schedule entry" in schedule("disable_job name=", check=1)
+    assert "There is no schedule entry" in schedule("disable_job name=", check=1)
     assert schedule("is_enabled") is True
 
 
