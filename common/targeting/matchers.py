@@ -54,7 +54,11 @@ def grain(expression: str, delimiter: str) -> Matcher:
 
 
 def grain_pcre(expression: str, delimiter: str, budget: "RegexBudget") -> Matcher:
-    pattern = _GrainPattern(expression, delimiter, lambda text: _regex(text, re.IGNORECASE))
+    def refuse_blank(value: str) -> None:
+        # Only a value that the path leads to tells `role:` from a pattern that ends in a colon, as `ipv6:fe80::` does.
+        raise UsageError(f"'{expression}' has no pattern, and would match any value. If that is meant, add .* to it.")
+
+    pattern = _GrainPattern(expression, delimiter, lambda text: _regex(text, re.IGNORECASE) if text else refuse_blank)
 
     def matcher(population: Population) -> Set[str]:
         candidates = pattern.candidates(population)  # the first use of a grain indexes it, which takes time

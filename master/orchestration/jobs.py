@@ -1,7 +1,7 @@
 """One job of a step: starting it, following it, and judging its targets' outcomes."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Literal
 
 from ...common.data.spelling import as_arguments
 from ...common.errors import EXIT_NO_MATCH, EXIT_OK, DeniedError, NoMatchError
@@ -27,7 +27,7 @@ class Targeting:
     tgt_type: str = "glob"
     batch: str | None = None
     batch_wait: float = 0
-    subset: int | None = None
+    subset: int | Literal[""] | None = None  # the check sees a blank one, and refuses it
     timeout: float | None = None
     expect_minions: bool = True
     allow_fail: int = 0
@@ -131,7 +131,7 @@ def _publish(
         batch=asked.batch,
         batch_wait=asked.batch_wait,
         max_fail=max(asked.allow_fail, 0) + len(asked.may_fail) if stops_early else None,
-        subset=asked.subset,
+        subset=asked.subset or None,
         secrets=[text for text in context.secrets.texts if _mentions([arg, kwarg], text)],
         conceal=conceal or step.state.is_hidden,
     )

@@ -147,13 +147,17 @@ class _Reader:
         if "tgt" not in self._trusted and (has_mark(tgt_type) or has_mark(marked.get("delimiter"))):
             raise widening(self._printed.restore(tgt_type))
         tgt_type, options = self._printed.text(str(tgt_type)), self._printed.restore(marked)
+        if blank := next((key for key in ("batch", "subset") if options.get(key, key) in (None, "")), None):
+            raise UsageError(
+                f"`{blank}` is blank, and the job would run on every target at once. Leave it out for that."
+            )
         job = {"timeout": _TIMEOUT_SECONDS} | {key: options[key] for key in _PASSED_ON if key in options}
         job |= {"tgt": self._target(marked["tgt"], tgt_type), "tgt_type": tgt_type}
         if ret := options.get("ret"):
             job["ret"] = in_order(ret if isinstance(ret, str) else _texts(ret))
         if queue := options.get("queue"):
             job["queue"] = parse_duration(str(queue))
-        if options.get("batch") is not None:
+        if "batch" in options:
             most = None if options.get("max_fail") is None else str(options["max_fail"])
             job["batches"] = {"sizes": str(options["batch"]), "wait": options.get("batch_wait", 0), "max_fail": most}
         return job

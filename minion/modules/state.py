@@ -97,7 +97,9 @@ def top(context: MinionContext, options: _Top) -> Any:
 
     trona '*' state.top first_boot.sls
     """
-    return run_states(context, options, _loader(context, options, None, options.topfn.removeprefix("salt://")))
+    if not (top_file := options.topfn.removeprefix("salt://")):
+        raise UsageError("The top file's name is empty. For the usual one, use state.highstate.")
+    return run_states(context, options, _loader(context, options, None, top_file))
 
 
 @takes_fields_of(_SomeSls)
@@ -112,6 +114,8 @@ def sls_id(context: MinionContext, options: _OneId) -> Any:
 
     trona web1 state.sls_id nginx-config nginx
     """
+    if not options.id_:
+        raise UsageError("The id is empty. To apply all of the SLS, use state.sls.")
     return run_states(context, options, _loader(context, options, options.mods), only_id=options.id_)
 
 
@@ -205,7 +209,7 @@ def show_top(context: MinionContext, options: RunOptions) -> dict[str, list[str]
 
 def sls_exists(context: MinionContext, mods: list[str], saltenv: str | None = None) -> bool:
     """Whether all the SLS named exist."""
-    return all(sls_matching(context.files.get(saltenv or context.saltenv), name) for name in mods)
+    return bool(mods) and all(sls_matching(context.files.get(saltenv or context.saltenv), name) for name in mods)
 
 
 def disable(context: MinionContext, states: list[str], reason: str = "", until: str = "") -> dict[str, Any]:

@@ -44,7 +44,10 @@ class _FunctionStep(Targeting):
 
 def _check_targeting(context: OrchestrationContext, given: dict[str, Any]) -> None:
     Target(given["tgt"], given.get("tgt_type", "glob"), context.files.nodegroups())
-    if given.get("batch") is not None:
+    for key in ("batch", "subset"):
+        if given.get(key, key) in (None, ""):
+            raise TronaError(f"{key} is blank, and the step would run on every target at once. Leave it out for that.")
+    if "batch" in given:
         Rollout.of(Batches(sizes=given["batch"]), 1, 0, 0)
     elif given.get("batch_wait"):
         raise TronaError("batch_wait needs a batch.")

@@ -129,6 +129,10 @@ def test_a_grain_pattern_may_hold_the_delimiter():
     assert matches("os:(?:deb|ubu)", "grain_pcre")
     assert matches(r"app:url:http://x:\d+", "grain_pcre")
     assert matches("app:*:host:pg", "grain_pcre")
+    assert matches("app:url:http:", "grain_pcre")
+    for blank in ("os:", "app:url:"):
+        with pytest.raises(UsageError, match="would match any value"):
+            matches(blank, "grain_pcre")
     with pytest.raises(UsageError, match="not a regular expression"):
         matches("os:(?:deb", "grain_pcre")
 

@@ -56,6 +56,15 @@ def test_a_batch_with_failhard_is_a_rollout_that_stops_and_so_does_the_orchestra
     assert "web1: failed: broken: Failure!\nweb2: skipped" in steps["a"]["comment"]
 
 
+def test_a_blank_batch_or_subset_does_not_mean_every_host_at_once(stage):
+    sls = """
+        a: {salt.function: [name: test.ping, tgt: '*', batch: ]}
+        b: {salt.function: [name: test.ping, tgt: '*', subset: '']}
+    """
+    refusal = stage.orchestrate(sls, check=1)
+    assert all(f"{key} is blank" in refusal.stdout + refusal.stderr for key in ("batch", "subset"))
+
+
 def test_parallel_steps_overlap_and_a_step_is_retried(stage, tmp_path):
     meet = "touch {0}/{1}; until [ -e {0}/{2} ]; do sleep 0.02; done".format
     once = f"test -e {tmp_path}/tried || ! touch {tmp_path}/tried"
