@@ -50,11 +50,21 @@ def _default_environments(context: MinionContext) -> list[str]:
     """The configured one, else those that the top file gives this minion, else base."""
     from ...common.states.top_files import top_assignments
 
-    if not context.config.saltenv:
-        with contextlib.suppress(TronaError):  # the top file may need the very modules that are to come
-            if assigned := top_assignments(context, None):
-                return list(dict.fromkeys(assignment.saltenv for assignment in assigned))
-    return [context.saltenv]
+    config = context.config
+    if config.saltenv:
+        return [context.saltenv]
+    last = []
+    with contextlib.suppress(OSError):  # without a daemon there may be no state folder
+        last = config.synced_names("environments")
+    try:
+        assigned = list(dict.fromkeys(assignment.saltenv for assignment in top_assignments(context, None)))
+    except TronaError:
+        # The top file may need the very modules that are to come. Those of base must not replace another's for that.
+        return [name for name in last if name in context.files.environments()] or [context.saltenv]
+    if (assigned or ["base"]) != (last or ["base"]) and not context.preview:
+        with contextlib.suppress(OSError):
+            write_whole(config.synced_names_path("environments"), " ".join(assigned).encode(errors="replace"))
+    return assigned or [context.saltenv]
 
 
 def _files_of(kind: str, trees: list[Tree]) -> _Files:

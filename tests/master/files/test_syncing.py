@@ -37,6 +37,31 @@ def test_modules_come_from_the_environments_of_the_top_file(served):
     assert synced == ["modules.assigned"]
 
 
+def test_a_top_file_that_does_not_render_leaves_the_modules_of_its_environments(node):
+    files = {
+        "minion.d/prod.conf": "file_roots: {base: [files], prod: [prod]}",
+        "files/top.sls": "prod: {'*': [s]}",
+        "files/_modules/stage.py": "def name(): return 'base'",
+        "prod/_modules/stage.py": "def name(): return 'prod'",
+        "prod/s.sls": "a: test.nop",
+    }
+    write_tree(node.folder, files)
+    node.call("state.apply")
+    write_tree(node.files, {"top.sls": "{{ pillar.gone }}"})
+    assert "has no attribute 'gone'" in node.call("state.apply")
+    assert json.loads(node.call("stage.name"))["local"] == "prod"
+
+
+def test_a_grain_module_that_starts_to_fail_keeps_its_last_grains(node, tmp_path):
+    module = f"def g(): return {{'role': open('{tmp_path}/role').read()}}"
+    write_tree(node.folder, {"minion.d/g.conf": "grains_dirs: [g]", "g/r.py": module, "var/lib/trona/minion/x": ""})
+    (tmp_path / "role").write_text("db")
+    assert '"db"' in node.call("grains.get", "role")
+    (tmp_path / "role").unlink()
+    assert '"db"' in node.call("grains.get", "role")
+    assert '"db"' not in node.call("--id=clone", "grains.get", "role")
+
+
 def test_a_broken_grain_module_costs_only_its_own_grains(served, tmp_path):
     modules = {
         "a_crash": "import os\ndef g(): os.abort()",
