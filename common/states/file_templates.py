@@ -41,7 +41,7 @@ def check_templates(context: Context, catalog: Catalog) -> None:
 def _failures(context: Context, bound: Bound) -> Iterator[tuple[TronaError, bool]]:
     """Each fault, with whether the template had asked for something that a state can change."""
     renders: Renders | None = getattr(bound.function.implementation, "renders", None)
-    if not renders or bound.faults or _is_switched_off(bound):
+    if not renders or bound.faults or bound.unfilled or _is_switched_off(bound):  # a slot has no value yet
         return
     outer = context.saltenv, context.state
     context.saltenv, context.state = bound.controls.saltenv or bound.state.saltenv, bound

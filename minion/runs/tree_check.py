@@ -24,8 +24,9 @@ from ..transfers.extensions import KINDS
 from .state_runs import state_functions
 from .tree_references import References, top_folder
 
-_LARGEST_SOURCE = 2**20
+_LARGEST_TEMPLATE = 2**20
 _JINJA_SUFFIXES = (".jinja", ".jinja2", ".j2")
+_SOURCE_SUFFIXES = (".sls", *_JINJA_SUFFIXES)
 _NOT_STATES = re.compile(r"(^|/)(top\.sls$|pillar[^/]*(/|$)|pillars/)|^_")
 _ON_THE_MASTER = ("salt", "local", "runner", "wheel", "caller")  # orchestration and reactors
 _STEPS = ("state", "function", "runner", "wheel", "wait_for_event")
@@ -58,15 +59,21 @@ class TreeCheck:
         return [fault for fault in self.faults if fault.partition(": ")[0] not in places]
 
     def _read(self, tree: Tree, within: list[str]) -> dict[str, str]:
-        names = [name for name in tree.under("") if any(fnmatchcase(top_folder(name), glob) for glob in within or "*")]
-        names = [name for name in names if not _HIDDEN.search(name) and tree.size(name) <= _LARGEST_SOURCE]
+        def is_wanted(name: str) -> bool:
+            return not _HIDDEN.search(name) and any(fnmatchcase(top_folder(name), glob) for glob in within or "*")
+
+        for name in filter(is_wanted, tree.unserved):
+            findings = self.faults if name.endswith(("/", *_SOURCE_SUFFIXES)) else self.warnings
+            findings.append(f"{name}:1: it is not served, and so not checked, since {tree.unserved[name]}.")
+        names = list(filter(is_wanted, tree.under("")))
+        names = [name for name in names if name.endswith(_SOURCE_SUFFIXES) or tree.size(name) <= _LARGEST_TEMPLATE]
         tree.prefetch(names)
         texts = {}
         for name in names:
             try:
                 texts[name] = decode(name, tree.read(name) or b"")
             except RenderError as fault:
-                self.faults += [str(fault)] * name.endswith((".sls", *_JINJA_SUFFIXES))
+                self.faults += [str(fault)] * name.endswith(_SOURCE_SUFFIXES)
         return texts
 
     def _check_file(self, name: str, text: str) -> None:

@@ -254,3 +254,10 @@ def test_a_template_that_may_need_an_earlier_state_is_a_warning(node, check):
     assert places(check("it", code=1)) == ["it.sls:2", "it.sls:3", "it.sls:6"]
     warnings = check("it", "exclude=[id: /b, id: /c, id: /f]", code=0)["warnings"]
     assert places(warnings) == ["it.sls:1", "it.sls:5"]
+
+
+def test_an_sls_that_is_not_served_does_not_pass(node, check):
+    write_tree(node.files, {"a.sls": "a: test.nop"})
+    (node.files / "b.sls").symlink_to("/proc/version")
+    [finding] = check("tree=True", code=1)["unsupported"]
+    assert finding.startswith("b.sls:1: it is not served")
