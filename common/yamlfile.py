@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from . import limits
-from .data.spelling import Spelled, SpelledFloat, SpelledInt
+from .data.spelling import Spelled, SpelledFloat, SpelledInt, spelled
 from .errors import TronaError
 
 _TAG = "tag:yaml.org,2002:"
@@ -50,15 +50,12 @@ class LineError(YamlError):
         self.place = place
 
 
-def load_file(path: Path, places: dict[KeyPath, Place] | None = None) -> Any:
+def load_map(path: Path, places: dict[KeyPath, Place] | None = None) -> dict[Any, Any]:
+    """A file of settings or grains. Its numbers keep their spelling."""
     try:
-        return load(path.read_bytes(), str(path), places)
+        content = load(path.read_bytes(), str(path), places, read_plain=_as_spelled_setting)
     except OSError as error:
         raise YamlError(f"{path}: {error.strerror}.") from None
-
-
-def load_map(path: Path, places: dict[KeyPath, Place] | None = None) -> dict[Any, Any]:
-    content = load_file(path, places)
     if content is not None and not isinstance(content, dict):
         raise YamlError(f"{path}:1: expected lines of `key: value`, with a space after the colon.")
     return content or {}
@@ -124,6 +121,16 @@ def typed(text: str) -> Any:
     """An unquoted scalar by the rules of YAML 1.1, without dates or octal numbers."""
     kind = _RESOLVER.resolve(yaml.ScalarNode, text, (True, False)).removeprefix(_TAG)
     return _construct(kind, text) if kind in _SCALAR_KINDS else text
+
+
+def _as_setting(text: str) -> Any:
+    if _LEADING_ZEROS.fullmatch(text):
+        return int(text)
+    return text if ":" in text else typed(text)
+
+
+def _as_spelled_setting(text: str) -> Any:
+    return value if isinstance(value := _as_setting(text), bool) else spelled(value, text)
 
 
 def _construct(kind: str, text: str) -> Any:
@@ -215,9 +222,7 @@ class Builder:
 
     def plain(self, text: str) -> Any:
         """The value of a scalar that has no quotes and no tag."""
-        if _LEADING_ZEROS.fullmatch(text):
-            return int(text)
-        return text if ":" in text else typed(text)
+        return _as_setting(text)
 
     def repeated(self, key_event: Any, key: Any, first: Any, second: Any) -> Any:
         """The value of a key that a map has twice."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..common.codec import unpack
+from ..common.data.grain_names import SPELLINGS
 from ..common.data.nested import merge
 from ..common.data.spelling import respell
 from ..common.errors import NotStartedError, TronaError
@@ -23,6 +24,13 @@ if TYPE_CHECKING:
 
 _DAEMON_RESTART_SECONDS = 30
 _REQUESTS_A_CALL = 64  # keeps a call within what the daemon will decode
+
+
+def unpack_grains(packed: bytes) -> dict[str, Any]:
+    """The grains that a daemon gives its jobs."""
+    grains: dict[str, Any] = unpack(packed)
+    respell(grains, grains.pop(SPELLINGS, ()))
+    return grains
 
 
 class Preview:
@@ -246,7 +254,7 @@ class MinionContext(Context):
             self.daemon.call("refresh_grains", {"core": core})
 
     def _daemons_grains(self) -> dict[str, Any]:
-        return dict(unpack(self.daemon.call("grains", patience=_DAEMON_RESTART_SECONDS)))
+        return unpack_grains(self.daemon.call("grains", patience=_DAEMON_RESTART_SECONDS))
 
     def _fetch_pillar(self, pillarenv: str | None) -> dict[Any, Any]:
         if self.config.file_client == "local":

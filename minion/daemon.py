@@ -171,7 +171,7 @@ class Minion:
         return to_plain(await self._link.status())
 
     async def _packed_grains(self, request: Record, uid: int) -> bytes:
-        return self._grains.packed
+        return self._grains.packed_for_jobs
 
     async def _ask_for_pillar(self, request: GetPillar) -> Any:
         """The master renders from the grains that it holds, so they go first."""
@@ -193,7 +193,7 @@ class Minion:
         await self._beacons.reconfigure()
 
     def _job_setup(self) -> list[bytes]:
-        return [self._packed_config, self._grains.packed, self._pillar.packed_secrets]
+        return [self._packed_config, self._grains.packed_for_jobs, self._pillar.packed_secrets]
 
     def _grains_message(self) -> Grains:
         return Grains(grains=self._grains.packed, names_resolved=self._grains.names_resolved.is_set())

@@ -13,6 +13,7 @@ import msgspec
 
 from ..common.codec import pack, unpack
 from ..common.data.nested import merge
+from ..common.data.spelling import respell, with_text_arguments
 from ..common.disk import write_whole
 from ..common.errors import TronaError
 from ..common.jobs.model import Result
@@ -36,6 +37,7 @@ class LivePillar:
         self.config = config
         self.packed: bytes | None = None
         self.packed_secrets = pack([])
+        self._packed_spellings: bytes | None = None
         self.blackouts = HoldFiles(config.state_path).blackouts()
         self.caught_up = asyncio.Event()  # the first refresh of this session has ended
         self._ask = ask
@@ -122,8 +124,8 @@ class LivePillar:
     async def _fetch(self) -> Any:
         answer = await self._ask(GetPillar(pillarenv=self.config.default_pillarenv, is_default=True))
         self.packed_secrets = answer["secrets"]
-        if answer["data"] != self.packed:
-            self.packed = answer["data"]
+        if (answer["data"], answer.get("spellings")) != (self.packed, self._packed_spellings):
+            self.packed, self._packed_spellings = answer["data"], answer.get("spellings")
             await self._take_settings(self.values)
         return answer
 
@@ -152,6 +154,8 @@ class LivePillar:
     async def _take_settings(self, pillar: dict[Any, Any]) -> None:
         self._take_blackout(pillar)
         has_new_beacons = self._take_beacons(pillar.get("beacons") or {})
+        if self._packed_spellings:
+            respell(pillar, (each for each in unpack(self._packed_spellings) if each[0][0] == "schedule"))
         schedule = pillar.get("schedule") or {}
         if not isinstance(schedule, dict):
             log.error("The pillar's `schedule` is not a map of entries, and is left out.")
@@ -161,7 +165,7 @@ class LivePillar:
         ]:
             log.error("The pillar's schedule entry '%s' is not a map, and is left out.", name)
             del schedule[name]
-        schedule = {str(name): entry for name, entry in schedule.items()}
+        schedule = {str(name): with_text_arguments(entry) for name, entry in schedule.items()}
         if not has_new_beacons and (schedule, pillar.get("mine_functions")) == (self._schedule, self._mine_functions):
             return
         if schedule != self._schedule:

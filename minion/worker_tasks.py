@@ -12,7 +12,7 @@ from ..common.jobs.running import JobTasks
 from ..common.records import decode, encode, to_plain
 from ..common.service import logs
 from .config import MinionConfig
-from .context import MinionContext
+from .context import MinionContext, unpack_grains
 
 
 def warm_up() -> None:
@@ -50,7 +50,7 @@ def run_beacon(assignment: bytes, setup: list[bytes]) -> Iterator[Any]:
 
 def _context(job: Job | None, setup: list[bytes]) -> MinionContext:
     packed_config, packed_grains, packed_secrets = setup
-    context = MinionContext(decode(packed_config, MinionConfig), job, lambda: unpack(packed_grains))
+    context = MinionContext(decode(packed_config, MinionConfig), job, lambda: unpack_grains(packed_grains))
     context.secrets.add(*unpack(packed_secrets))
     return context
 

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 import msgspec.inspect
 
+from ..data.spelling import as_arguments, plain, spellings_in, with_text_arguments
 from ..errors import ConfigError, suggestion
 from ..returners.names import SECTIONS as RETURNER_SECTIONS
 from ..yamlfile import KeyPath, Place
@@ -17,6 +18,7 @@ from .model import LOADER_FIELDS, DaemonConfig, Fault
 from .salt_paths import INSTEAD, paths_of_salt
 
 C = TypeVar("C", bound=DaemonConfig)
+_READ_BY_JOBS = ("grains", "mine_functions")  # their numbers may end up as text, like those of unknown settings
 _TYPE_WORDS = {
     "array": "a list",
     "bool": "true or false",
@@ -67,7 +69,9 @@ def review(kind: type[C], config_dir: str, *, for_daemon: bool, instance: str = 
             except _BadValueError as bad:
                 faults += bad.args
     values |= {"id": instance} if instance else {}
-    config = kind(**values, config_dir=config_dir, extra=extra)
+    spellings = list(spellings_in(extra | {key: values[key] for key in _READ_BY_JOBS if key in values}))
+    values["schedule"] = {name: with_text_arguments(entry) for name, entry in values.get("schedule", {}).items()}
+    config = kind(**plain(values), config_dir=config_dir, extra=plain(extra), spellings=spellings)
     if salts := paths_of_salt(config):
         config = msgspec.structs.replace(config, **dict.fromkeys(salts))
         notes += [f"{places[key]}: '{key}' is Salt's, and is left alone. {INSTEAD[key](config)}." for key in salts]
@@ -103,6 +107,9 @@ def _convert(value: Any, annotation: Any, path: KeyPath, places: dict[KeyPath, P
     options = getattr(expected, "types", [expected])
     if written and isinstance(value, int | float) and any(isinstance(o, msgspec.inspect.StrType) for o in options):
         value = written
+    if isinstance(expected, msgspec.inspect.AnyType):
+        return value
+    value = as_arguments(value) if path[0] == "nodegroups" else plain(value)
     try:
         return msgspec.convert(value, annotation, strict=False)
     except msgspec.ValidationError as error:

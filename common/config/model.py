@@ -1,5 +1,6 @@
 """The settings that both daemons have."""
 
+import copy
 import os
 import re
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
+from ..data.spelling import respell
 from ..jobs.model import Job
 from ..records import encode
 from ..returners.names import in_order
@@ -20,7 +22,7 @@ Roots = dict[str, list[str]]
 Strategy = Literal["smart", "recurse", "overwrite", "aggregate", "none"]
 
 DEFAULT_PORT = 4507
-LOADER_FIELDS = ("config_dir", "extra")
+LOADER_FIELDS = ("config_dir", "extra", "spellings")
 
 # The path of a setting's key, and what is wrong. With no path, the text names its own place.
 Fault = tuple[tuple[Any, ...], str]
@@ -77,6 +79,7 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
 
     config_dir: str = ""
     extra: dict[Any, Any] = {}  # the operator's own keys, for config.get and returners
+    spellings: list[Any] = []  # of the numbers in `options()` that print otherwise than they were written
 
     @property
     def pki_path(self) -> Path:
@@ -150,10 +153,13 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
 
     def options(self) -> dict[Any, Any]:
         """Every setting by its key, as `config.get` sees them."""
-        own = {name: getattr(self, name) for name in self.__struct_fields__ if name != "extra"}
+        own = {name: getattr(self, name) for name in self.__struct_fields__ if name not in ("extra", "spellings")}
         keyed = {name.rstrip("_"): value for name, value in own.items()}
         program = {"__role": self.role, "__cli": f"salt-{self.role}"}  # formulas branch on Salt's names
-        return self.extra | keyed | program | {"pki_dir": str(self.pki_path), "cachedir": str(self.cache_path)}
+        settings = self.extra | keyed
+        if self.spellings:
+            respell(settings := copy.deepcopy(settings), self.spellings)
+        return settings | program | {"pki_dir": str(self.pki_path), "cachedir": str(self.cache_path)}
 
     def faults(self) -> Iterator[Fault]:
         """What is wrong beyond the types."""

@@ -2,6 +2,7 @@
 
 NAME_GRAINS = frozenset({"host", "fqdn", "domain", "nodename"})
 PROXY_TYPE = "proxytype"  # only a proxy has it, and it is None until the device's grains have been read
+SPELLINGS = "\0spellings"  # no grain: under it, a daemon tells its jobs how the custom grains' numbers were written
 _FROM_HOST = """
     biosreleasedate biosvendor biosversion boardname cpu_flags cpu_model cpuarch disks dns efi efi-secure-boot
     fibre_channel_host fqdn_ip4 fqdn_ip6 fqdns gid gpus groupname hwaddr_interfaces init ip4_gw ip4_interfaces ip6_gw

@@ -93,6 +93,13 @@ def as_arguments(data: Any) -> Any:
     return replace_spelled(data, lambda each: each.value if isinstance(each, SpelledBool) else each.text)
 
 
+def with_text_arguments(entry: Any) -> Any:
+    """A schedule entry for a daemon, which stores no spellings. An argument such as `1.10` is kept as text."""
+    if not isinstance(entry, dict):
+        return plain(entry)
+    return {key: as_arguments(value) if str(key).endswith("args") else plain(value) for key, value in entry.items()}
+
+
 def spellings_in(data: Any) -> Iterator[Spelling]:
     """What `respell` needs in order to restore the data from a plain copy."""
     members = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list | tuple) else ()

@@ -27,7 +27,7 @@ def read_custom(config: MinionConfig) -> dict[str, Any]:
     grains: dict[str, Any] = {}
     for path in grain_files(config):
         grains = merge(grains, _read(Path(path)))
-    grains = merge(grains, config.grains)
+    grains = merge(grains, config.options()["grains"] if config.spellings else config.grains)
     _check_size(grains)
     return grains
 

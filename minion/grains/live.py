@@ -8,6 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ...common.codec import pack
+from ...common.data.grain_names import SPELLINGS
+from ...common.data.spelling import plain, spellings_in
 from ...common.errors import TronaError
 from ...common.jobs.workers import Workers
 from ...common.records import encode
@@ -26,6 +28,7 @@ class LiveGrains:
         self.config = config
         self.values: dict[str, Any] = {}
         self.packed = b""
+        self.packed_for_jobs = b""
         self.names_resolved = asyncio.Event()
         self.on_change: Callable[[], None] = lambda: None
         self._workers = workers
@@ -86,6 +89,8 @@ class LiveGrains:
 
     def _assemble(self) -> None:
         values = assemble(self.config, self._core | self._names | self._synced, self._custom)
-        if (packed := pack(values)) != self.packed:
-            self.values, self.packed = values, packed
+        packed, spellings = pack(values), list(spellings_in({name: values[name] for name in self._custom}))
+        self.packed_for_jobs = pack(values | {SPELLINGS: spellings}) if spellings else packed
+        if packed != self.packed:
+            self.values, self.packed = plain(values), packed
             self.on_change()

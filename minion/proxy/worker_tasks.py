@@ -9,6 +9,7 @@ from ...common.jobs.model import Job
 from ...common.jobs.running import JobTasks
 from ...common.records import decode, to_plain
 from ...common.service import logs
+from ..context import unpack_grains
 from ..transfers import extensions
 from .config import ProxyConfig
 from .context import ProxyContext
@@ -45,7 +46,7 @@ def run_beacon(assignment: bytes, setup: list[bytes]) -> Iterator[object]:
 
 def _context(job: Job | None, setup: list[bytes]) -> ProxyContext:
     packed_config, packed_grains, packed_secrets = setup
-    context = ProxyContext(decode(packed_config, ProxyConfig), job, lambda: unpack(packed_grains))
+    context = ProxyContext(decode(packed_config, ProxyConfig), job, lambda: unpack_grains(packed_grains))
     context.secrets.add(*unpack(packed_secrets))
     return context
 

@@ -145,5 +145,5 @@ def test_the_sample_is_valid_as_it_is_and_uncommented(check, tmp_path, role):
 def test_the_schema_describes_each_field_in_declared_order(role):
     properties = run(f"trona-{role}", "--config-schema", check=0).json["properties"]
     declared = [field.encode_name for field in msgspec.structs.fields(KINDS[role])]
-    assert list(properties) == [name for name in declared if name not in ("config_dir", "extra")]
+    assert list(properties) == [name for name in declared if name not in ("config_dir", "extra", "spellings")]
     assert all(described["description"] for described in properties.values())
