@@ -62,12 +62,11 @@ def error_for(exit_code: int, message: str) -> TronaError:
     return next((kind for kind in kinds if kind.exit_code == exit_code), TronaError)(message)
 
 
-def closest(word: str, choices: Iterable[str], cutoff: float = 0) -> str | None:
+def closest(word: str, choices: Iterable[str]) -> str | None:
     """The choice of which `word` is a misspelling, if there is one. A name that is only alike is another name.
 
     A slip is a letter that is added, left out, wrong, or swapped with the next. Case and underscores cost nothing.
     One slip is allowed, or two in a long word, but none that gives a short word another start.
-    `cutoff` has no effect.
     """
     typed, spellings = _letters(word), [(_letters(choice), choice) for choice in sorted(choices)]
     for slips in range(3 if len(typed) > 2 else 1):

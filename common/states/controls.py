@@ -46,9 +46,9 @@ def controls_in(arguments: dict[str, Any]) -> Controls:
     if CONTROL_KEYS.isdisjoint(arguments):
         return _NONE
     for key in (*_GUARDS, "creates"):
-        if key in arguments and any(map(_is_blank, listed(arguments[key]) or [None])):
+        if key in arguments and any(map(is_blank, listed(arguments[key]) or [None])):
             raise UsageError(f"'{key}' is blank, or has a blank entry, so nothing says whether the state should run.")
-    if "runas" in arguments and _is_blank(arguments["runas"]):
+    if "runas" in arguments and is_blank(arguments["runas"]):
         raise UsageError(
             "'runas' is blank, so its commands would run as the minion's own user. Name one, or leave it out."
         )
@@ -64,8 +64,9 @@ def controls_in(arguments: dict[str, Any]) -> Controls:
         raise UsageError(f"{explain_type_fault(error)}.") from None
 
 
-def _is_blank(entry: Any) -> bool:
-    return entry is None or (isinstance(entry, str) and not entry.strip())
+def is_blank(value: Any) -> bool:
+    """Whether this is what a template leaves when a variable or a loop is empty."""
+    return not value.strip() if isinstance(value, str) else value in (None, [], {})
 
 
 def listed(value: Any) -> list[Any]:

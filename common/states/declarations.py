@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .controls import listed
-from .model import LINKING_KEYS, Origin, State, is_blank
+from .controls import is_blank, listed
+from .model import LINKING_KEYS, Origin, State
 
 
 def declared_in(data: dict[Any, Any], origin: Origin, sls: str, saltenv: str, faults: list[str]) -> Iterator[State]:

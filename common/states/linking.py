@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ..errors import suggestion
 from ..trees.top import is_glob
-from .controls import listed
+from .controls import is_blank, listed
 from .loading import Loaded, SlsKey
-from .model import LINKING_KEYS, ORDERING_REQUISITES, REQUISITES, REVERSED_REQUISITES, State, is_blank
+from .model import LINKING_KEYS, ORDERING_REQUISITES, REQUISITES, REVERSED_REQUISITES, State
 from .shaping import Declarations, includers_first, outside_excluded_files
 
 _INHERITED_REQUISITES = {"listen", "listen_in", "require_any", "watch_any", "onchanges_any", "onfail_any", "onfail_all"}

@@ -10,9 +10,9 @@ from ..functions.conversion import Word, untyped
 from ..rendering.renderer import renderer_for
 from ..trees.top import absolute_sls, as_name, sls_matching
 from ..yamlfile import KeyPath, Place
-from .controls import listed
+from .controls import is_blank, listed
 from .declarations import declared_in
-from .model import Origin, State, is_blank
+from .model import Origin, State
 from .top_files import top_assignments
 
 SlsKey = tuple[str, str]  # environment and name

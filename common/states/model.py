@@ -8,7 +8,7 @@ from ..data.spelling import plain, replace_spelled
 from ..errors import TronaError
 from ..secrets import MASK
 from ..yamlfile import KeyPath, Place
-from .controls import listed
+from .controls import is_blank, listed
 
 # In Salt's order of precedence, which the order of a run depends on.
 REQUISITES = (
@@ -23,11 +23,6 @@ _NAMING_KEYS = LINKING_KEYS | {"name"}
 # Salt's own modules that have a mod_watch. Without one, `watch` is no more than `require`.
 _REACTING_MODULES = frozenset({"at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"})
 _UNWATCHED = {"watch": "require", "watch_any": "require_any"}
-
-
-def is_blank(value: Any) -> bool:
-    """Whether this is what a template leaves when a variable or a loop is empty."""
-    return not value.strip() if isinstance(value, str) else value in (None, [], {})
 
 
 class Origin(NamedTuple):

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import suggestion
-from .controls import listed
+from .controls import is_blank, listed
 from .loading import Loaded
-from .model import FIRST_AUTOMATIC_ORDER, REQUISITES, State, is_blank
+from .model import FIRST_AUTOMATIC_ORDER, REQUISITES, State
 
 _SUBJECT_LISTS = {"pkg": ("pkgs", "sources"), "pip": ("pkgs", "requirements")}  # with these, `name` is only a label
 

@@ -198,7 +198,7 @@ def config_unset(
     return Plan(f"{len(found)} key(s) would be unset", dict(found), remove, f"{len(found)} key(s) were unset", provides)
 
 
-@state(claims=_config_claims)
+@state(claims=_config_claims, renamed={"global": "is_global"})
 def config(
     context: Context, name: str, value: str, repo: str | None = None, user: str | None = None, is_global: bool = False
 ) -> Plan:

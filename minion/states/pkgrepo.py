@@ -18,7 +18,6 @@ from ..host.packages.backend import Options
 from ..host.packages.planning import NEW_LISTS
 from ..host.root import HOST
 
-_NEAR_MISS = 0.85
 _LOGINS = ("username", "password", "proxy_username", "proxy_password")
 _CHECKS = ("gpgcheck", "repo_gpgcheck", "sslverify")
 _DNF_OPTIONS = """autorefresh baseurl enabled_metadata exclude failovermethod gpgautoimport gpgcheck gpgkey keeppackages
@@ -41,7 +40,7 @@ def _check_managed(context: Context, given: dict[str, Any]) -> None:
     _check_absent(context, given)
     own = inspect.signature(managed).parameters.keys() - {"context", "options", *_LOGINS}
     for key in given.keys() - own - set(_DNF_OPTIONS):
-        if key not in _LOGINS and (meant := closest(key, [*own, *_DNF_OPTIONS], _NEAR_MISS)):
+        if key not in _LOGINS and (meant := closest(key, [*own, *_DNF_OPTIONS])):
             raise TronaError(f"there is no argument '{key}'. Did you mean '{meant}'?")
         if _uses_apt(context):
             raise TronaError(f"there is no argument '{key}' for apt. Put a source's options in its name, in brackets.")

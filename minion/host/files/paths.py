@@ -28,6 +28,10 @@ def absolute(name: str) -> str:
     return os.path.normpath("/" + path.lstrip("/"))
 
 
+def is_vital(path: str) -> bool:
+    return path == "/" or path in _SYSTEM_FOLDERS
+
+
 def removable(name: str) -> str:
     if (path := absolute(name)) == "/":
         raise TronaError(f"'{name}' is the root folder, which is never removed or emptied.")

@@ -10,36 +10,13 @@ from pathlib import Path
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
+from ....common.rendering.blanks import is_shared_folder
 from ....common.states.plan import NotYetError
 from ..commands import Account, Finished, run
-from ..files.paths import absolute
+from ..files.paths import absolute, is_vital
 from ..tools import checked
 
 Variables = dict[str, str] | list[dict[str, str]] | None
-
-_SYSTEM_FOLDERS = frozenset(
-    f"/{name}"
-    for name in (
-        *(
-            "",
-            "bin",
-            "boot",
-            "dev",
-            "etc",
-            "home",
-            "lib",
-            "lib64",
-            "media",
-            "mnt",
-            "opt",
-            "proc",
-            "root",
-            "run",
-            "sbin",
-        ),
-        *("srv", "sys", "tmp", "usr", "usr/bin", "usr/lib", "usr/local", "usr/sbin", "usr/share", "var", "var/lib"),
-    )
-)
 
 
 class Programs:
@@ -83,7 +60,7 @@ class Programs:
 def own_folder(name: str) -> str:
     """Check a folder that is to be emptied or taken over. A blank variable in its path leaves the one above it."""
     path = absolute(name)
-    if not _SYSTEM_FOLDERS.isdisjoint([path, os.path.realpath(path)]):
+    if any(is_shared_folder(each) or is_vital(each) for each in (path, os.path.realpath(path))):
         raise TronaError(f"{path} is one of the system's own folders. Name a folder inside it.")
     return path
 

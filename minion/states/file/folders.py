@@ -54,7 +54,12 @@ def _claims(given: dict[str, Any]) -> dict[str, object]:
     return claim("folder", folder.name, mode=mode, user=folder.user or folder.owner, group=folder.group)
 
 
-@state(lacks=f"follow_symlinks {WINDOWS}", claims=_claims, check=checks(_check, modes="mode dir_mode file_mode"))
+@state(
+    lacks=f"follow_symlinks {WINDOWS}",
+    moot="replace template",
+    claims=_claims,
+    check=checks(_check, modes="mode dir_mode file_mode"),
+)
 @takes_fields_of(Directory)
 def directory(context: Context, folder: Directory) -> Plan:
     """Keep a folder, with its owner and mode. `recurse` and `clean` reach all that is in it, but through no link."""

@@ -88,7 +88,12 @@ def _templates(context: Context, given: dict[str, Any]) -> Iterator[Callable[[],
 _ONE_CONTENT = one_of("source", "contents", "contents_pillar", "contents_grains")
 
 
-@state(lacks=_LACKS, claims=_claims, check=checks(_ONE_CONTENT, _check, modes="mode dir_mode", may_keep="mode"))
+@state(
+    lacks=_LACKS,
+    moot="clean recurse include_empty",
+    claims=_claims,
+    check=checks(_ONE_CONTENT, _check, modes="mode dir_mode", may_keep="mode"),
+)
 @renders(_templates)
 @takes_fields_of(Managed)
 def managed(context: Context, file: Managed) -> Plan:
