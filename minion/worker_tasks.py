@@ -12,7 +12,7 @@ from ..common.jobs.running import JobTasks
 from ..common.records import decode, encode, to_plain
 from ..common.service import logs
 from .config import MinionConfig
-from .context import MinionContext
+from .context import MinionContext, unpack_grains
 
 
 def warm_up() -> None:
@@ -33,7 +33,7 @@ def read_core_grains(packed_config: bytes) -> Iterator[list[dict[str, Any]]]:
 
     config = decode(packed_config, MinionConfig)
     core = read_core(config.own_id)
-    yield [core, read_synced(config, core)]
+    yield [core, read_synced(MinionContext(config, None, dict), core)]
 
 
 def resolve_names(packed_config: bytes) -> Iterator[dict[str, Any]]:
@@ -50,7 +50,7 @@ def run_beacon(assignment: bytes, setup: list[bytes]) -> Iterator[Any]:
 
 def _context(job: Job | None, setup: list[bytes]) -> MinionContext:
     packed_config, packed_grains, packed_secrets = setup
-    context = MinionContext(decode(packed_config, MinionConfig), job, lambda: unpack(packed_grains))
+    context = MinionContext(decode(packed_config, MinionConfig), job, lambda: unpack_grains(packed_grains))
     context.secrets.add(*unpack(packed_secrets))
     return context
 

@@ -27,7 +27,7 @@ class _Install(Options):
 def version(context: Context, *names: str) -> str | dict[str, str]:
     """The installed version of a package, or "". Several names, or a glob such as 'libc*', give a map."""
     backend = backend_of(context)
-    installed, answers = backend.database.versions, {}
+    installed, answers = backend.database.versions, dict[str, str]()
     for name in names:
         if _is_glob(name):
             answers |= {package: installed[package] for package in sorted(fnmatch.filter(installed, name))}

@@ -1,12 +1,13 @@
 """Answer the questions of Debian's packages before they ask."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.states.plan import Plan, state
+from ...common.states.plan import Plan, renders, state
+from ...common.trees.tree import SCHEME
 from ..host import tools
 from ..host.files.sources import Source, template_variables
 from ..host.packages.apt import in_turn
@@ -69,6 +70,12 @@ def set_(name: str, data: Questions) -> Plan:
     return _plan(name, _answers(name, data))
 
 
+def _templates(context: Context, given: dict[str, Any]) -> Iterator[Callable[[], object]]:
+    if given.get("template") and given["source"].startswith(SCHEME):
+        yield lambda: _file_text(context, **given)
+
+
+@renders(_templates)
 def set_file(
     context: Context,
     name: str,
@@ -78,13 +85,24 @@ def set_file(
     defaults: dict[Any, Any] | None = None,
 ) -> Plan:
     """Give the answers in a file, whose lines are PACKAGE QUESTION TYPE VALUE."""
-    variables = template_variables(context, {"name": name, "source": source}, defaults, context_)
-    text = as_text(Source(source).rendered(context, template, variables).read(), source).replace("\r\n", "\n")
+    text = _file_text(context, name, source, template, context_, defaults)
     rows = [line.strip().split(None, 3) for line in text.replace("\\\n", "").split("\n")]
     rows = [row for row in rows if row and not row[0].startswith("#")]
     if any(len(row) < 3 for row in rows):
         raise TronaError(f"Each line of {source} needs a package, a question and a type.")
     return _plan(name, [_Answer.of(*row) for row in rows])
+
+
+def _file_text(
+    context: Context,
+    name: str,
+    source: str,
+    template: str | None,
+    context_: dict[Any, Any] | None = None,
+    defaults: dict[Any, Any] | None = None,
+) -> str:
+    variables = template_variables(context, {"name": name, "source": source}, defaults, context_)
+    return as_text(Source(source).rendered(context, template, variables).read(), source).replace("\r\n", "\n")
 
 
 def _plan(name: str, answers: list[_Answer]) -> Plan:

@@ -92,7 +92,8 @@ def _claims_absence(arguments: dict[str, Any]) -> dict[str, object]:
 
 
 def _check_removal(context: Context, arguments: dict[str, Any]) -> None:
-    check_names(context, arguments)
+    if warnings := check_names(context, arguments):  # a version that is passed over would spare nothing
+        raise TronaError(warnings[0])
     entries = arguments.get("pkgs")
     if entries is None and "version" in arguments:
         entries = [{arguments["name"]: arguments["version"]}]

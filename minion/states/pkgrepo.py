@@ -18,9 +18,8 @@ from ..host.packages.backend import Options
 from ..host.packages.planning import NEW_LISTS
 from ..host.root import HOST
 
-_NEAR_MISS = 0.85
-_DNF_OPTIONS = """autorefresh baseurl enabled_metadata exclude failovermethod gpgautoimport gpgcheck gpgkey keeppackages
-    metalink mirrorlist priority repo_gpgcheck sslcacert sslverify""".split()  # noqa: SIM905 - shorter than a list
+_DNF_OPTIONS = """autorefresh baseurl enabled_metadata exclude failovermethod gpgautoimport gpgcakey gpgcheck gpgkey
+    keeppackages metalink mirrorlist priority repo_gpgcheck sslcacert sslverify""".split()  # noqa: SIM905 - shorter
 
 
 def _uses_apt(context: Context) -> bool:
@@ -39,7 +38,7 @@ def _check_managed(context: Context, given: dict[str, Any]) -> None:
     _check_absent(context, given)
     own = inspect.signature(managed).parameters.keys() - {"context", "options"}
     for key in given.keys() - own - set(_DNF_OPTIONS):
-        if meant := closest(key, [*own, *_DNF_OPTIONS], _NEAR_MISS):
+        if meant := closest(key, [*own, *_DNF_OPTIONS]):
             raise TronaError(f"there is no argument '{key}'. Did you mean '{meant}'?")
         if _uses_apt(context):
             raise TronaError(f"there is no argument '{key}' for apt. Put a source's options in its name, in brackets.")

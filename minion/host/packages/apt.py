@@ -102,9 +102,7 @@ class Apt(Backend):
     def fetch_lists(self, options: Options) -> Refresh:
         finished = in_turn("apt-get", "-q", "update")
         failure = fetch_failure(finished)
-        # The directory's time is the age of the lists, and apt also changes it when it fails.
-        with contextlib.suppress(OSError):
-            os.utime(_LISTS, (0, 0) if failure or finished.retcode else None)
+        date_lists(are_current=not (failure or finished.retcode))
         lines = re.findall(r"^(Get|Hit|Ign|Err):\d+ (.*?)(?: \[.*\])?$", checked("apt-get", finished), re.MULTILINE)
         return Refresh({source: _FETCHED[word] for word, source in lines}, failure)
 
@@ -170,6 +168,12 @@ def in_turn(*argv: str, stdin: str | None = None) -> Finished:
             break
         time.sleep(LOCK_POLL_SECONDS)
     return finished
+
+
+def date_lists(*, are_current: bool) -> None:
+    """The time of their directory is the age of the lists, but apt also changes it when it fetches only some."""
+    with contextlib.suppress(OSError):
+        os.utime(_LISTS, None if are_current else (0, 0))
 
 
 def fetch_failure(update: Finished) -> str:

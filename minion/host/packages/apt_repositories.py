@@ -15,7 +15,7 @@ from ..edit_locks import locked_plan
 from ..tools import ask, failure
 from ..writing import read_text
 from . import source_edits
-from .apt import fetch_failure, in_turn
+from .apt import date_lists, fetch_failure, in_turn
 from .apt_sources import Source, SourceFile
 from .repositories import differences, files_in, rewriting
 
@@ -84,6 +84,7 @@ def fetch_fault(sources: list[Source]) -> str:
         (path := Path(folder, file.path)).write_text(file.text, errors="surrogateescape")
         flags = [*_sources_at(str(path), os.devnull), "--no-list-cleanup", "-opkgCacheFile::Generate=false"]
         finished = in_turn("apt-get", "-qq", *flags, "update")
+    date_lists(are_current=False)
     return str(failure("apt-get", finished)) if finished.retcode else fetch_failure(finished)
 
 

@@ -166,7 +166,7 @@ class _Stanza(Entry):
         if not self.sources:
             return comments + gap if (comments := "".join(_COMMENT.findall(body))) else ""
         before = _as_stanzas(self._read())
-        stanzas = []
+        stanzas: list[str] = []
         for fields in _as_stanzas(self.sources):
             text, old = _COMMENT.sub("", body) if stanzas else body, before[0] if before else {}
             for name in old | fields:

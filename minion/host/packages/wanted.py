@@ -31,17 +31,17 @@ def named(name: str | None, version: str | None, pkgs: Listed | None) -> dict[st
     """The condition on each package's version, or "" for none. `pkgs` replaces `name` and `version`."""
     if pkgs is None and name is None:
         raise TronaError("Name a package, or give several in `pkgs`.")
-    wanted = {}
+    wanted: dict[str, str] = {}
     for entry in [{name or "": version}] if pkgs is None else pkgs:
         for package, condition in (entry if isinstance(entry, dict) else {entry: ""}).items():
             if condition:
                 conditions_in(condition)
-            wanted[checked_name(package)] = condition or ""
+            wanted[checked_name(package)] = condition or wanted.get(package, "")
     return wanted
 
 
-def check_names(context: Context, arguments: dict[str, Any]) -> None:
-    """For the validators."""
+def check_names(context: Context, arguments: dict[str, Any]) -> list[str]:
+    """For the validators. Gives warnings."""
     if "pkgs" not in arguments and "sources" not in arguments:
         named(arguments["name"], arguments.get("version"), None)
     named(None, None, arguments.get("pkgs") or [])
@@ -51,6 +51,8 @@ def check_names(context: Context, arguments: dict[str, Any]) -> None:
         for name, url in entry.items():
             checked_name(name)
             check_sources(context, [Source(url, skip_verify=True)])
+    is_unused = arguments.get("version") and (arguments.get("pkgs") or arguments.get("sources"))
+    return ["`version` is only for `name`. In `pkgs`, write each entry as `name: version`."] if is_unused else []
 
 
 def package_files(context: Context, backend: Backend, sources: list[dict[str, str]]) -> list[Target]:

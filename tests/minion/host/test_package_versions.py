@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from trona.minion.host.packages.backend import Options
 from trona.minion.host.packages.dnf import Dnf
-from trona.minion.host.packages.requests import Installation
+from trona.minion.host.packages.requests import Installation, removal
 from trona.minion.host.packages.versions import DPKG, RPM
 
 
@@ -62,3 +62,13 @@ def test_latest_counts_the_epoch_and_so_never_downgrades(installed, offered, is_
     backend = Dnf("x86_64")
     backend.candidates = lambda names, options: {"app": offered}
     assert ("app" in Installation(backend, {"app": "latest"}, Options()).unmet({"app": installed})) is is_due
+
+
+@pytest.mark.parametrize(
+    ("name", "removed"),
+    [("lib", ["lib", "lib.i686"]), ("lib.x86_64_v2", ["lib.x86_64_v2"]), ("old", ["old.i386"]), ("lib.s390x", [])],
+)
+def test_dnf_removes_the_architectures_that_a_name_stands_for(name, removed):
+    present = dict.fromkeys(["lib", "lib.i686", "lib-extra", "old.i386"], "1-1")
+    transaction = removal(Dnf("x86_64"), {name: ""}, present, "remove")
+    assert [target.name for target in (transaction.targets if transaction else [])] == removed

@@ -230,6 +230,7 @@ def test_mistakes_stop_the_run_before_it_starts(packages):
         h: {pkg.uptodate: [pkgs: [t-one: 1.0-1]]}
         g: {pkgrepo.managed: [name: deb file:/x ./, key_uri: /k]}
         i: {pkg.removed: [version: '']}
+        u: {pkg.removed: [pkgs: [u], version: '<2']}
         j: {pkg.uptodate: [fromrepo: ]}
         k: {pkgrepo.managed: [name: deb file:/x ./, file: /etc/apt/sources.list.d/k.conf]}
         l: {pkg.installed: [pkgs: [t-one, t-two: 1.1, t-lib: 1.0-1]]}
@@ -245,6 +246,7 @@ def test_mistakes_stop_the_run_before_it_starts(packages):
     expected = ["--reinstall", "t-one-", "not a version", "missing.deb", "pkg_verify", "not a source", "'key_url'"]
     expected += ["takes no versions", "version of i is blank", "`fromrepo` is blank", "would not read", "'flase'"]
     expected += ["package t-one is given", "package t-two is given", "release /y s is", "/y s contrib", "question r/q"]
+    expected.append("only for `name`")
     assert len(faults) == len(expected), faults
     assert [text for text in expected if text not in "\n".join(faults)] == []
 
@@ -285,6 +287,18 @@ print(flush=True); time.sleep(0.7)'"""
     _, installed, _, held = packages.machine.evaluate(locking, "pkg.install('t-one')", locking, "pkg.hold('t-one')")
     assert (installed, held["t-one"]["changes"]["new"]) == ({"t-one": change("1.0-1", "2.0-1")}, "hold")
     assert packages.machine.run("cat /etc/t-one.conf").stdout == "mine\n"
+
+
+@apt_only
+def test_the_database_is_read_while_files_come_and_go_in_dpkgs_journal(packages):
+    packages.put("t-one")
+    churn = "cd /var/lib/dpkg/updates; while :; do touch 0000 0001 0002; rm 000?; sleep 0.005; done"
+    packages.machine.run(f"systemd-run --unit churn sh -c '{churn}'")
+    try:
+        calls = ["pkg.version('t-one')", "file.touch('/var/lib/dpkg/status')"] * 20
+        assert packages.machine.evaluate(*calls)[::2] == ["1.0-1"] * 20
+    finally:
+        packages.machine.run("systemctl stop churn; rm -f /var/lib/dpkg/updates/*")
 
 
 @apt_only
