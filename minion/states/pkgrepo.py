@@ -68,10 +68,13 @@ def _claims_managed(given: dict[str, Any]) -> dict[str, object]:
     )
     if not apt_repositories.is_for_this_host(given["file"]):
         return {}
-    if source.disabled:
-        return dict.fromkeys(_lists_of(source), False)
-    shared = {key: value for key, value in source.options.items() if key in RELEASE_OPTIONS}
-    return {**dict.fromkeys(_lists_of(source), True), f"the apt release {' '.join(source.release)}": shared}
+    claims: dict[str, object] = dict.fromkeys(_lists_of(source), not source.disabled)
+    if given["clean_file"]:
+        claims[f"the content of {given['file']}"] = source
+    if not source.disabled:
+        shared = {key: value for key, value in source.options.items() if key in RELEASE_OPTIONS}
+        claims[f"the apt release {' '.join(source.release)}"] = shared
+    return claims
 
 
 def _claims_absent(given: dict[str, Any]) -> dict[str, object]:
@@ -157,7 +160,9 @@ def absent(
         edit = ppas.removal(context, archive)
     else:
         edit = apt_repositories.removal_plan(context, name, Source.named(name), file)
-    return _together(name, [edit, *_key_removals(context, _keyids(keyid), everywhere=bool(edit.action))], "removed")
+    # Once the source has gone, the key may be back for another, such as the same repository's next suite.
+    keys = _key_removals(context, _keyids(keyid)) if edit.action else []
+    return _together(name, [edit, *keys], "removed")
 
 
 def _is_enabled(enabled: bool | None, disabled: bool | None) -> bool | None:
@@ -206,11 +211,10 @@ def _received_keys(context: Context, source: Source, keyserver: str, keyids: lis
     return plans
 
 
-def _key_removals(context: Context, keyids: list[str], everywhere: bool) -> list[Plan]:
-    """The keyrings that other programs wrote are searched only as the source goes, since that takes a gpg for each."""
+def _key_removals(context: Context, keyids: list[str]) -> list[Plan]:
     own = {apt_keys.trusted_path(one): one for one in keyids}
     plans = [repositories.deletion(context, path, {"keyid": one}) for path, one in own.items()]
-    for path in apt_keys.trusted_files() if everywhere and HOST.which("gpg") else ():
+    for path in apt_keys.trusted_files() if HOST.which("gpg") else ():
         if path not in own and (held := [one for one in keyids if apt_keys.holds(path, [one])]):
             others, changes = apt_keys.without(path, held), {"keyid": ", ".join(held)}
             plan = repositories.key_plan(context, path, others) if others else repositories.deletion(context, path, {})

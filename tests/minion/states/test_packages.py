@@ -239,6 +239,8 @@ def test_mistakes_stop_the_run_before_it_starts(packages):
         o: {pkgrepo.managed: [name: 'deb [signed-by=/a] file:/y s main contrib']}
         p: {pkgrepo.managed: [name: 'deb-src [signed-by=/b] file:/y s main']}
         q: {pkgrepo.absent: [name: deb file:/y/ s contrib]}
+        v: {pkgrepo.managed: [name: deb file:/v ./, file: /etc/apt/sources.list, clean_file: True]}
+        w: {pkgrepo.managed: [name: deb file:/w ./, file: /etc/apt/sources.list, clean_file: True]}
         r: {debconf.set: [data: {r/q: {type: select, value: yes}}]}
         s: {debconf.set: [data: {r/q: {type: select, value: on}}]}
         t: {debconf.set: [data: {t/q: {type: boolean, value: flase}}]}
@@ -246,7 +248,7 @@ def test_mistakes_stop_the_run_before_it_starts(packages):
     expected = ["--reinstall", "t-one-", "not a version", "missing.deb", "pkg_verify", "not a source", "'key_url'"]
     expected += ["takes no versions", "version of i is blank", "`fromrepo` is blank", "would not read", "'flase'"]
     expected += ["package t-one is given", "package t-two is given", "release /y s is", "/y s contrib", "question r/q"]
-    expected.append("only for `name`")
+    expected += ["only for `name`", "content of /etc/apt/sources.list"]
     assert len(faults) == len(expected), faults
     assert [text for text in expected if text not in "\n".join(faults)] == []
 
@@ -339,6 +341,8 @@ def test_only_the_named_key_is_taken_from_a_keyserver(packages):
     absent = f"r: {{pkgrepo.absent: [name: '{line}', keyid: '{keyid}']}}"
     assert packages.converges(absent) == {"r": {"repo": line, "keyid": keyid}}
     assert not machine.succeeds("test -e /etc/apt/trusted.gpg")
+    machine.run(f"gpg --export > /etc/apt/trusted.gpg.d/trona-{keyid}.gpg")  # for another source
+    assert machine.apply(absent)["r"]["changes"] == {}
 
 
 @dnf_only
