@@ -106,6 +106,8 @@ class Substitution(NamedTuple):
     def check(self) -> None:
         if not self.pattern.pattern:
             raise TronaError("pattern must not be empty, since it would match between any two characters.")
+        if any(match.span() == (1, 1) and self.repl for match in self.pattern.finditer("\0\0")):
+            raise TronaError(f"'{self.pattern.pattern}' needs no text, so it matches between any two characters.")
         try:
             self.pattern.sub(self._template, "")
         except (re.error, IndexError) as error:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ....common.errors import TronaError
 from .edits import End, body_of, line_as_seen_by, lines_of, newline_of
-from .patterns import compiled
+from .patterns import compiled, refuse_catch_all
 
 Mode = Literal["ensure", "replace", "delete", "insert"]
 # A heading such as [main]. As a regular expression it would fit every line with one of its letters.
@@ -36,8 +36,8 @@ class LineEdit(NamedTuple):
         if self.mode in ("delete", "replace"):
             if not self.match and (self.before or self.after or not (self.content or "").strip()):
                 raise TronaError(f"mode: {self.mode} needs match, to find the line.")
-            if self._pattern and _fits_any_line(self._pattern):
-                raise TronaError(f"'{self._pattern}' fits every line. Escape its special characters, or write '.*'.")
+            if self._pattern:
+                refuse_catch_all(_regex(self._pattern))
         if self.mode == "ensure" and not (self.before or self.after):
             raise TronaError("mode: ensure needs before or after.")
         if self.mode == "insert" and not (self.before or self.after or self.location):
@@ -172,12 +172,6 @@ def _is_found(pattern: str, line: str) -> bool:
 @functools.lru_cache(16)
 def _regex(pattern: str) -> re.Pattern[str]:
     return compiled(re.escape(pattern) if _HEADING.fullmatch(pattern) else pattern)
-
-
-def _fits_any_line(pattern: str) -> bool:
-    """Whether a pattern needs no text at all, as `a || b` and `^` do. One that rules out some lines is meant."""
-    match = _regex(pattern).search("\0")
-    return bool(match and not match[0]) and not re.search(r"\(\?<?!", pattern)
 
 
 @functools.lru_cache(16)

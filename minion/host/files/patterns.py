@@ -14,6 +14,15 @@ def compiled(pattern: str, flags: Flags = 0) -> re.Pattern[str]:
         raise TronaError(f"'{pattern}' is not a regular expression: {error}.") from None
 
 
+def refuse_catch_all(pattern: re.Pattern[str]) -> None:
+    """Refuse a pattern that needs no text at all, as `a || b` does, and `^{{ key }}` with a blank key.
+
+    One that rules out some lines is meant.
+    """
+    if (match := pattern.search("\0")) and not match[0] and not re.search(r"\(\?<?!", pattern.pattern):
+        raise TronaError(f"'{pattern.pattern}' fits every line. Escape its special characters, or write '.*'.")
+
+
 def _flag(name: str) -> int:
     known = re.RegexFlag.__members__
     if name.upper() not in known:

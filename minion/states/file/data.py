@@ -16,7 +16,7 @@ from ...host.files.paths import absolute
 from ...host.files.permissions import Permissions, parse_mode
 from ...host.foresight import content_of, follow
 from ...host.writing import edited
-from .arguments import checks, one_of
+from .arguments import checks, claim, one_of
 from .placing import Backup, Placement, encoded, instead_of_diff
 
 
@@ -54,9 +54,10 @@ def _claims(given: dict[str, Any]) -> dict[str, object]:
     """A state that merges claims each of its values, and any other the whole file."""
     file = Serialized(**given)
     path = absolute(file.name)
+    claims = claim("file", path, mode=parse_mode(file.mode), user=file.user, group=file.group)
     if not file.merge_if_exists:
-        return {f"the dataset of {path}": (file.dataset, file.dataset_pillar)}
-    return {f"the key {key} of {path}": value for key, value in _leaves(file.dataset)}
+        return claims | {f"the dataset of {path}": (file.dataset, file.dataset_pillar)}
+    return claims | {f"the key {key} of {path}": value for key, value in _leaves(file.dataset)}
 
 
 def _leaves(data: Any) -> Iterator[tuple[str, object]]:

@@ -15,7 +15,7 @@ from ...host.files.content import Content
 from ...host.files.key_values import KeyValues
 from ...host.files.line_edits import LineEdit, Mode
 from ...host.files.paths import absolute
-from ...host.files.patterns import Flags, compiled
+from ...host.files.patterns import Flags, compiled, refuse_catch_all
 from ...host.files.permissions import Permissions, parse_mode
 from ...host.files.sources import Source, check_sources, template_variables
 from ...host.files.steps import Steps
@@ -296,7 +296,7 @@ def keyvalue(
     return plan
 
 
-_COMMENTING = checks(_not_blank("regex", "char"), _regexes("regex"))
+_COMMENTING = checks(_not_blank("regex", "char"), lambda _, given: refuse_catch_all(compiled(given["regex"])))
 
 
 def _commented_claims(given: dict[str, Any], *, is_commented: bool) -> dict[str, bool]:

@@ -108,3 +108,9 @@ def test_a_line_that_looks_like_an_argument_is_given_as_args(node, tmp_path):
     for function, line in {"write": "b=2", "append": "test=True", "prepend": "a=1"}.items():
         node.call(f"file.{function}", tmp_path / "f", f"args={line}")
     assert (tmp_path / "f").read_text() == "a=1\nb=2\ntest=True\n"
+
+
+def test_remove_refuses_a_path_whose_end_a_template_left_blank(node, tmp_path):
+    write_tree(tmp_path / "releases", {"1": ""})
+    reports = node.apply(f"it:\n  module.run:\n    - file.remove:\n      - path: {tmp_path}/releases/{{{{ '' }}}}\n")
+    assert "blank" in reports["it"]["comment"] and (tmp_path / "releases/1").exists()

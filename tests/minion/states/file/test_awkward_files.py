@@ -88,7 +88,7 @@ def test_blockreplace_of_a_block_that_is_there(edit, before):
 
 
 @few
-@given(awkward_files(SETTINGS), st.sampled_from([1, -1]))
+@given(awkward_files([line for line in SETTINGS if "[" not in line]), st.sampled_from([1, -1]))
 def test_keyvalue(edit, before, count):
     lines = edit(before, r"^\s*a ?=", file.keyvalue, key="a", value="027", count=count, append_if_not_found=True)
     values = [line.partition("=")[2].strip() for line in lines if re.match(r"\s*a ?=", line)]

@@ -181,6 +181,8 @@ def test_mistakes_are_found_before_any_change(area):
         "file.replace: [name: @/a, pattern: '', repl: b]": "must not be empty",
         "file.blockreplace: [name: @/a, marker_start: ' ']": "must not be blank",
         "file.comment: [name: @/a, regex: '']": "must not be blank",
+        "file.comment: [name: @/b, regex: '^']": "fits every line",
+        "file.replace: [name: @/a, pattern: 'a|', repl: b]": "between any two characters",
         "file.uncomment: [name: @/a, regex: a, char: '']": "must not be blank",
         "file.line: [name: @/a, mode: delete, match: 'a|']": "fits every line",
         "file.line: [name: @/a, mode: delete, content: a, after: b]": "needs match",
