@@ -37,6 +37,12 @@ def _only_claims(given: dict[str, Any]) -> dict[str, object]:
     return _claims([ip], names, is_present=True) | {f"the list of host names of {canonical(ip)}": names}
 
 
+def _check_only(context: Context, given: dict[str, Any]) -> None:
+    _check([given["name"]], names := _words(given["hostnames"]))
+    if given["hostnames"] and not names:
+        raise TronaError("hostnames is blank. To remove the address, write `hostnames: []`.")
+
+
 def _words(names: list[str]) -> list[str]:
     return " ".join(names).split()
 
@@ -81,7 +87,7 @@ def absent(context: Context, name: str, ip: list[str]) -> Plan:
     return hosts_plan(context, edit)
 
 
-@state(check=lambda _, given: _check([given["name"]], _words(given["hostnames"])), claims=_only_claims)
+@state(check=_check_only, claims=_only_claims)
 def only(context: Context, name: str, hostnames: list[str]) -> Plan:
     """Give the address `name` these names and no others. An empty list removes it."""
     _check([name], names := _words(hostnames))

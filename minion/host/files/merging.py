@@ -96,9 +96,13 @@ class Merger(NamedTuple):
         return next((node for node in nodes if node.start < node.end), _Node(len(text), len(text), {}))
 
     def _spliced(self, text: str, old: dict[Any, Any], new: dict[Any, Any]) -> str:
-        if (top := self._outline(text)).start == top.end:
-            return add(text, self._write(new, explicit_start=False), "end")
-        splices = self._splices(text, top, old, new) if top.pairs else [_Splice(top.start, top.end, self._write(new))]
+        if (top := self._outline(text)).pairs:
+            splices = list(self._splices(text, top, old, new))
+        elif self.form == "json":
+            splices = [_Splice(top.start, top.end, self._write(new))]
+        else:  # comments, `---` and perhaps `{}` or `null`
+            rest = text[top.end :].lstrip(" \r\n")
+            return add(text[: top.start].rstrip(" "), self._write(new, explicit_start=False), "end") + rest
         parts, done = [], 0
         for start, end, replacement in sorted(splices, key=lambda splice: splice.start):
             line_end = text[end : text.find("\n", end) + 1]

@@ -39,7 +39,7 @@ def _regexes(*keys: str) -> Check:
 def _not_blank(*keys: str) -> Check:
     def check(context: Context, given: dict[str, Any]) -> None:
         for key in keys:
-            if key in given and not given[key].strip():
+            if key in given and not (given[key] or "").strip():
                 raise TronaError(f"{key} must not be blank.")
 
     return check
@@ -135,25 +135,31 @@ def replace(
 _ANCHORS = ("insert_before_match", "insert_after_match")
 
 
+def _check_block(context: Context, given: dict[str, Any]) -> None:
+    if given.get("content", "") is None and not given.get("source"):
+        raise TronaError("content has no value. To empty the block, write `content: ''`.")
+    _check_source(context, given)
+
+
 def _block_claims(given: dict[str, Any]) -> dict[str, object]:
     origin = [given["source"], given["defaults"], given["context_"]] if given["source"] else None
     block = f"the block '{given['marker_start'].strip()}' of {absolute(given['name'])}"
-    return {block: (given["content"].rstrip("\n"), origin)}
+    return {block: ((given["content"] or "").rstrip("\n"), origin)}
 
 
 @state(
     lacks="sources source_hashes",
     check=checks(
-        one_of(*_NOT_FOUND, *_ANCHORS), _regexes(*_ANCHORS), _not_blank("marker_start", "marker_end"), _check_source
+        one_of(*_NOT_FOUND, *_ANCHORS), _regexes(*_ANCHORS), _not_blank("marker_start", "marker_end"), _check_block
     ),
     claims=_block_claims,
 )
 def blockreplace(
     context: Context,
     name: str,
-    marker_start: str = "#-- start managed zone --",
-    marker_end: str = "#-- end managed zone --",
-    content: str = "",
+    marker_start: str | None = "#-- start managed zone --",
+    marker_end: str | None = "#-- end managed zone --",
+    content: str | None = "",
     source: str | None = None,
     source_hash: str | None = None,
     template: TextEngine = "jinja",
@@ -168,10 +174,10 @@ def blockreplace(
     show_changes: bool = True,
 ) -> Plan:
     """Keep the lines between two markers."""
-    content += _text_of(context, source, source_hash, template, defaults, context_)
+    content = (content or "") + _text_of(context, source, source_hash, template, defaults, context_)
     before, after = (compiled(anchor) if anchor else None for anchor in (insert_before_match, insert_after_match))
     otherwise = edits.end_for(append_if_not_found, prepend_if_not_found)
-    edit = Block(marker_start, marker_end, content, append_newline, otherwise, before, after)
+    edit = Block(marker_start or "", marker_end or "", content, append_newline, otherwise, before, after)
     return _plan(context, name, edit.apply, show_changes, backup)
 
 

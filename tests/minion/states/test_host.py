@@ -43,8 +43,9 @@ def test_a_name_is_the_same_in_any_case_and_an_address_in_any_spelling(node, hos
     assert hosts.read_text() == "FD00:0::1\tWeb\tdb\tmail\n"
 
 
-def test_clean_without_an_address_removes_nothing(node, hosts):
+def test_a_blank_value_removes_nothing(node, hosts):
     before = hosts.read_text()
+    assert "hostnames is blank" in node.apply("127.0.0.1: {host.only: [hostnames: '']}")[0]
     assert "ip is empty" in node.apply("localhost: {host.present: [ip: [], clean: true]}")["localhost"]["comment"]
     assert hosts.read_text() == before
 

@@ -180,6 +180,8 @@ def test_mistakes_are_found_before_any_change(area):
         r'file.keyvalue: [name: @/a, key: a, value: "1\nb=2"]': "on one line",
         "file.replace: [name: @/a, pattern: '', repl: b]": "must not be empty",
         "file.blockreplace: [name: @/a, marker_start: ' ']": "must not be blank",
+        "file.blockreplace: [name: @/a, marker_end: ]": "must not be blank",
+        "file.blockreplace: [name: @/a, content: ]": "content has no value",
         "file.comment: [name: @/a, regex: '']": "must not be blank",
         "file.comment: [name: @/b, regex: '^']": "fits every line",
         "file.replace: [name: @/a, pattern: 'a|', repl: b]": "between any two characters",

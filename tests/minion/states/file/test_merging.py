@@ -17,6 +17,7 @@ CASES = [
     ("yaml", "{a: {l: [3], e: 1}}", "a:\n  l:\n  - 1\n  - 2\n  e:\nb: 1\n", "a:\n  l:\n  - 3\n  e: 1\nb: 1\n"),
     ("yaml", "{b: 1}", "---\na: |\n  text\n\n# end\n", "---\na: |\n  text\nb: 1\n\n# end\n"),
     ("yaml", '{a: {b: "one\\ntwo"}}', "a:\n  c: 1\n", "a:\n  c: 1\n  b: 'one\n\n    two'\n"),
+    ("yaml", "{a: 1}", "# top\n--- {}\n# end\n", "# top\n---\na: 1\n# end\n"),
     ("yaml", "{a: 1}", "---\n# only a comment", "---\n# only a comment\na: 1\n"),
     ("yaml", "{b: {x: 2}}", "a: &a {x: 01}\nb: # c\n  <<: *a\n", "a: &a {x: 01}\nb: # c\n  <<: *a\n  x: 2\n"),
     ("yaml", "{a: {x: 2}}", "a: &a {x: 01, y: no}\nb: *a\n", "a: {x: 2, y: no}\nb: {x: 01, y: no}\n"),
