@@ -16,7 +16,7 @@ from ...common.disk import make_private_folder
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
-from ...common.rendering.blanks import refuse_blank_end
+from ...common.rendering.blanks import refuse_short_path
 from ...common.states.plan import Plan, state
 from ..host.files.archives import Archive, Format, Member, placed
 from ..host.files.content import Checksum
@@ -111,9 +111,9 @@ def _check(context: Context, given: dict[str, Any]) -> None:
 def extracted(context: Context, wanted: Extracted) -> Plan:
     """Extract a tar or zip archive into the folder `name`, if any of its members is missing there."""
     if wanted.clean or wanted.clean_parent:
-        refuse_blank_end(context, wanted.name)
+        refuse_short_path(context, wanted.name)
     if wanted.enforce_ownership_on:
-        refuse_blank_end(context, wanted.enforce_ownership_on)
+        refuse_short_path(context, wanted.enforce_ownership_on)
     return _Extraction(context, wanted).plan()
 
 
@@ -125,11 +125,20 @@ class _Extraction:
         self._steps.confine_to(self._root)
         # What was last extracted here, or _UNFINISHED from before the first write until after the last.
         urls = [split_login(context, source.url)[0] for source in wanted.sources()]
-        self._receipt = context.config.state_path / "archives" / digest("sha256", repr([self._root, urls]).encode())
+        self._receipt = self._receipt_for(urls)
+        # A state that goes back to an earlier URL would find that one's receipt, though the files are another's.
+        self._own_receipt = self._receipt_for(context.state.state.id) if context.state else self._receipt
+
+    def _receipt_for(self, key: object) -> Path:
+        return self._context.config.state_path / "archives" / digest("sha256", repr([self._root, key]).encode())
+
+    def _note(self, version: str) -> None:
+        for receipt in {self._receipt, self._own_receipt}:
+            _keep(receipt, version)
 
     def plan(self) -> Plan:
         wanted, steps = self._wanted, self._steps
-        last = self._receipt.read_text() if self._receipt.exists() else None
+        last = next((each.read_text() for each in (self._own_receipt, self._receipt) if each.exists()), None)
         if last != _UNFINISHED and wanted.if_missing and follow(self._context, absolute(wanted.if_missing))[1]:
             return self._owned({}, f"{wanted.if_missing} exists")
         self._source = first_of(self._context, wanted.sources())
@@ -143,13 +152,13 @@ class _Extraction:
         places = self._chosen(self._archive.members)  # a web source without a hash may have left its kept list behind
         self._archive.verify(places.values())  # before `clean` removes the only good copy
         changes: dict[str, Any] = {} if steps.look(self._root) else {"directories_created": [f"{self._root}/"]}
-        steps.prepare("note the extraction in", str(self._receipt), lambda _: _keep(self._receipt, _UNFINISHED))
+        steps.prepare("note the extraction in", str(self._receipt), lambda _: self._note(_UNFINISHED))
         if removed := self._clean(places):
             changes["removed"] = removed
-        steps.need_parent(os.path.join(self._root, "member"), True, self._owners)
+        self._make_root()
         for path, member in places.items():
             self._place(path, member)
-        steps.prepare("note the extraction in", str(self._receipt), lambda _: _keep(self._receipt, self._version))
+        steps.prepare("note the extraction in", str(self._receipt), lambda _: self._note(self._version))
         most = _TRIMMED_LINES if wanted.trim_output is True else wanted.trim_output or None
         changes["extracted_files"] = [member.name for member in places.values() if member.mtime or member.owners][:most]
         return steps.plan(self._label, changes, f"extracted to {self._root}/")
@@ -201,6 +210,15 @@ class _Extraction:
         for path in (removed := [path for path in unwanted if self._steps.look(path)]):
             self._steps.remove(path)
         return removed
+
+    def _make_root(self) -> None:
+        """A new folder takes the mode of the member `./`, which may be all that keeps the files private."""
+        steps, root = self._steps, self._root
+        own = next((each for each in self._archive.members if each.listed == "./" and not self._options.strip), None)
+        if own and not steps.look(root):
+            steps.need_parent(root, True, self._owners)
+            steps.make_folder(root, self._owners.with_mode(self._permissions(own).mode))
+        steps.need_parent(os.path.join(root, "member"), True, self._owners)
 
     def _place(self, path: str, member: Member) -> None:
         steps, is_there = self._steps, self._is_there(path, member)

@@ -2,12 +2,13 @@
 
 import datetime
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.states.plan import Plan, combined, state
+from ....common.states.plan import Plan, combined, renders, state
+from ....common.trees.tree import SCHEME
 from ...host.edit_locks import locked_plan
 from ...host.files import edits
 from ...host.files.blocks import Block
@@ -55,10 +56,17 @@ def _check_text(context: Context, given: dict[str, Any]) -> None:
         raise TronaError("Give text or source.")
 
 
+def _templates(context: Context, given: dict[str, Any]) -> Iterator[Callable[[], object]]:
+    if (url := given.get("source") or "").startswith(SCHEME):
+        engine = given.get("template", "jinja")
+        yield lambda: _text_of(context, url, None, engine, given.get("defaults"), given.get("context_"))
+
+
 _ADDING = checks(one_of("text", "source"), _check_text, _check_source)
 
 
 @state(lacks="sources source_hashes", check=_ADDING)
+@renders(_templates)
 def append(
     context: Context,
     name: str,
@@ -82,6 +90,7 @@ def append(
 
 
 @state(lacks="sources source_hashes", check=_ADDING)
+@renders(_templates)
 def prepend(
     context: Context,
     name: str,
@@ -154,6 +163,7 @@ def _block_claims(given: dict[str, Any]) -> dict[str, object]:
     ),
     claims=_block_claims,
 )
+@renders(_templates)
 def blockreplace(
     context: Context,
     name: str,
