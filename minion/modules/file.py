@@ -15,7 +15,7 @@ from ...common.data.hashing import file_digest
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import takes_free_text
-from ...common.rendering.blanks import refuse_blank_end
+from ...common.rendering.blanks import refuse_short_path
 from ..context import MinionContext
 from ..host import commands, in_place
 from ..host.edit_locks import edit_lock
@@ -331,7 +331,7 @@ def makedirs(
 
 def remove(context: MinionContext, path: str) -> bool:
     """Remove a file, a link, or a folder with all that is in it. False if there was nothing."""
-    refuse_blank_end(context, path)
+    refuse_short_path(context, path)
     if found := (steps := Steps(context)).look(path := absolute(path)):
         steps.remove(path)
         steps.run()
@@ -365,7 +365,7 @@ def copy(context: MinionContext, src: str, dst: str, recurse: bool = False, remo
     if info.kind == "directory" and not recurse:
         raise TronaError(f"{src} is a folder. To copy it, add recurse=True.")
     if found and remove_existing and info.kind == "directory":
-        refuse_blank_end(context, dst)
+        refuse_short_path(context, dst)
         steps.remove(path)
     steps.need_parent(path, info.kind == "directory", Permissions())
     copying.copy(steps, source, info, path, None if os.geteuid() == 0 else Permissions())
