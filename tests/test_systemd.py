@@ -128,11 +128,12 @@ def test_a_daemon_is_not_restarted_into_a_bad_config(host, role):
     caller = "trona '*'" if role == "minion" else "trona-call --local"  # the one that does not read the bad file
     try:
         calls = [f"state.high '{json.dumps(states)}'", f"service.restart trona-{role}"]
+        calls += ["system.reboot at_time=5"] if role == "minion" else []
         said = [host.run(f"{caller} {call} 2>&1", check=None) for call in calls]
     finally:
         host.run(f"rm {bad}")
     for done in said:
-        assert done.returncode and "was not restarted" in done.stdout and "bad.conf:1: log_level" in done.stdout
+        assert done.returncode and "would not start again" in done.stdout and "bad.conf:1: log_level" in done.stdout
     assert host.unit_property(f"trona-{role}", "MainPID") == before
 
 

@@ -118,7 +118,8 @@ def edited(text: str, wanted: list[Key], is_unwanted: Callable[[str], bool]) -> 
     """
     lines = [(line, parse_key(line)) for line in lines_of(text)]
     working = {key.line for line, key in lines if key and not line.startswith("\ufeff")}
-    wanted_lines = {key.line: key.blob for key in wanted}
+    distinct = {(key.blob, *key.options): key for key in wanted}  # another comment is no reason for another line
+    wanted_lines = {key.line: key.blob for key in distinct.values()}
     missing: dict[str, list[str]] = {key.blob: [] for key in wanted}
     for line, blob in wanted_lines.items():
         missing[blob] += [] if line in working else [line]

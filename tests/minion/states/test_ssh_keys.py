@@ -84,7 +84,7 @@ def test_each_line_is_one_that_sshd_can_use(area):
     area.put({"saved.pub": f"\ufeffssh-ed25519 {A} a\r\nssh-ed25519 {B} b", "twice.pub": twice})
     area.put({"revoked": f"ssh-ed25519 {A}\nssh-ed25519 {B}\nssh-ed25519 {C}\n", "typed": f"ssh-ed25519 {A}\n"})
     area.converges(
-        keys("manage", "typed", f"ssh_keys: [{A}], comment: 1.10")
+        keys("manage", "typed", f"ssh_keys: [{A} first, {A}], comment: 1.10")
         + keys("present", "merged", f"name: no-pty ssh-ed25519 {A}, options: ['', 'from=\"::1\"', no-pty]")
         + keys("absent", "revoked", "source: @/saved.pub, options: [from=unquoted]")
         + keys("present", "twice", "source: @/twice.pub")
