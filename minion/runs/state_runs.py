@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import fcntl
 import fnmatch
+import functools
 import gc
 import os
 import threading
@@ -61,19 +62,29 @@ def state_holds(context: MinionContext) -> StateHolds:
 
 
 @contextlib.contextmanager
-def applying(context: MinionContext, options: RunOptions) -> Iterator[None]:
+def applying(context: MinionContext, options: RunOptions, *, only_looks: bool = False) -> Iterator[None]:
     """Put the options in force. A template or a state may start a run, which must leave the outer one as it was."""
     outer = context.saltenv, context.options["test"], context.foreseen
-    context.choose_pillar(options.pillarenv, options.saltenv, options.pillar)
     context.saltenv = options.saltenv or context.saltenv
     if options.test is not None and not (context.is_in_state_run and context.options["test"]):
         context.options["test"] = options.test
     context.foreseen = dict(context.foreseen)
     try:
-        with context.calling_others():
+        with (
+            context.using_pillar(options.pillarenv, options.saltenv, options.pillar),
+            context.only_looking() if only_looks or context.options["test"] else contextlib.nullcontext(),
+            context.calling_others(),
+        ):
             yield
     finally:
         context.saltenv, context.options["test"], context.foreseen = outer
+
+
+def preview_warnings(context: MinionContext) -> list[str]:
+    """What a job that only looks cannot know, since it has not synced the minion's modules."""
+    if not (names := ", ".join(context.grains_unknown_to_pillar())):
+        return []
+    return [f"A real run may get another pillar, since it first syncs modules that change the grains {names}."]
 
 
 def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None]) -> Catalog:
@@ -84,7 +95,13 @@ def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[
         loaded.add_exclusions(options.exclude, Origin("exclude"))
         load(loaded)
 
-    return Catalog(context, load_and_exclude)
+    functions = functools.cache(lambda: state_functions(context))
+
+    @functools.cache
+    def has_mod_watch(module: str) -> bool:
+        return functions().is_users(module) and functions().has(f"{module}.mod_watch")
+
+    return Catalog(context, load_and_exclude, has_mod_watch=has_mod_watch)
 
 
 def _minding(holds: StateHolds, load: Callable[[Loaded], None]) -> Callable[[Loaded], None]:
@@ -103,7 +120,9 @@ def _minding(holds: StateHolds, load: Callable[[Loaded], None]) -> Callable[[Loa
     return load_unless_held
 
 
-def run_states(context: MinionContext, options: RunOptions, load: Callable[[Loaded], None], only_id: str = "") -> Any:
+def run_states(
+    context: MinionContext, options: RunOptions, load: Callable[[Loaded], None], only_id: str | None = None
+) -> Any:
     """Each state's report by its tag or, as in Salt, a list of faults if nothing has run."""
     from ...common.states.runner import Run  # these two are of no use to a job that only compiles
     from ..host.writing import new_files_synced_at_end
@@ -114,7 +133,7 @@ def run_states(context: MinionContext, options: RunOptions, load: Callable[[Load
         catalog = compile_catalog(context, options, _minding(holds, load))
         if is_whole_job:  # it may have waited for its turn, and rendering may have fetched a new pillar
             context.admit()
-        if only_id:
+        if only_id is not None:
             catalog.narrow_to(only_id)
         failhard = context.config.failhard if options.failhard is None else options.failhard
         run = Run(
@@ -131,6 +150,10 @@ def run_states(context: MinionContext, options: RunOptions, load: Callable[[Load
                 returned: Any = run.run()
         except CatalogError as error:
             returned = error.faults
+        else:
+            if returned and (warnings := preview_warnings(context)):
+                first = next(iter(returned.values()))
+                first["warnings"] = [*first.get("warnings", ()), *warnings]
     context.profile = {"stages": catalog.seconds_by_stage, "files": catalog.loaded.seconds_by_file}
     if isinstance(returned, list):
         context.fail()
