@@ -171,13 +171,14 @@ def _take_unknown(bound: Bound, key: str, value: Any, context: Context | None, s
     state, function = bound.state, bound.function
     is_for_guards = key in COMMAND_OPTIONS and any(guard in state.args for guard in ("onlyif", "unless", "check_cmd"))
     objection = key != "name" and strays.objection(state, key, function, states.module(state.module).values())
-    if objection and not is_for_guards and not strays.template_may_read(context, state, key):
+    is_expected = is_for_guards or key in state.borrowed
+    if objection and not is_expected and not strays.template_may_read(context, state, key):
         bound.faults.append(state.fault(objection, key))
     elif function.signature.more_named:
         _convert(bound, key, value, function.signature.more_named)
     elif key != "name":
         bound.extra[key] = untyped(value)
-        if not is_for_guards:
+        if not is_expected:
             bound.warnings.append(state.fault(f"'{key}' is not one of its arguments; only a template sees it.", key))
 
 

@@ -92,6 +92,7 @@ class Linker:
                     value, is_added = own[lender][key], key in state.args and key in _INHERITED_REQUISITES
                     state.args[key] = [*listed(state.args[key]), *listed(value)] if is_added else value
                     state.origins = state.origins | {key: lender.origins.get(key, lender.origin)}
+                    state.borrowed |= {key}
 
     def _link_reversed(self) -> None:
         """An id that is excluded or has no names still guards the targets of its `onchanges_in` and the like."""

@@ -58,6 +58,7 @@ class State:
     name_order: int = 0  # its place among those names, from 1
     urgency: float = 0  # where what it needs moves up to: its order as written, so a negative one means the very start
     warnings: tuple[str, ...] = ()
+    borrowed: frozenset[str] = frozenset()  # the arguments that `use` gave it, which may be for another function
     has_mod_watch: bool = False  # of a user's own module
 
     @property

@@ -77,6 +77,15 @@ def test_listen_reacts_once_at_the_end_and_use_lends_arguments(node):
     assert [reports[name]["comment"] for name in ("taker", "given", "own")] == ["lent", "lent", "mine"]
 
 
+def test_use_may_lend_arguments_that_only_the_lender_takes(node, tmp_path):
+    reports = node.apply(f"""
+        {tmp_path}/conf: {{file.managed: [contents: text, mode: 700]}}
+        {tmp_path}/conf.d: {{file.directory: [use: [file: {tmp_path}/conf]]}}
+        """)
+    assert (tmp_path / "conf.d").stat().st_mode & 0o777 == 0o700
+    assert "warnings" not in reports[f"{tmp_path}/conf.d"]
+
+
 def test_a_dry_run_marks_what_hangs_on_a_command(node):
     sls = """
         unsure: {cmd.run: [name: 'true', stateful: true]}
