@@ -86,10 +86,11 @@ def run_job(
     kwarg: dict[str, Any],
     *,
     conceal: bool = False,
+    words: bool = False,
 ) -> Finished:
     step, finished = context.step.state.id, Finished(targeting)
     try:
-        job = _publish(context, targeting, fun, arg, kwarg, conceal)
+        job = _publish(context, targeting, fun, arg, kwarg, conceal, words)
     except NoMatchError:
         pass
     except DeniedError as denial:
@@ -110,7 +111,13 @@ def some_of(names: list[str]) -> str:
 
 
 def _publish(
-    context: OrchestrationContext, asked: Targeting, fun: str, arg: list[Any], kwarg: dict[str, Any], conceal: bool
+    context: OrchestrationContext,
+    asked: Targeting,
+    fun: str,
+    arg: list[Any],
+    kwarg: dict[str, Any],
+    conceal: bool,
+    words: bool,
 ) -> PublishedJob:
     step, failhard = context.step, context.step.controls.failhard
     stops_early = asked.batch is not None and (context.options["failhard"] if failhard is None else failhard)
@@ -132,6 +139,7 @@ def _publish(
         batch_wait=asked.batch_wait,
         max_fail=max(asked.allow_fail, 0) + len(asked.may_fail) if stops_early else None,
         subset=asked.subset or None,
+        words=words,
         secrets=[text for text in context.secrets.texts if _mentions([arg, kwarg], text)],
         conceal=conceal or step.state.is_hidden,
     )

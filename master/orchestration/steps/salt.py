@@ -2,6 +2,7 @@
 
 import dataclasses
 import fnmatch
+import re
 from typing import Any, Literal
 
 from ....common.errors import TronaError
@@ -18,6 +19,7 @@ from ..jobs import Finished, Targeting, run_job, some_of
 from ..values import RETURN
 
 _LACKS = "ssh roster fail_function orchestration_jid"
+_KEYWORD = re.compile(r"[A-Za-z_][\w.-]*=", re.ASCII)
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -26,7 +28,7 @@ class _StateStep(Targeting):
     sls: list[str] | None = None
     highstate: bool = False
     top: str | None = None
-    test: bool = False
+    test: bool | None = None  # False overrides a minion's own `test` setting
     pillar: dict[Any, Any] | None = None
     pillarenv: str | None = None
     exclude: str | list[Any] | None = None
@@ -82,11 +84,11 @@ def state(context: OrchestrationContext, step: _StateStep) -> Plan:
         return Plan(f"States would run on {_previewed(context, step)}.", action=lambda: lack, unknown=missing)
 
     def apply() -> Done:
-        job = _apply(context, step, consumed, is_dry=step.test)
+        job = _apply(context, step, consumed, is_dry=bool(step.test))
         if step.test:  # nothing has changed, so onchanges must see nothing
             done = Done(_state_comment(job, "would change"), {}, job.has_succeeded)
         else:
-            done = Done(_state_comment(job, "changed"), _state_changes(job), job.has_succeeded)
+            done = Done(_state_comment(job, "changed") + _dry_by_config(job), _state_changes(job), job.has_succeeded)
         by_id = {host: {report["__id__"]: report for report in _reports(run)} for host, run in job.returns.items()}
         return handing.export(context, done, by_id)
 
@@ -100,7 +102,6 @@ def state(context: OrchestrationContext, step: _StateStep) -> Plan:
 
 def _apply(context: OrchestrationContext, step: _StateStep, consumed: dict[str, Any], *, is_dry: bool) -> Finished:
     options = {
-        "test": is_dry,
         "pillar": (step.pillar or {}) | consumed,
         "saltenv": context.step.controls.saltenv,
         "pillarenv": step.pillarenv,
@@ -111,7 +112,8 @@ def _apply(context: OrchestrationContext, step: _StateStep, consumed: dict[str, 
     fun = "state.highstate" if step.highstate else "state.top" if step.top else "state.sls"
     mods = [name.strip() for names in step.sls or () for name in names.split(",")]
     arg = [] if step.highstate else [step.top or mods]
-    return run_job(context, step, fun, arg, {key: value for key, value in options.items() if value})
+    given = {key: value for key, value in options.items() if value}
+    return run_job(context, step, fun, arg, given | ({"test": is_dry} if is_dry or step.test is False else {}))
 
 
 def _reports(run: Any) -> list[dict[str, Any]]:
@@ -122,6 +124,11 @@ def _state_changes(job: Finished) -> dict[str, Any]:
     runs = {minion: result["return"] for minion, result in job.results.items()}
     changed = {m: run for m, run in runs.items() if any(r["changes"] or r["result"] is None for r in _reports(run))}
     return {"out": "highstate", "ret": changed} if changed else {}
+
+
+def _dry_by_config(job: Finished) -> str:
+    dry = [minion for minion, run in job.returns.items() if any(report["result"] is None for report in _reports(run))]
+    return f"\nOn {some_of(dry)} that was only a dry run, by the minion's `test` setting." if dry else ""
 
 
 def _state_comment(job: Finished, verb: str) -> str:
@@ -137,7 +144,7 @@ def function(context: OrchestrationContext, step: _FunctionStep) -> Plan:
     conceal = handing.exports_secret_return(context) or bool(kwarg.get("unmask"))
 
     def call() -> Done:
-        job = run_job(context, step, step.name, arg, kwarg, conceal=conceal)
+        job = run_job(context, step, step.name, arg, kwarg, conceal=conceal, words=_names_arguments(context, arg))
         returns = dict.fromkeys(job.returns, MASK) if conceal else job.returns
         done = Done(job.comment(f"{step.name} succeeded"), {"ret": returns} if returns else {}, job.has_succeeded)
         return handing.export(context, done, job.returns)
@@ -150,6 +157,17 @@ def function(context: OrchestrationContext, step: _FunctionStep) -> Plan:
         return Done(f"{step.name} would run on {some_of(matches)}.", {"would_run": step.name}, None)
 
     return Plan("", action=call, rehearsal=rehearse, unknown=handing.unknown_exports(context))
+
+
+def _names_arguments(context: OrchestrationContext, arg: list[Any]) -> bool:
+    """Salt reads `KEY=VALUE` in `arg` as on a command line. Here the SLS must spell out the key, so data cannot."""
+    if not all(isinstance(word, str) for word in arg):
+        return False
+    if not (keys := [keyword[0] for word in arg if (keyword := _KEYWORD.match(word))]):
+        return False
+    step = context.step.state
+    source = context.files.get(step.saltenv).read(step.origin.file) or b""
+    return all(key.encode() in source for key in keys)
 
 
 def _previewed(context: OrchestrationContext, step: Targeting) -> str:

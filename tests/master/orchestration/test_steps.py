@@ -65,6 +65,30 @@ def test_a_blank_batch_or_subset_does_not_mean_every_host_at_once(stage):
     assert all(f"{key} is blank" in refusal.stdout + refusal.stderr for key in ("batch", "subset"))
 
 
+def test_arg_names_an_argument_only_where_the_file_spells_out_its_key(stage):
+    text = """
+        written: {salt.function: [name: test.arg, tgt: db1, arg: [a, colour=red]]}
+        printed: {salt.function: [name: test.arg, tgt: db1, arg: ['{{ pillar.word }}']]}
+    """
+    steps = stage.steps(text, "pillar={word: size=2}")
+    assert steps["written"]["changes"]["ret"]["db1"] == {"args": ["a"], "kwargs": {"colour": "red"}}
+    assert steps["printed"]["changes"]["ret"]["db1"] == {"args": ["size=2"], "kwargs": {}}
+
+
+def test_a_steps_test_false_overrides_the_minions_setting(stage):
+    sls = stage.sls("a: test.succeed_with_changes")
+    text = f"""
+        plain: {{salt.state: [tgt: db1, sls: {sls}]}}
+        forced: {{salt.state: [tgt: db1, sls: {sls}, test: false]}}
+    """
+    stage.minions["db1"].reload(test=True)
+    try:
+        steps = stage.steps(text)
+    finally:
+        stage.minions["db1"].reload(test=False)
+    assert ["only a dry run" in steps[name]["comment"] for name in ("plain", "forced")] == [True, False]
+
+
 def test_parallel_steps_overlap_and_a_step_is_retried(stage, tmp_path):
     meet = "touch {0}/{1}; until [ -e {0}/{2} ]; do sleep 0.02; done".format
     once = f"test -e {tmp_path}/tried || ! touch {tmp_path}/tried"
