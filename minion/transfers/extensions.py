@@ -29,21 +29,27 @@ def sync(
     trees = [context.files.get(name.strip()) for name in names]
     synced: dict[str, list[str]] = {}
     changed = set()
-    for kind in kinds:
-        wanted = _files_of(kind, trees)
-        if context.preview:
-            written, removed = _copy_aside(context, context.preview, kind, wanted)
-        else:
-            written, removed = _replace(context, kind, wanted)
-        synced[kind] = sorted(f"{kind}.{name.removesuffix('.py').replace('/', '.')}" for name in written)
-        if written or removed:
-            changed.add(kind)
-    if changed:  # only now, since a grain module may import a helper that came after it
+    try:
+        for kind, wanted in {kind: _files_of(kind, trees) for kind in kinds}.items():
+            if context.preview:
+                written, removed = _copy_aside(context, context.preview, kind, wanted)
+            else:
+                written, removed = _replace(context, kind, wanted)
+            synced[kind] = sorted(f"{kind}.{name.removesuffix('.py').replace('/', '.')}" for name in written)
+            if written or removed:
+                changed.add(kind)
+    finally:  # the next sync will find no change in what this one has brought
+        _take_up(context, changed, refresh=refresh)
+    return synced
+
+
+def _take_up(context: MinionContext, changed: set[str], *, refresh: bool) -> None:
+    """This comes after all kinds, since a grain module may import a helper that came after it."""
+    if changed:
         context.reload(grains=refresh and not changed.isdisjoint({"grains", "proxy", "utils"}), pillar=False)
     if not (context.preview or changed.isdisjoint({"beacons", "utils"})):
         with contextlib.suppress(TronaError):  # a daemon that is not running reads them at its start
             context.daemon.call("beacons_synced")
-    return synced
 
 
 def _default_environments(context: MinionContext) -> list[str]:
