@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from ...common.disk import make_private_folder, try_lock
-from ...common.errors import TronaError
+from ...common.errors import TronaError, suggestion
 from ...common.functions.registry import Registry, modules_in
 from ...common.output.states import one_line
 from ...common.states.catalog import Catalog
 from ...common.states.loading import Loaded
 from ...common.states.model import CatalogError, Origin
 from ...common.states.salt_style import StatesByName
+from ...common.trees.top import sls_matching
 from .. import states as built_in_states
 from ..context import MinionContext
 from ..jobs.disabling import state_refusal
@@ -92,9 +93,23 @@ def compile_catalog(context: MinionContext, options: RunOptions, load: Callable[
 
     def load_and_exclude(loaded: Loaded) -> None:
         loaded.add_exclusions(options.exclude, Origin("exclude"))
+        asked = [name for kind, name in loaded.exclusions if kind == "sls"]
         load(loaded)
+        loaded.faults += _misnamed_exclusions(context, loaded, asked)
 
     return Catalog(context, load_and_exclude)
+
+
+def _misnamed_exclusions(context: MinionContext, loaded: Loaded, names: list[str]) -> Iterator[str]:
+    """A slip in the job's `exclude` would apply what the operator means to leave out. An SLS that has gone is none."""
+    in_run = {sls for _, sls in loaded.includes}
+    for name in names:
+        if fnmatch.filter(in_run, name) or sls_matching(context.files.get(context.saltenv), name):
+            continue
+        if any(state.id == name for state in loaded.states):
+            yield f"exclude: there is no SLS '{name}'. For the id, write exclude='[{{id: {name}}}]'."
+        elif hint := suggestion(name, in_run):
+            yield f"exclude: there is no SLS '{name}'.{hint}"
 
 
 def _minding(holds: StateHolds, load: Callable[[Loaded], None]) -> Callable[[Loaded], None]:
