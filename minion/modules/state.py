@@ -97,9 +97,7 @@ def top(context: MinionContext, options: _Top) -> Any:
 
     trona '*' state.top first_boot.sls
     """
-    if not (top_file := options.topfn.removeprefix("salt://")):
-        raise UsageError("The top file's name is empty. For the usual one, use state.highstate.")
-    return run_states(context, options, _loader(context, options, None, top_file))
+    return run_states(context, options, _loader(context, options, None, options.topfn.removeprefix("salt://")))
 
 
 @takes_fields_of(_SomeSls)
@@ -114,8 +112,6 @@ def sls_id(context: MinionContext, options: _OneId) -> Any:
 
     trona web1 state.sls_id nginx-config nginx
     """
-    if not options.id_:
-        raise UsageError("The id is empty. To apply all of the SLS, use state.sls.")
     return run_states(context, options, _loader(context, options, options.mods), only_id=options.id_)
 
 
