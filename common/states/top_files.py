@@ -23,6 +23,8 @@ def top_assignments(
     files, merged = context.files, Top()
     rules = files.top_rules()
     name = (rules.state_top if top_file is None else top_file).removeprefix(SCHEME).lstrip("/")
+    if not name.strip():
+        raise TronaError("The name of the top file is blank.")
     tops = {saltenv: _read(context, saltenv, name, warn) for saltenv in _environments(context, rules, only_saltenv)}
     for section, targets in _sections(tops, rules):
         if only_saltenv in (None, section):

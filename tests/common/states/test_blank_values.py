@@ -74,8 +74,8 @@ def test_a_blank_argument_of_a_job_runs_nothing(node, tmp_path):
         (["state.apply", ""], "empty"),
         (["state.apply", "mods="], "empty"),
         (["state.apply", "it, "], "blank"),
-        (["state.top", ""], "empty"),
-        (["state.sls_id", "", "it"], "empty"),
+        (["state.top", ""], "blank"),
+        (["state.sls_id", "", "it"], "no id ''"),
     ]:
         assert complaint in str(call(node, *words)), words
         assert not (tmp_path / "ran").exists()
