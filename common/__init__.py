@@ -9,7 +9,7 @@ if sys.platform != "linux" or sys.version_info < (3, 11):
         % (sys.platform, sys.version.split()[0])
     )
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 
 # The Salt release whose behaviour Trona follows. State trees branch on it through the `saltversion` grains.
 SALT_VERSION = (3008, 4)
