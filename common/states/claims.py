@@ -12,7 +12,8 @@ from .plan import Claims, WholeList
 _CONDITIONAL = frozenset(
     {"onlyif", "unless", "creates", "prereq", "onchanges", "onchanges_any", "onfail", "onfail_any", "onfail_all"}
 )
-
+# States of these modules run programs, such as a build, for which an entry may be changed and then changed back.
+_RUNNING_PROGRAMS = frozenset({"cmd", "module", "pip", "virtualenv", "gem", "npm"})
 
 Claimed = dict[str, dict[State, Mapping[object, object]]]  # for each entry, what each state says of its parts
 
@@ -34,7 +35,8 @@ def conflicting_claims(claimed: Claimed, before: Graph) -> Iterator[str]:
                 told.add(state)
                 yield state.fault(
                     f"{'one of its entries' if state.is_hidden else entry} is given another value by "
-                    f"'{other.id}' at {other.origin}. The two would undo each other in every run."
+                    f"'{other.id}' at {other.origin}. The two would undo each other in every run. "
+                    "If that is meant, give one a condition such as onchanges, or let requisites put a state between."
                 )
 
 
@@ -53,7 +55,15 @@ def _contradictions(claims: dict[State, Mapping[object, object]]) -> Iterator[tu
 
 
 def _has_work_between(first: State, last: State, before: Graph) -> bool:
-    """Whether requisites put a state between the two, as when a cron job is taken out during a deployment."""
+    """Whether the two are steps of one procedure, as when build tools are installed, used and removed.
+
+    That is so if their SLS file runs a program between them, or if requisites put any state there.
+    """
+    if first.sls == last.sls and any(
+        state.sls == first.sls and state.module in _RUNNING_PROGRAMS and first.order < state.order < last.order
+        for state in before
+    ):
+        return True
     needed = with_requisites([last], before) - {first, last}
     return first in with_requisites(list(needed), before)
 
