@@ -42,7 +42,7 @@ def fetch(
     user: str | None = None,
     identity: list[str] | None = None,
 ) -> bool:
-    """Fetch from a remote."""
+    """Fetch from a remote. With opts=--prune, the branches that it has deleted are forgotten first."""
     require_values(remote=remote or None)
     words = [*_words(opts), *["--force"] * force, *filter(None, [remote])]
     Remote("", cwd, identity=identity).reach(Repository(context, cwd, user), "fetch", *words)

@@ -11,7 +11,7 @@ from ...common.states.plan import Plan, state
 from ..host.edit_locks import edit_lock
 from ..host.files.paths import absolute
 from ..host.software.checkouts import Checkout, Latest, emptying
-from ..host.software.git import Remote, Repository, configured
+from ..host.software.git import Remote, Repository, configured, resolve
 from ..host.software.programs import require_values
 from ..host.tools import flags
 
@@ -26,13 +26,21 @@ def _check(context: Context, given: dict[str, Any]) -> None:
         raise TronaError("A bare repository or a mirror has no checkout, so it takes no rev.")
 
 
+def _checkout_claims(given: dict[str, Any]) -> dict[str, object]:
+    """The remote's HEAD may be any revision, so it contradicts none."""
+    parts = {f"remote {given['remote']}": re.sub(r"//[^/]*@", "//", given["name"])}
+    if given["rev"] != "HEAD" and given.get("update_head", True):
+        parts["rev"] = given["rev"]
+    return {f"the checkout {absolute(given['target'])}": parts}
+
+
 @dataclasses.dataclass
 class _Latest(Latest):
     # So that `- rev:` with nothing after it reaches the check, and is not taken for the remote's HEAD.
     rev: str | None = "HEAD"  # type: ignore[assignment]
 
 
-@state(lacks=f"{_LACKS} refspec_branch refspec_tag", check=_check)
+@state(lacks=f"{_LACKS} refspec_branch refspec_tag", check=_check, claims=_checkout_claims)
 @takes_fields_of(_Latest)
 def latest(context: Context, wanted: _Latest) -> Plan:
     """Keep `target` a clone of `name`, at `rev`. Only the force options let it discard local work."""
@@ -51,7 +59,7 @@ class _Detached(Remote):
     submodules: bool = False
 
 
-@state(lacks=_LACKS, check=_check)
+@state(lacks=_LACKS, check=_check, claims=_checkout_claims)
 @takes_fields_of(_Detached)
 def detached(context: Context, given: _Detached) -> Plan:
     """Keep `target` a clone of `name`, with its HEAD detached at `rev`."""
@@ -83,13 +91,16 @@ def cloned(context: Context, wanted: _Cloned) -> Plan:
     if not old and git.commit(f"refs/tags/{branch}") == git.commit("HEAD"):
         return Plan(f"Repository already exists at {git.path}, at the tag {branch}")
     git.require_held_head()
-    return Plan(
-        f"Branch would be changed to '{branch}'",
-        {"branch": {"old": old, "new": branch}},
-        lambda: git.check_out(branch, force=False),
-        f"Branch changed to '{branch}'",
-        opaque=True,
-    )
+    if is_new := not (git.commit(branch) or git.commit(f"origin/{branch}")):
+        resolve(wanted.refs(git), branch)  # so that a dry run, too, fails for a branch that the remote lacks
+
+    def switch() -> None:
+        if is_new:
+            wanted.reach(git, "fetch", "--prune", "--no-prune-tags", "origin")
+        git.check_out(branch, force=False)
+
+    comment, done = f"Branch would be changed to '{branch}'", f"Branch changed to '{branch}'"
+    return Plan(comment, {"branch": {"old": old, "new": branch}}, switch, done, opaque=True)
 
 
 @state(lacks=_LACKS)

@@ -100,8 +100,11 @@ class Checkout:
             self._plan_tags()
             comment = self._plan_head()
             self._plan_pruning()
-        if not self._steps:
-            return Plan(f"Repository {path} is up-to-date{comment}")
+        if not self._changes:
+            # Pruning is not reported, or each deleted branch would restart the services that watch the checkout.
+            return Plan(
+                f"Repository {path} is up-to-date{comment}", {}, self._act if self._steps else None, rehearsal=Done
+            )
         done = f"Repository {path} was updated from {self._url}"
         return Plan(
             done.replace(" was ", " would be ", 1), self._changes, self._act, done, opaque=True, unknown=self._unknown
@@ -158,8 +161,12 @@ class Checkout:
         stale = [ref for ref in self._remote_refs(*prefixes) if local.get(ref) != self._refs[ref]]
         gone = [ref for ref in local if ref.startswith(prefixes) and ref not in self._refs]
         if not wanted.mirror:
-            blocking = _in_the_way(gone, stale) if wanted.force_fetch else set()
-            gone = [ref for ref in gone if ref in blocking or (wanted.sync_tags and ref.startswith("refs/tags/"))]
+            synced = {ref for ref in gone if wanted.sync_tags and ref.startswith("refs/tags/")}
+            if (blocking := _in_the_way(gone, stale) - synced) and not wanted.force_fetch:
+                raise TronaError(
+                    f"{min(blocking)} is in the way of a new ref of the remote. Set force_fetch to delete it."
+                )
+            gone = sorted(synced | blocking)
         if gone:
             self._steps.append(lambda: git.delete_refs(gone))
         if stale:
@@ -183,11 +190,8 @@ class Checkout:
             self._steps.append(lambda: self._fetch("+refs/tags/*:refs/tags/*"))
 
     def _plan_pruning(self) -> None:
-        """Forget the branches that the remote has deleted: `fix` would be in the way of a new `fix/a`.
-
-        This waits for another change, or each deleted branch would restart the services that watch the checkout.
-        """
-        if not self._steps or not self._refs:
+        """Forget the branches that the remote has deleted: `fix` would be in the way of a new `fix/a`."""
+        if not self._refs:
             return
         git, prefix = self._git, f"refs/remotes/{self._wanted.remote}/"
         tracking = {ref: ref.replace(prefix, "refs/heads/", 1) for ref in git.refs() if ref.startswith(prefix)}
@@ -195,7 +199,8 @@ class Checkout:
         if gone and not git.branch() and self._key not in self._changes:  # one of them may be all that holds HEAD
             holding = git.run("for-each-ref", "--contains=HEAD", "--format=%(refname)", prefix).split("\n")
             gone = [ref for ref in gone if ref not in holding]
-        self._steps.insert(0, lambda: git.delete_refs(gone))
+        if gone:
+            self._steps.insert(0, lambda: git.delete_refs(gone))
 
     def _plan_head(self) -> str:
         """Gives a remark for a checkout that is left as it is."""
@@ -241,11 +246,14 @@ class Checkout:
             self._unknown = "whether the update is a fast-forward."
 
     def _needs_reset(self, commit: str) -> bool:
+        """Whether going to this commit would lose others, which only force_reset allows."""
         wanted, git = self._wanted, self._git
-        start = wanted.branch and git.commit(f"refs/heads/{wanted.branch}")
-        if self._is_detached or not (start := start if wanted.branch else git.commit("HEAD")):
+        if self._is_detached:
             return False
-        if git.find("merge-base", "--is-ancestor", start, commit) is not None:
+        replaced = [f"refs/heads/{wanted.branch}", *self._branches_in_the_way()] if wanted.branch else ["HEAD"]
+        tips = filter(None, map(git.commit, replaced))
+        start = next((tip for tip in tips if git.find("merge-base", "--is-ancestor", tip, commit) is None), None)
+        if not start:
             return False
         if not wanted.force_reset:
             raise TronaError(
@@ -255,6 +263,10 @@ class Checkout:
         self._changes["forced update"] = True
         return True
 
+    def _branches_in_the_way(self) -> list[str]:
+        """A local `fix` has to make room for a wanted `fix/a`, and the other way round."""
+        return sorted(_in_the_way([*self._git.refs()], [f"refs/heads/{self._wanted.branch}"]))
+
     def _move(self, *, is_new: bool = False) -> None:
         wanted, git, commit = self._wanted, self._git, self._fetched_commit()
         is_forced = not is_new and "forced update" in self._changes
@@ -263,6 +275,9 @@ class Checkout:
         if self._is_detached:
             git.check_out("--detach", commit, force=force)
         elif wanted.branch and wanted.branch != git.branch():
+            if blocking := self._branches_in_the_way():
+                git.check_out("--detach", commit, force=force)
+                git.delete_refs(blocking)
             git.check_out("-B", wanted.branch, commit, force=force)
         elif resets:
             git.run("reset", "--hard", commit, "--")

@@ -186,6 +186,32 @@ bare: {{git.latest: [name: {origin}, target: @/bare, bare: True, force_fetch: Tr
     assert "old" in git(area / "bare", "branch")
 
 
+def test_a_branch_makes_room_for_one_below_it(area, origin):
+    git(origin, "branch", "fix")
+    git(origin, "branch", "old")
+    sls = f"""
+named: {{git.latest: [name: {origin}, target: @/named, rev: REV, branch: REV]}}
+worked: {{git.latest: [name: {origin}, target: @/worked, rev: REV, branch: REV]}}
+detached: {{git.detached: [name: {origin}, target: @/detached, rev: REV]}}
+bare: {{git.latest: [name: {origin}, target: @/bare, bare: True]}}
+idle: {{git.latest: [name: {origin}, target: @/idle, rev: main]}}
+"""
+    area.apply(sls.replace("REV", "fix") + f"cloned: {{git.cloned: [name: {origin}, target: @/cloned]}}")
+    mine = commit(area / "worked", "mine")
+    git(origin, "branch", "-qD", "fix", "old")
+    git(origin, "checkout", "-qb", "fix/a")
+    commit(origin, "two")
+    sls += f"cloned: {{git.cloned: [name: {origin}, target: @/cloned, branch: REV]}}"
+    dry = area.apply(sls.replace("REV", "fix/a"), "test=True")
+    assert dry["idle"]["result"] is True and "origin/old" in git(area / "idle", "branch", "-r")
+    reports = area.apply(sls.replace("REV", "fix/a"))
+    assert [(area / name / "file").read_text() for name in ("named", "detached", "cloned")] == ["two"] * 3
+    assert git(area / "named", "status", "-sb") == "## fix/a...origin/fix/a"
+    assert "force_reset" in reports["worked"]["comment"] and git(area / "worked", "rev-parse", "fix") == mine
+    assert "force_fetch" in reports["bare"]["comment"]
+    assert reports["idle"]["changes"] == {} and "origin/old" not in git(area / "idle", "branch", "-r")
+
+
 def test_a_remote_that_is_gone_or_empty_changes_nothing(area, origin):
     git(area.path, "clone", "-q", origin, "clone")
     git(area.path, "clone", "-q", "--mirror", origin, "mirror")
@@ -245,7 +271,11 @@ c: {git.config_unset: [name: a.b, repo: @/a, value_regex: '', all: True]}
 d: {git.config_set: [name: User.Name, value: a, repo: @/a]}
 e: {git.config: [name: user.name, value: b, repo: @/a/]}
 f: {git.config_set: [name: user.name, value: b, repo: @/b]}
+g: {git.latest: [name: /r, target: @/g, rev: v1]}
+h: {git.detached: [name: /r, target: @/g/, rev: v2]}
+i: {git.latest: [name: /fork, target: @/g, remote: fork, rev: v3, update_head: False]}
+j: {git.latest: [name: /other, target: @/g]}
 """)
-    assert sorted(fault.split()[1] for fault in faults) == list("abce")
+    assert sorted(fault.split()[1] for fault in faults) == list("abcehj")
     reports = area.apply("/var/lib/: {git.present: [force: True]}\n/usr/: virtualenv.managed", "test=True")
     assert ["the system's own" in report["comment"] for report in reports.values()] == [True, True]
