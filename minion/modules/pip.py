@@ -4,7 +4,7 @@ from typing import Any
 
 from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
-from ..host.software.pip import Installation, Pip
+from ..host.software.pip import Installation, Pip, split_names
 from ..states import pip as states
 
 
@@ -27,8 +27,9 @@ def version(context: Context, bin_env: str | None = None, user: str | None = Non
 @takes_fields_of(Installation)
 def install(context: Context, wanted: Installation) -> dict[str, Any]:
     """Install `pkgs` or `requirements`, and give the changes."""
+    wanted.pkgs = [one for text in wanted.pkgs or () for one in split_names(text)]
     wanted.check(context)
-    return states.installed(context, name="", **vars(wanted) | {"pkgs": wanted.pkgs or []}).carry_out()
+    return states.installed(context, name="", **vars(wanted)).carry_out()
 
 
 def uninstall(context: Context, pkgs: list[str], bin_env: str | None = None, user: str | None = None) -> dict[str, Any]:

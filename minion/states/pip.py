@@ -5,11 +5,13 @@ import os
 import re
 from typing import Any
 
+from packaging.utils import canonicalize_name, canonicalize_version
+
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import takes_fields_of
 from ...common.states.plan import Done, Plan, state
-from ..host.software.pip import Installation, Pip, is_met, name_among, packages_listed_in, parsed
+from ..host.software.pip import Installation, Pip, is_met, name_among, packages_listed_in, parsed, split_names
 from ..host.software.programs import require_values
 
 # Most of these are options that pip itself has dropped.
@@ -23,6 +25,7 @@ class _Installed(Installation):
     pip_bin: str | None = None  # the older name of bin_env
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.bin_env = self.bin_env or self.pip_bin or self.bin_env
         if self.pkgs is None and not (self.requirements or self.editable):
             self.pkgs = [self.name]
@@ -35,7 +38,32 @@ def _is_empty_list(context: Context, *keys: str) -> bool:
     return bool(lists) and not any(lists) and "name" not in written
 
 
-@state(lacks=_LACKS, check=lambda context, given: _Installed(**given).check(context))
+def _entry(package: str, place: str | None, user: str | None) -> str:
+    """The user is a part of it, since pip may install in the user's home."""
+    where = f"in {os.path.normpath(place)}" if place else "in Trona's Python"
+    return f"the Python package {canonicalize_name(package)} {where}" + (f" for {user}" if user else "")
+
+
+def _claims_installed(given: dict[str, Any]) -> dict[str, object]:
+    wanted, claims = _Installed(**given), dict[str, object]()
+    if wanted.extra_args or wanted.env_vars:  # these may send the packages to another place
+        return claims
+    place = os.path.join(wanted.cwd or "/", wanted.target) if wanted.target else wanted.bin_env
+    for one in filter(None, map(parsed, wanted.pkgs or ())):
+        pins = [pin.version for pin in one.specifier if pin.operator == "==" and "*" not in pin.version]
+        if not one.marker:
+            version = {"version": canonicalize_version(pins[0].partition("+")[0])} if pins else {}
+            claims[_entry(one.name, place, wanted.user)] = {"installed": True} | version
+    return claims
+
+
+def _claims_removed(given: dict[str, Any]) -> dict[str, object]:
+    named = [] if given["requirements"] else filter(None, map(parsed, split_names(given["name"])))
+    unconditional = (one for one in named if not (one.specifier or one.marker))
+    return {_entry(one.name, given["bin_env"], given["user"]): {"installed": False} for one in unconditional}
+
+
+@state(lacks=_LACKS, check=lambda context, given: _Installed(**given).check(context), claims=_claims_installed)
 @takes_fields_of(_Installed)
 def installed(context: Context, wanted: _Installed) -> Plan:
     """Have the package `name`, or else `pkgs`, `requirements` or `editable`. `bin_env` says in which Python."""
@@ -79,7 +107,7 @@ def _check_removed(_: Context, given: dict[str, Any]) -> None:
         raise TronaError("'bin_env' is blank. Leave it out to remove packages from Trona's own Python.")
 
 
-@state(lacks="log proxy timeout use_vt", check=_check_removed)
+@state(lacks="log proxy timeout use_vt", check=_check_removed, claims=_claims_removed)
 def removed(
     context: Context,
     name: str,
@@ -96,7 +124,7 @@ def removed(
     elif _is_empty_list(context, "requirements"):
         asked = []
     else:
-        asked = [_package_of(text) for text in ([name] if parsed(name) else re.split(r",(?!\s*[<>=!~])", name))]
+        asked = [_package_of(text) for text in split_names(name)]
     before = pip.installed()
     if not (
         found := {

@@ -24,7 +24,7 @@ from ..foresight import look
 from ..tools import checked, flags
 from .git import login_variables, user_and_password
 from .pip_target import Package, exchange, packages_in, versions_in
-from .programs import Programs, Variables, require_values
+from .programs import Programs, Variables, merged, require_values
 
 _INCLUDE = re.compile(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[\s=]*([^\s:/][^\s:]*)(?!\S)")
 _REQUIRED = re.compile(r"(?:-r|--requirement)[\s=]*(\S+)")
@@ -71,6 +71,11 @@ def parsed(text: str) -> Requirement | None:
         return None if text.endswith((".whl", ".tar.gz", ".zip")) else Requirement(text)
     except InvalidRequirement:
         return None
+
+
+def split_names(text: str) -> list[str]:
+    """`a,b>=1,<2` is two packages."""
+    return [text] if parsed(text) else re.split(r",(?!\s*[<>=!~]|[^[]*\])", text)
 
 
 def name_among(text: str, installed: dict[str, str]) -> str | None:
@@ -127,6 +132,14 @@ class Installation:
     cache_dir: str | None = None
     log: str | None = None
     extra_args: list[str | dict[str, str]] | None = None
+
+    def __post_init__(self) -> None:
+        """A target that only pip knew of would keep its old versions, and its changes would not be seen."""
+        in_words = re.findall(r"^(?:--target[=\n]|-t\n?)(.+)", "\n".join(self._extra_words()), re.MULTILINE)
+        if in_words:
+            self.target = in_words[-1]
+        elif self.target is None:
+            self.target = merged(self.env_vars).get("PIP_TARGET") or None
 
     def check(self, context: Context) -> None:
         require_values(bin_env=self.bin_env, target=self.target)  # a blank one would stand for Trona's own Python
@@ -216,6 +229,9 @@ class Installation:
         }
         yield from flags(values)
         yield from (f"--trusted-host={host}" for host in self.trusted_host or ())
+        yield from self._extra_words()
+
+    def _extra_words(self) -> Iterator[str]:
         for extra in self.extra_args or ():
             yield from [extra] if isinstance(extra, str) else (word for pair in extra.items() for word in pair)
 

@@ -28,8 +28,7 @@ class Programs:
             raise NotYetError(str(error), ("user", str(user))) from None
         self._cwd = cwd or "/"
         self.env = (self._account.login_environment() if self._account else dict(os.environ)) | {"LC_ALL": "C.UTF-8"}
-        for given in variables if isinstance(variables, list) else [variables or {}]:
-            self.env |= given
+        self.env |= merged(variables)
 
     def has(self, program: str) -> bool:
         return shutil.which(program, path=self.env.get("PATH")) is not None
@@ -55,6 +54,11 @@ class Programs:
             for below, _, _ in os.walk(folder):
                 os.chmod(below, 0o711)
             yield folder
+
+
+def merged(variables: Variables) -> dict[str, str]:
+    maps = variables if isinstance(variables, list) else [variables or {}]
+    return {name: value for given in maps for name, value in given.items()}
 
 
 def own_folder(name: str) -> str:

@@ -111,6 +111,7 @@ def test_a_target_gets_the_new_version_and_keeps_its_other_packages(area, downlo
     area.apply(sls % "app==1.9, lib==1.0")
     # pip's own way with a target leaves this beside the old code.
     area.put({"site/app-1.10.dist-info/METADATA": "Name: app\nVersion: 1.10\n"})
+    sls = sls.replace("target: @/site", "extra_args: [--target: @/site]")
     assert area.converges(sls % "app==1.10")["it"]["changes"] == {"app==1.10": "Installed"}
     code = {name: (area / "site" / name).read_text() for name in area.names("site") if name.endswith(".py")}
     assert code == {"app.py": "# 1.10", "space/app.py": "# 1.10", "lib.py": "# 1.0", "space/lib.py": "# 1.0"}
@@ -126,6 +127,24 @@ def test_an_index_that_cannot_be_read_is_not_up_to_date(area, downloads, monkeyp
     assert reports["lacks"]["result"] is True
     assert reports["refuses"]["result"] is False and "401" in reports["refuses"]["comment"]
     assert "wrong" not in str(reports)
+
+
+def test_the_function_takes_packages_with_commas_between(area):
+    changes = area.node.evaluate("pip.install('packaging>=1,<9999,pytest')")
+    assert changes == [{}]
+
+
+def test_two_pins_of_one_package_are_refused_unless_they_are_steps(area):
+    faults = area.apply("""
+a: {pip.installed: [name: one_a==1.0, bin_env: @/env]}
+b: {pip.installed: [name: One-A==2.0, bin_env: @/env/]}
+c: {pip.installed: [name: one_a==3.0, bin_env: @/other]}
+d: {pip.removed: [name: one_a, bin_env: @/other]}
+e: {pip.installed: [pkgs: [tools==1, two==1], bin_env: @/env]}
+f: {pip.installed: [pkgs: [built, two==1.0, 'one_a>=1'], bin_env: @/env]}
+g: {pip.removed: [name: tools, bin_env: @/env]}
+""")
+    assert [fault.split()[1] for fault in faults] == ["b", "d"]
 
 
 def test_a_blank_names_no_package_and_no_python(area):
