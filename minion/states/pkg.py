@@ -98,8 +98,8 @@ def _check_removal(context: Context, arguments: dict[str, Any]) -> None:
     if entries is None and "version" in arguments:
         entries = [{arguments["name"]: arguments["version"]}]
     for name, version in (pair for entry in entries or () if isinstance(entry, dict) for pair in entry.items()):
-        if not version:
-            raise TronaError(f"the version of {name} is blank. Leave it out to remove any version.")
+        if not version or version == LATEST:
+            raise TronaError(f"the version of {name} is {version or 'blank'}. Leave it out to remove any version.")
 
 
 @state(
@@ -134,7 +134,16 @@ def installed(context: Context, given: _Installed) -> Plan:
     return plan if given.hold is None else _with_holds(context, plan, request, given.hold)
 
 
-@state(lacks=f"watch_flags {_OF_BACKENDS}", check=check_names, claims=_claims_presence)
+def _check_latest(context: Context, arguments: dict[str, Any]) -> list[str]:
+    pinned = [
+        name for name, version in named(None, None, arguments.get("pkgs") or []).items() if version not in ("", LATEST)
+    ]
+    return check_names(context, arguments) + [
+        f"the version of {name} is ignored. Use pkg.installed." for name in pinned
+    ]
+
+
+@state(lacks=f"watch_flags {_OF_BACKENDS}", check=_check_latest, claims=_claims_presence)
 @takes_fields_of(_Latest)
 def latest(context: Context, given: _Latest) -> Plan:
     """Install a package, or those in `pkgs`, and upgrade it whenever the repositories have a newer version."""

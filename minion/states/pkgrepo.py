@@ -66,9 +66,10 @@ def _claims_managed(given: dict[str, Any]) -> dict[str, object]:
     source = _source(
         given["name"], given["dist"], given["comps"], given["architectures"], given["signedby"], is_enabled
     )
+    claims: dict[str, object] = dict.fromkeys(apt_repositories.claims_on_file(source, given["file"]), True)
     if not apt_repositories.is_for_this_host(given["file"]):
-        return {}
-    claims: dict[str, object] = dict.fromkeys(_lists_of(source), not source.disabled)
+        return claims
+    claims |= dict.fromkeys(source.list_names(), not source.disabled)
     if given["clean_file"]:
         claims[f"the content of {given['file']}"] = source
     if not source.disabled:
@@ -81,15 +82,8 @@ def _claims_absent(given: dict[str, Any]) -> dict[str, object]:
     if given["ppa"] or given["file"]:
         return {}
     if source := Source.on(given["name"].strip()):
-        return dict.fromkeys(_lists_of(source), False)
+        return dict.fromkeys(source.list_names(), False)
     return {f"the repository {given['name']}": {"present": False}}
-
-
-def _lists_of(source: Source) -> list[str]:
-    """Each component by itself, and without the login that a URI may hold."""
-    scheme, (place, suite) = source.uri.partition(":")[0], source.release
-    details = ", ".join([source.type, scheme, *source.architectures])
-    return [f"the apt source {f'{place} {suite} {comp}'.strip()} ({details})" for comp in source.comps or [""]]
 
 
 @state(

@@ -49,7 +49,9 @@ class Apt(Backend):
     not_held = "install"
     keeps_leftovers = True
     lowest_priority = 1
-    repository_files = ("/etc/apt/sources.list", "/etc/apt/*.d/*", "/etc/apt/keyrings/*", "/usr/share/keyrings/*")
+
+    def repository_files(self) -> list[str]:
+        return ["/etc/apt/sources.list", "/etc/apt/*.d/*", "/etc/apt/keyrings/*", "/usr/share/keyrings/*"]
 
     def normalize(self, name: str) -> str:
         bare, _, architecture = name.partition(":")
@@ -85,7 +87,7 @@ class Apt(Backend):
         if self.lacks_lists():
             return math.inf
         fetched = os.stat(_LISTS).st_mtime
-        is_outdated = any(status.st_mtime > fetched for status in statuses_of(self.repository_files))
+        is_outdated = any(status.st_mtime > fetched for status in statuses_of(self.repository_files()))
         return math.inf if is_outdated else time.time() - fetched
 
     def lacks_lists(self) -> bool:
@@ -132,7 +134,8 @@ class Apt(Backend):
         checked("apt-mark", in_turn("apt-mark", "hold" if hold else "unhold", "--", *names))
 
     def _query(self, fields: str) -> list[list[str]]:
-        for _ in range(_MOST_READS):  # dpkg-query takes no lock, and fails if a file of the journal goes as it reads
+        # dpkg-query takes no lock. Before dpkg 1.20, it fails if a file of the journal goes as it reads.
+        for _ in range(_MOST_READS):
             finished = ask("dpkg-query", "--show", f"--showformat=${{Package}}:${{Architecture}}\t{fields}\n")
             if not (finished.retcode and _JOURNAL in finished.stderr):
                 break

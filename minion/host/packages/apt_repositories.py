@@ -34,6 +34,11 @@ def is_for_this_host(file: str | None) -> bool:
     return not file or _is_read_by_apt(os.path.normpath(file))
 
 
+def claims_on_file(source: Source, file: str | None) -> list[str]:
+    """The entries by which a state tells the others of its run that it keeps a source in a file."""
+    return [f"{one} in {os.path.normpath(file or _MAIN_FILE)}" for one in source.list_names()]
+
+
 def source_plan(
     context: Context, name: str, wanted: Source, file: str | None, *, clean_file: bool, trusts_own_key: bool
 ) -> Plan:
@@ -44,7 +49,7 @@ def source_plan(
         files = _read(context, [*_paths(context), home_path] if is_for_this_host(file) else [home_path])
         before, home = _settings(files, wanted), files[home_path]
         if clean_file:
-            home = files[home_path] = SourceFile(home_path, "")
+            home = files[home_path] = _cleaned(context, home, wanted)
         if wanted.disabled:
             source_edits.disable([*files.values()], wanted, home)
         else:
@@ -88,6 +93,14 @@ def fetch_fault(sources: list[Source]) -> str:
     return str(failure("apt-get", finished)) if finished.retcode else fetch_failure(finished)
 
 
+def _cleaned(context: Context, file: SourceFile, wanted: Source) -> SourceFile:
+    """Empty, but for what other states of the run keep there: they would put it back, and so in every run."""
+    for entry in file.entries:
+        entry.sources = [one for one in entry.sources if context.claimed.issuperset(claims_on_file(one, file.path))]
+    is_shared = any(not wanted.overlaps(one.source) for one in source_edits.sources_in([file]))
+    return file if is_shared else SourceFile(file.path, "")
+
+
 def _accepted(context: Context, texts: dict[str, str], changes: dict[str, Any]) -> Plan:
     """apt reads a copy of the new files first. Where it cannot read the old ones either, the change may be a repair."""
     plan = rewriting(context, texts, changes, never_deleted=_MAIN_FILE)
@@ -107,7 +120,8 @@ def _errors_in(texts: dict[str, str]) -> str:
         empty = [f"-oDir::Cache={copy}", f"-oDir::State::Lists={copy}", f"-oDir::State::status={os.devnull}"]
         sources = _sources_at(copy + _MAIN_FILE, copy + _FOLDER)
         finished = ask("apt-get", *sources, *empty, "indextargets", "--no-release-info")
-    return finished.stderr.replace(copy, "").strip() if finished.retcode else ""
+    lines = dict.fromkeys(finished.stderr.replace(copy, "").splitlines())  # apt says each error twice
+    return "\n".join(lines) if finished.retcode else ""
 
 
 def _sources_at(file: str, folder: str) -> list[str]:

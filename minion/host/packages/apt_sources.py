@@ -97,6 +97,12 @@ class Source:
             )
         )
 
+    def list_names(self) -> list[str]:
+        """A name for each component, without the login that the URI may hold."""
+        scheme, (place, suite) = self.uri.partition(":")[0], self.release
+        details = ", ".join([self.type, scheme, *self.architectures])
+        return [f"the apt source {f'{place} {suite} {comp}'.strip()} ({details})" for comp in self.comps or [""]]
+
     def settings(self) -> dict[str, object]:
         """Under Salt's names."""
         return {

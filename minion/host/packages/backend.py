@@ -69,7 +69,6 @@ class Backend(abc.ABC):
     ordering: Ordering
     suffix: str  # of a package file
     not_held: str  # Salt's word for it in `changes`
-    repository_files: tuple[str, ...]  # globs
     keeps_leftovers = False  # a removed package's config files stay until it is purged
     fetches_missing_lists = False  # and expired ones, by itself, unless it is offline
     lowest_priority = -math.inf  # a version below it is installed only if it is named exactly
@@ -102,13 +101,13 @@ class Backend(abc.ABC):
         A caller that needs the lists `of_all` repositories also tries again after one could not be reached.
         """
         if last := self._refreshes.get(self.repository_flags(options)):
-            return last[0] != stamp_of(self.repository_files) or (of_all and bool(last[1].failure))
+            return last[0] != stamp_of(self.repository_files()) or (of_all and bool(last[1].failure))
         return not valid_seconds or self.age_of_lists() >= valid_seconds
 
     def refresh(self, options: Options, valid_seconds: float = 0, *, of_all: bool = True) -> Refresh:
         if not self.needs_refresh(options, valid_seconds, of_all=of_all):
             return Refresh({})
-        stamp, outcome = stamp_of(self.repository_files), self.fetch_lists(options)
+        stamp, outcome = stamp_of(self.repository_files()), self.fetch_lists(options)
         self._refreshes[self.repository_flags(options)] = stamp, outcome
         return outcome
 
@@ -164,6 +163,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def normalize(self, name: str) -> str:
         """A name as the database has it: with an architecture only if that is a foreign one."""
+
+    @abc.abstractmethod
+    def repository_files(self) -> list[str]:
+        """Globs of the files that configure the repositories."""
 
     @abc.abstractmethod
     def database_files(self) -> list[str]: ...

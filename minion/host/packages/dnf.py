@@ -16,6 +16,9 @@ from ..tools import ask, failure, output_of
 from .backend import Backend, Database, Options, Refresh, Target, Transaction
 from .versions import RPM
 
+CONFIG = "/etc/dnf/dnf.conf"
+_REPOSITORY_DIRECTORIES = ("/usr/share/dnf5/repos.d", "/etc/distro.repos.d", "/etc/yum/repos.d", "/etc/yum.repos.d")
+_OVERRIDES = ("/usr/share/dnf5/repos.override.d/*.repo", "/etc/dnf/repos.override.d/*.repo")
 _LOCK_LIST = "/etc/dnf/plugins/versionlock.list"
 _DNF5_LOCKS = "/etc/dnf/versionlock.toml"
 _LOCK = re.compile(r"^(?:\d+:)?([^#!\s]\S*)-\d[^-\s]*-[^-\s]+\s*$", re.MULTILINE)  # NAME-EPOCH:VERSION-RELEASE.*
@@ -32,16 +35,12 @@ class Dnf(Backend):
     ordering = RPM
     suffix = ".rpm"
     not_held = ""
-    repository_files = (  # a later one overrides an earlier one
-        "/usr/share/dnf5/repos.d/*.repo",
-        "/etc/distro.repos.d/*.repo",
-        "/etc/yum/repos.d/*.repo",
-        "/etc/yum.repos.d/*.repo",
-        "/etc/dnf/dnf.conf",
-        "/usr/share/dnf5/repos.override.d/*.repo",
-        "/etc/dnf/repos.override.d/*.repo",
-    )
     fetches_missing_lists = True
+
+    def repository_files(self) -> list[str]:
+        """A later one overrides an earlier one."""
+        directories = reposdir_in(HOST.read(CONFIG)) or _REPOSITORY_DIRECTORIES
+        return [*(f"{_as_glob(directory)}/*.repo" for directory in directories), CONFIG, *_OVERRIDES]
 
     def normalize(self, name: str) -> str:
         """AlmaLinux for older processors mixes x86_64_v2 packages with x86_64 ones."""
@@ -158,12 +157,12 @@ class Dnf(Backend):
 
     def _priorities(self) -> list[tuple[str, int]]:
         """Each id that sets one, in the order of reading. An id may hold a $variable, and an override's a glob."""
-        texts = (HOST.read(path) for pattern in self.repository_files for path in sorted(glob.glob(pattern)))
+        texts = (HOST.read(path) for pattern in self.repository_files() for path in sorted(glob.glob(pattern)))
         return [
-            (re.sub(r"\$\{?\w+\}?", "*", section), int(number))
+            (_as_glob(section), int(number[0]))
             for file in (IniFile(text.removeprefix("\ufeff")) for text in texts if "priority" in text)
             for section in file.sections
-            if re.fullmatch(r"-?\d+", number := file.options(section).get("priority") or "")
+            if (number := re.match(r"-?\d+", file.options(section).get("priority") or ""))  # a comment may follow
         ]
 
     def _versions_in(self, listing: str) -> dict[str, list[str]]:
@@ -171,6 +170,17 @@ class Dnf(Backend):
         for name, version in re.findall(r"^(\S+) (\S+)$", listing, re.MULTILINE):
             found.setdefault(self.normalize(name), []).append(version.removeprefix("0:"))
         return found
+
+
+def reposdir_in(config: str) -> list[str]:
+    """The directories of .repo files that the text of dnf.conf names, in place of the usual ones."""
+    listed = IniFile(config).options("main").get("reposdir") or ""
+    return [os.path.normpath(directory) for directory in listed.replace(",", " ").split()]
+
+
+def _as_glob(text: str) -> str:
+    """With a * for each of dnf's $variables."""
+    return re.sub(r"\$\{?\w+\}?", "*", text)
 
 
 def _dnf5_locks() -> set[str]:

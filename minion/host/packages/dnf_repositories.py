@@ -10,6 +10,7 @@ from ....common.states.plan import Plan
 from ..edit_locks import locked_plan
 from ..ini_file import IniFile
 from ..writing import read_text
+from .dnf import CONFIG, reposdir_in
 from .repositories import differences, files_in, rewriting
 
 _FOLDER = "/etc/yum.repos.d"
@@ -43,11 +44,11 @@ def section_plan(context: Context, name: str, options: dict[str, str], file: str
     """A repository is changed where dnf finds it, since dnf passes over a second one with its id."""
 
     def make_plan() -> Plan:
-        files = _read(context, [*files_in(context, _FOLDER, ".repo"), *_given(file)])
+        files = _read(context, [*_paths(context), *_given(file)])
         if holders := {path: ini for path, ini in files.items() if name in ini.sections}:
             changes = {key: pair for ini in holders.values() for key, pair in _update(ini, name, options).items()}
         else:
-            holders, changes = _read(context, _given(file) or [f"{_FOLDER}/{name}.repo"]), {"repo": name}
+            holders, changes = _read(context, _given(file) or [_new_path(context, name)]), {"repo": name}
             for ini in holders.values():
                 _add(ini, name, options)
         overrides = _read(context, files_in(context, _DNF5_OVERRIDES, ".repo"))
@@ -62,13 +63,26 @@ def section_plan(context: Context, name: str, options: dict[str, str], file: str
 
 def removal_plan(context: Context, name: str, file: str | None) -> Plan:
     def make_plan() -> Plan:
-        files = _read(context, _given(file) or files_in(context, _FOLDER, ".repo"))
+        files = _read(context, _given(file) or _paths(context))
         holders = {path: ini for path, ini in files.items() if name in ini.sections}
         for ini in holders.values():
             ini.remove_section(name)
         return rewriting(context, {path: ini.text for path, ini in holders.items()}, {"repo": name})
 
     return locked_plan(context, _FOLDER, make_plan)
+
+
+def _directories(context: Context) -> list[str]:
+    return reposdir_in(read_text(context, CONFIG)) or [_FOLDER]
+
+
+def _paths(context: Context) -> list[str]:
+    return [path for directory in _directories(context) for path in files_in(context, directory, ".repo")]
+
+
+def _new_path(context: Context, name: str) -> str:
+    directories = _directories(context)
+    return f"{_FOLDER if _FOLDER in directories else directories[0]}/{name}.repo"
 
 
 def _given(file: str | None) -> list[str]:

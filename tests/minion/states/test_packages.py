@@ -230,6 +230,10 @@ def test_mistakes_stop_the_run_before_it_starts(packages):
         h: {pkg.uptodate: [pkgs: [t-one: 1.0-1]]}
         g: {pkgrepo.managed: [name: deb file:/x ./, key_uri: /k]}
         i: {pkg.removed: [version: '']}
+        x: {pkg.removed: [version: latest]}
+        tools: {pkg.installed: [name: t-extra]}
+        build: cmd.run
+        tidy: {pkg.purged: [name: t-extra]}
         u: {pkg.removed: [pkgs: [u], version: '<2']}
         j: {pkg.uptodate: [fromrepo: ]}
         k: {pkgrepo.managed: [name: deb file:/x ./, file: /etc/apt/sources.list.d/k.conf]}
@@ -248,7 +252,7 @@ def test_mistakes_stop_the_run_before_it_starts(packages):
     expected = ["--reinstall", "t-one-", "not a version", "missing.deb", "pkg_verify", "not a source", "'key_url'"]
     expected += ["takes no versions", "version of i is blank", "`fromrepo` is blank", "would not read", "'flase'"]
     expected += ["package t-one is given", "package t-two is given", "release /y s is", "/y s contrib", "question r/q"]
-    expected += ["only for `name`", "content of /etc/apt/sources.list"]
+    expected += ["only for `name`", "content of /etc/apt/sources.list", "version of x is latest"]
     assert len(faults) == len(expected), faults
     assert [text for text in expected if text not in "\n".join(faults)] == []
 
@@ -328,6 +332,17 @@ def test_a_signed_apt_repository_and_a_package_from_it(packages):
     }
     shown = machine.run("cat /etc/apt/sources.list /etc/apt/sources.list.d/*").stdout
     assert shown == f"# kept\n# deb file:/old stable main  # why\n{line}\n"
+
+
+@apt_only
+def test_clean_file_keeps_what_the_run_puts_in_the_file(packages):
+    packages.machine.write("/etc/apt/sources.list", "deb file:/a s main\n")
+    packages.converges("""
+        a: {pkgrepo.managed: [name: deb file:/b s main, file: /etc/apt/sources.list, clean_file: True, refresh: False]}
+        b: {pkgrepo.managed: [name: deb-src file:/b s main, refresh: False]}
+    """)
+    shown = packages.machine.run("cat /etc/apt/sources.list").stdout
+    assert shown == "deb file:/b s main\ndeb-src file:/b s main\n"
 
 
 @apt_only
@@ -440,6 +455,19 @@ def test_priorities_renamed_packages_and_kernels(packages):
         "t-renamed": change("", "10.0-1"),
         "kernel": change("1.0-1,2.0-1", "1.0-1,2.0-1,10.0-1"),
     }
+
+
+@dnf_only
+def test_repositories_in_a_reposdir_of_the_hosts_own(packages):
+    machine = packages.machine
+    packages.put("t-one")
+    machine.write("/srv/repos/newer.repo", "[newer]\nbaseurl=file:///srv/dnf-newer\ngpgcheck=0\npriority=100 # low\n")
+    machine.run("echo reposdir=/srv/repos/,/srv/more >> /etc/dnf/dnf.conf")
+    try:
+        reports = machine.apply("own: {pkgrepo.managed: [baseurl: 'file:///srv/dnf', gpgcheck: 0]}\nt-one: pkg.latest")
+    finally:
+        machine.run("sed -i /^reposdir/d /etc/dnf/dnf.conf")
+    assert reports["t-one"]["changes"] == {"t-one": change("1.0-1", "2.0-1")}
 
 
 def test_the_order_of_versions_is_rpms(machine):
