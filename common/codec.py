@@ -1,13 +1,13 @@
 """msgpack, as every socket and file uses it. Text that is not UTF-8 crosses unchanged."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import msgpack
 
 from . import limits
-from .data.spelling import Spelled
+from .data.spelling import Spelled, SpelledBool, number_spelled, replace_spelled
 from .errors import ProtocolError, TronaError
 
 _CONTAINERS = (dict, list, tuple)
@@ -15,11 +15,29 @@ _LIST_MARKS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
 _MAP_MARKS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _LONG_LIST_MARK = b"\xdd"
 _HARMLESS_BYTES = 512
+_SPELLED_NUMBER = 1  # the code of an extension type, whose data is the number as it was written
+_LONGEST_NUMBER = 100
 
 
 def pack(value: object) -> bytes:
     packed: bytes = msgpack.packb(value, default=_simplify, unicode_errors="surrogateescape")
     return packed
+
+
+def pack_spelled(value: object) -> bytes:
+    """`pack`, but a number such as `1.10` unpacks with its spelling. Only for a reader that is as new as this."""
+    return pack(replace_spelled(value, _as_extension))
+
+
+def _as_extension(each: Spelled) -> object:
+    is_kept = not isinstance(each, SpelledBool) and len(each.text) <= _LONGEST_NUMBER
+    return msgpack.ExtType(_SPELLED_NUMBER, each.text.encode()) if is_kept else each.value
+
+
+def _from_extension(code: int, data: bytes) -> object:
+    """The value comes from the text, so a peer cannot send one number that prints as another."""
+    is_number = code == _SPELLED_NUMBER and len(data) <= _LONGEST_NUMBER
+    return number_spelled(data.decode()) if is_number else msgpack.ExtType(code, data)
 
 
 def _simplify(value: object) -> object:
@@ -30,7 +48,7 @@ def _simplify(value: object) -> object:
 
 def unpack(data: bytes | bytearray) -> Any:
     try:
-        return msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape")
+        return msgpack.unpackb(data, strict_map_key=False, ext_hook=_from_extension, unicode_errors="surrogateescape")
     except (ValueError, TypeError, OverflowError) as error:
         raise _malformed(error) from None
 
@@ -93,7 +111,9 @@ def has_more_items(data: bytes | bytearray, most: int) -> bool:
 
 
 def _reader(data: bytes | bytearray) -> Any:
-    reader = msgpack.Unpacker(max_buffer_size=len(data), read_size=len(data), unicode_errors="surrogateescape")
+    reader = msgpack.Unpacker(
+        max_buffer_size=len(data), read_size=len(data), ext_hook=_from_extension, unicode_errors="surrogateescape"
+    )
     reader.feed(data)
     return reader
 
@@ -116,11 +136,11 @@ def check_nesting(value: object, what: str) -> None:
     raise TronaError(f"{what} is nested more than {limits.NESTING} levels deep.")
 
 
-def pack_within(value: object, size_limit: int, what: str) -> bytes:
+def pack_within(value: object, size_limit: int, what: str, packer: Callable[[object], bytes] = pack) -> bytes:
     """Pack a value that a user supplied, or say which limit it is past."""
     try:
-        packed = pack(value)
-    except ValueError as error:
+        packed = packer(value)
+    except (ValueError, RecursionError) as error:
         raise TronaError(f"{what} cannot be sent: {str(error).rstrip('.')}.") from None
     if len(packed) > size_limit:
         raise TronaError(f"{what} is {limits.in_mib(len(packed))}; the limit is {limits.in_mib(size_limit)}.")

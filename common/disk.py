@@ -84,6 +84,19 @@ def sync_folder(path: Path) -> None:
         os.fsync(folder)
 
 
+def is_absent(path: str | os.PathLike[str]) -> bool:
+    """Whether nothing is at a path. Raises OSError if that cannot be told, or if a link on the way is broken."""
+    try:
+        os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        nearest = os.path.abspath(path)
+        while not os.path.lexists(nearest):
+            nearest = os.path.dirname(nearest)
+        os.stat(nearest)
+        return True
+    return False
+
+
 def finished_files(folder: Path) -> list[str]:
     """Names in `folder`, sorted, without those that are still being written."""
     try:

@@ -190,6 +190,7 @@ class GetPillar(Message):
 
     pillarenv: Name | None = None
     is_default: bool = False  # this is the pillar that targets match
+    takes_spellings: bool = False  # the asker can unpack them, which a minion of 0.2.0 cannot
 
 
 class MineEntry(Record):

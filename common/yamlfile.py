@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from . import limits
-from .data.spelling import Spelled, SpelledFloat, SpelledInt
+from .data.spelling import Spelled, SpelledFloat, SpelledInt, spelled
 from .errors import TronaError
 
 _TAG = "tag:yaml.org,2002:"
@@ -51,8 +51,9 @@ class LineError(YamlError):
 
 
 def load_file(path: Path, places: dict[KeyPath, Place] | None = None) -> Any:
+    """Its numbers and booleans keep their spelling."""
     try:
-        return load(path.read_bytes(), str(path), places)
+        return load(path.read_bytes(), str(path), places, as_written)
     except OSError as error:
         raise YamlError(f"{path}: {error.strerror}.") from None
 
@@ -117,6 +118,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_implicit_resolver(_TAG + "int", re.compile(rf"{_LEADING_ZEROS.pattern}\Z"), list("-+0"))  # as it reads `08`
 
 
 @functools.lru_cache(4096)
@@ -124,6 +126,17 @@ def typed(text: str) -> Any:
     """An unquoted scalar by the rules of YAML 1.1, without dates or octal numbers."""
     kind = _RESOLVER.resolve(yaml.ScalarNode, text, (True, False)).removeprefix(_TAG)
     return _construct(kind, text) if kind in _SCALAR_KINDS else text
+
+
+def _setting(text: str) -> Any:
+    if _LEADING_ZEROS.fullmatch(text):
+        return int(text)
+    return text if ":" in text else typed(text)
+
+
+def as_written(text: str) -> Any:
+    """An unquoted scalar of a config or grains file, with its spelling."""
+    return spelled(_setting(text), text)
 
 
 def _construct(kind: str, text: str) -> Any:
@@ -215,9 +228,7 @@ class Builder:
 
     def plain(self, text: str) -> Any:
         """The value of a scalar that has no quotes and no tag."""
-        if _LEADING_ZEROS.fullmatch(text):
-            return int(text)
-        return text if ":" in text else typed(text)
+        return _setting(text)
 
     def repeated(self, key_event: Any, key: Any, first: Any, second: Any) -> Any:
         """The value of a key that a map has twice."""

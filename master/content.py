@@ -4,7 +4,7 @@ from collections.abc import Set
 from typing import Any
 
 from ..common.channel.noise import sha256
-from ..common.codec import pack
+from ..common.codec import pack, unpack
 from ..common.database import Database
 from ..common.errors import NoMatchError, TronaError
 from ..common.jobs.workers import Workers
@@ -93,7 +93,8 @@ class Content:
         render = await self.pillars.for_minion(peer.minion, message.pillarenv, is_default=message.is_default)
         if message.is_default and self._fleet.cluster.is_shared:
             self._fleet.cluster.tell("pillar", peer.minion, sha256(render.data))
-        return {"data": render.data, "spellings": render.spellings, "secrets": pack(render.secrets)}
+        data = render.data if message.takes_spellings else pack(unpack(render.data))
+        return {"data": data, "secrets": pack(render.secrets)}
 
     async def _show_pillar(self, request: ShowPillar, uid: int) -> dict[str, Any]:
         render = await self.pillars.explained(request.minion, request.pillarenv, request.grains)

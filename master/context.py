@@ -63,7 +63,7 @@ class RunnerContext(Context):
 
     def shown(self, pillar: Any) -> Any:
         """Pillar values to return: masked for a scheduled runner, whose value goes into the history."""
-        return mask_all(pillar) if self.job else pillar
+        return mask_all(pillar) if self.job else self.as_result(pillar)
 
     @functools.cached_property
     def module_dirs(self) -> list[Path]:

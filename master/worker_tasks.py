@@ -33,8 +33,8 @@ def warm_up() -> None:
         built_in(PillarContext.package, module)
 
 
-def render_pillar(packed_config: bytes, *request: Any) -> Iterator[bytes]:
-    yield encode(render(decode(packed_config, MasterConfig), *request))
+def render_pillar(packed_config: bytes, minion: str, packed_grains: bytes, *request: Any) -> Iterator[bytes]:
+    yield encode(render(decode(packed_config, MasterConfig), minion, unpack(packed_grains), *request))
 
 
 def find_grains_states(packed_config: bytes, packed_request: bytes) -> Iterator[bytes]:

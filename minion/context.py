@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from ..common.codec import unpack
 from ..common.data.nested import merge
-from ..common.data.spelling import respell
 from ..common.errors import NotStartedError, TronaError
 from ..common.functions.context import Context
 from ..common.jobs.model import Job
@@ -187,9 +186,7 @@ class MinionContext(Context):
 
             return compile_locally(self, pillarenv)
         is_default = pillarenv == self.config.default_pillarenv
-        answer = self.ask_master("GetPillar", {"pillarenv": pillarenv, "is_default": is_default})
+        request = {"pillarenv": pillarenv, "is_default": is_default, "takes_spellings": True}
+        answer = self.ask_master("GetPillar", request)
         self.secrets.add(*unpack(answer["secrets"]))
-        pillar = dict(unpack(answer["data"]))
-        if spellings := answer.get("spellings"):
-            respell(pillar, unpack(spellings))
-        return pillar
+        return dict(unpack(answer["data"]))

@@ -11,8 +11,9 @@ from typing import Any
 
 import msgspec
 
-from ..common.codec import pack, unpack
+from ..common.codec import pack, pack_spelled, unpack
 from ..common.data.nested import merge
+from ..common.data.spelling import plain
 from ..common.disk import write_whole
 from ..common.errors import TronaError
 from ..common.jobs.model import Result
@@ -120,7 +121,9 @@ class LivePillar:
             self._wanted.set()
 
     async def _fetch(self) -> Any:
-        answer = await self._ask(GetPillar(pillarenv=self.config.default_pillarenv, is_default=True))
+        answer = await self._ask(
+            GetPillar(pillarenv=self.config.default_pillarenv, is_default=True, takes_spellings=True)
+        )
         self.packed_secrets = answer["secrets"]
         if answer["data"] != self.packed:
             self.packed = answer["data"]
@@ -151,7 +154,7 @@ class LivePillar:
 
     async def _take_settings(self, pillar: dict[Any, Any]) -> None:
         self._take_blackout(pillar)
-        has_new_beacons = self._take_beacons(pillar.get("beacons") or {})
+        has_new_beacons = self._take_beacons(plain(pillar.get("beacons") or {}))
         schedule = pillar.get("schedule") or {}
         if not isinstance(schedule, dict):
             log.error("The pillar's `schedule` is not a map of entries, and is left out.")
@@ -162,11 +165,12 @@ class LivePillar:
             log.error("The pillar's schedule entry '%s' is not a map, and is left out.", name)
             del schedule[name]
         schedule = {str(name): entry for name, entry in schedule.items()}
-        if not has_new_beacons and (schedule, pillar.get("mine_functions")) == (self._schedule, self._mine_functions):
+        has_new_schedule = pack_spelled(schedule) != pack_spelled(self._schedule)
+        if not (has_new_beacons or has_new_schedule) and pillar.get("mine_functions") == self._mine_functions:
             return
-        if schedule != self._schedule:
+        if has_new_schedule:
             try:
-                write_whole(self._schedule_path, pack(schedule))
+                write_whole(self._schedule_path, pack_spelled(schedule))
             except OSError as error:
                 log.error("The pillar's schedule is not saved: %s", error)
         self._schedule, self._mine_functions = schedule, pillar.get("mine_functions")

@@ -9,11 +9,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 import msgspec.inspect
 
+from ..data.spelling import plain, with_plain_booleans
 from ..errors import ConfigError, suggestion
 from ..returners.names import SECTIONS as RETURNER_SECTIONS
 from ..yamlfile import KeyPath, Place
 from .files import ConfigFiles
-from .model import LOADER_FIELDS, DaemonConfig, Fault
+from .model import DATA_FIELDS, LOADER_FIELDS, DaemonConfig, Fault
 from .salt_paths import INSTEAD, paths_of_salt
 
 C = TypeVar("C", bound=DaemonConfig)
@@ -56,14 +57,16 @@ def review(kind: type[C], config_dir: str, *, for_daemon: bool, instance: str = 
         raise ConfigError(f"There is no config folder {config_dir}. Make it, or name another with -c.")
     files = ConfigFiles(main)
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind) if field.name not in LOADER_FIELDS}
-    extra = {key: value for key, value in files.settings.items() if key not in fields}
+    extra = with_plain_booleans({key: value for key, value in files.settings.items() if key not in fields})
     faults, notes = _judge_unknown(extra, kind.role, list(fields), files.places)
     places = {key: files.places.get((key,), Place(str(main), 1)) for key in files.settings}
     values = {}
     for key, field in fields.items():
         if key in files.settings:
             try:
-                values[field.name] = _convert(files.settings[key], field.type, (key,), files.places)
+                values[field.name] = _convert(
+                    _with_its_spellings(key, files.settings[key]), field.type, (key,), files.places
+                )
             except _BadValueError as bad:
                 faults += bad.args
     values |= {"id": instance} if instance else {}
@@ -87,6 +90,11 @@ def json_schema(kind: type[DaemonConfig]) -> dict[str, Any]:
     for name in LOADER_FIELDS:
         del schema["properties"][name]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "$defs": components}
+
+
+def _with_its_spellings(key: str, value: Any) -> Any:
+    """A schedule's booleans keep theirs too, since its arguments are yet to meet a function's parameters."""
+    return value if key == "schedule" else with_plain_booleans(value) if key in DATA_FIELDS else plain(value)
 
 
 class _BadValueError(Exception):

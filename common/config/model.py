@@ -9,8 +9,10 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
+from ..codec import pack_spelled
+from ..data.spelling import with_plain_booleans
 from ..jobs.model import Job
-from ..records import encode
+from ..records import to_plain
 from ..returners.names import in_order
 
 LogLevel = Literal["all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"]
@@ -21,6 +23,8 @@ Strategy = Literal["smart", "recurse", "overwrite", "aggregate", "none"]
 
 DEFAULT_PORT = 4507
 LOADER_FIELDS = ("config_dir", "extra")
+# These hold the operator's own data, in which a number keeps its spelling.
+DATA_FIELDS = ("extra", "ext_pillar", "grains", "mine_functions", "nodegroups")
 
 # The path of a setting's key, and what is wrong. With no path, the text names its own place.
 Fault = tuple[tuple[Any, ...], str]
@@ -126,7 +130,8 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
 
     def for_workers(self) -> bytes:
         """Packed, and without the schedule, which may be long and which a job reads from the daemon."""
-        return encode(msgspec.structs.replace(self, schedule={}))
+        data = {name: getattr(self, name) for name in DATA_FIELDS if hasattr(self, name)}
+        return pack_spelled(to_plain(msgspec.structs.replace(self, schedule={})) | data)
 
     def rooted(self, path: str) -> Path:
         root = os.path.normpath(os.path.join(self.config_dir, self.root_dir)).rstrip("/") + "/"
@@ -152,6 +157,7 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
         """Every setting by its key, as `config.get` sees them."""
         own = {name: getattr(self, name) for name in self.__struct_fields__ if name != "extra"}
         keyed = {name.rstrip("_"): value for name, value in own.items()}
+        keyed["schedule"] = with_plain_booleans(self.schedule)
         program = {"__role": self.role, "__cli": f"salt-{self.role}"}  # formulas branch on Salt's names
         return self.extra | keyed | program | {"pki_dir": str(self.pki_path), "cachedir": str(self.cache_path)}
 

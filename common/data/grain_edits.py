@@ -5,8 +5,14 @@ from typing import Any
 
 from ..errors import TronaError
 from .nested import MISSING
+from .spelling import as_arguments
 
 Change = Callable[[Any], Any]
+
+
+def _among(value: Any, others: list[Any]) -> bool:
+    """A file's `3.10` is the text that a job gives for it, and not 3.1."""
+    return as_arguments(value) in as_arguments(others)
 
 
 def appended(key: str, members: Any, added: Any, convert: bool) -> list[Any]:
@@ -15,17 +21,19 @@ def appended(key: str, members: Any, added: Any, convert: bool) -> list[Any]:
             raise TronaError(f"The grain '{key}' is not a list. Pass convert=True to make it one.")
         members = [members]
     members = members if isinstance(members, list) else []
-    return [*members, *(new for new in (added if isinstance(added, list) else [added]) if new not in members)]
+    return [*members, *(new for new in (added if isinstance(added, list) else [added]) if not _among(new, members))]
 
 
 def removed(key: str, members: Any, unwanted: Any) -> list[Any]:
     if not isinstance(members, list):
         raise TronaError(f"The grain '{key}' is not a list.")
-    return [member for member in members if member != unwanted]
+    return [member for member in members if not _among(member, [unwanted])]
 
 
 def present(name: str, value: Any, force: bool = False) -> Change:
     def change(old: Any) -> Any:
+        if repr(as_arguments(old)) == repr(value):
+            return old
         is_complex = isinstance(old, dict | list) or isinstance(value, dict | list)
         if old not in (MISSING, None, value) and is_complex and not force:
             raise TronaError(f"The grain '{name}' or its new value is a list or a map. Pass force=True to replace it.")
@@ -52,7 +60,7 @@ def list_absent(name: str, value: Any) -> Change:
         if old not in (MISSING, None) and not isinstance(old, list):
             raise TronaError(f"The grain '{name}' is not a list.")
         unwanted = value if isinstance(value, list) else [value]
-        return [member for member in old if member not in unwanted] if isinstance(old, list) else old
+        return [member for member in old if not _among(member, unwanted)] if isinstance(old, list) else old
 
     return change
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import TronaError
 from .merging import merge_into
+from .spelling import texts_of
 
 
 def entry_for(value: Any, lookup_dict: Any, merge: Any, default: Any, base: Any) -> Any:
@@ -27,12 +28,16 @@ def entry_for(value: Any, lookup_dict: Any, merge: Any, default: Any, base: Any)
 def _matching_entry(table: dict[Any, Any], values: Any) -> Any:
     """For a list, the earliest member with an entry decides."""
     for value in values if isinstance(values, list) else [values]:
-        entries = (entry for key, entry in table.items() if _matches(str(value), str(key)))
+        entries = (entry for key, entry in table.items() if _matches(value, key))
         if (entry := next(entries, None)) is not None:
             return entry
     return None
 
 
-def _matches(value: str, key: str) -> bool:
+def _matches(value: Any, key: Any) -> bool:
+    return any(_fits(text, pattern) for text in texts_of(value) for pattern in texts_of(key))
+
+
+def _fits(value: str, key: str) -> bool:
     """Tables have many keys and few globs, and compiling a glob is slow."""
     return fnmatch.fnmatchcase(value, key) if any(mark in key for mark in "*?[") else value == key

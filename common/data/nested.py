@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import UsageError
+from .spelling import texts_of
 
 MISSING: Any = object()
 
@@ -16,7 +17,7 @@ def child(parent: object, key: str) -> Any:
         # YAML turns a key such as `80` or `true` into a number or a boolean.
         # Through dict itself, since grains that note what is read would take the loop for a reading of all.
         spelt, items = key.lower(), dict.items(parent) if isinstance(parent, dict) else parent.items()
-        return next((v for k, v in items if not isinstance(k, str) and str(k).lower() == spelt), MISSING)
+        return next((v for k, v in items if not isinstance(k, str) and spelt in map(str.lower, texts_of(k))), MISSING)
     if isinstance(parent, list):
         for member in parent:
             if isinstance(member, Mapping) and (found := child(member, key)) is not MISSING:

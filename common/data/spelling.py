@@ -12,6 +12,11 @@ from typing import Any
 # The keys and indexes that lead to a value, whether it is the last of those keys itself, and its text.
 Spelling = tuple[list[Any], bool, str]
 
+# Where in a job's arguments a spelled value stood. A number is there as its text, and a boolean's word is given.
+ArgumentSpelling = tuple[list[Any], str]
+
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_FRACTION = re.compile(r"\d+\.\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(_\d{3})+")  # only a number is written so, and programs want it bare
 
 
@@ -67,6 +72,17 @@ def spelled(value: Any, text: str) -> Any:
     return kept
 
 
+def number_spelled(text: str) -> Any:
+    """The number that YAML reads `text` as, with that spelling. Text that is no number stays as it is."""
+    if text.isascii() and text.isdecimal():
+        return spelled(int(text), text)
+    if _FRACTION.fullmatch(text):
+        return spelled(float(text), text)
+    from ..yamlfile import typed  # only for the rare forms, since importing YAML would slow a job
+
+    return spelled(number, text) if type(number := typed(text)) in (int, float) else text
+
+
 def replace_spelled(data: Any, replacement: Callable[[Spelled], Any]) -> Any:
     """Replace each spelled key and value, at any depth. What holds none is not copied."""
     if isinstance(data, Spelled):
@@ -91,6 +107,35 @@ def with_plain_booleans(data: Any) -> Any:
 def as_arguments(data: Any) -> Any:
     """The data for a message, which has no spellings. As on a command line, `1.10` and `027` become text."""
     return replace_spelled(data, lambda each: each.value if isinstance(each, SpelledBool) else each.text)
+
+
+def job_arguments(arg: list[Any], kwarg: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a job for arguments from YAML, in which `1.10` or `ON` may be meant as text or as a value."""
+    return {"arg": as_arguments(arg), "kwarg": as_arguments(kwarg), "spellings": _argument_spellings([arg, kwarg])}
+
+
+def _argument_spellings(data: Any) -> list[ArgumentSpelling]:
+    """What `respell_arguments` needs in order to undo `as_arguments`. Keys stay text."""
+    found: list[ArgumentSpelling] = []
+    members = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list | tuple) else ()
+    for key, member in members:
+        if isinstance(member, Spelled):
+            found.append(([as_arguments(key)], member.text if isinstance(member, SpelledBool) else ""))
+        elif isinstance(member, dict | list | tuple):
+            found += [([as_arguments(key), *path], word) for path, word in _argument_spellings(member)]
+    return found
+
+
+def respell_arguments(data: Any, spellings: Iterable[ArgumentSpelling]) -> None:
+    """In place. It never gives a value another meaning, so a job does what its record in the history says."""
+    for (*steps, last), word in spellings:
+        holder = data
+        for step in steps:
+            holder = holder[step]
+        if isinstance(holder[last], str):
+            holder[last] = number_spelled(holder[last])
+        elif holder[last] is BOOLEANS.get(word.lower()):
+            holder[last] = spelled(holder[last], word)
 
 
 def spellings_in(data: Any) -> Iterator[Spelling]:
@@ -121,3 +166,8 @@ def respell(data: Any, spellings: Iterable[Spelling]) -> None:
         pairs = [(own.get(key, key), member) for key, member in holder.items()]
         holder.clear()
         holder.update(pairs)
+
+
+def texts_of(value: Any) -> tuple[str, ...]:
+    """What a pattern or a key may call a value. `07` is also 7, but `3.10` is not the version 3.1."""
+    return (value.text, str(value.value)) if isinstance(value, SpelledInt) else (str(value),)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..codec import pack
+from ..data.spelling import as_arguments, with_plain_booleans
 from ..errors import ArgumentsDeniedError, NotStartedError, TronaError
 from ..secrets import Secrets
 
@@ -121,6 +122,10 @@ class Context:
         """Whether a path leads anywhere on what this daemon manages, or would by this point of a dry run."""
         return os.path.exists(path) if self.acts_here else bool(self.call("cmd.retcode", ["test", "-e", path]) == 0)
 
+    def as_result(self, data: Any) -> Any:
+        """Data that the operator wrote, to return. A job's result has no spellings, so there `1.10` is text."""
+        return as_arguments(data) if self.called_directly else data
+
     def reveal(self, value: Any) -> None:
         """Show this to the waiting operator in place of the job's return value, and keep it nowhere."""
         self.revealed = pack(value)
@@ -149,6 +154,8 @@ class Context:
             from .argument_rules import enforce
 
             enforce(self.job, function, args, kwargs)
+        if self.job and self.job.spellings:  # each parameter that is text takes its word first
+            args, kwargs = with_plain_booleans(function.bind(args, kwargs))
         value = function.call(self, args, kwargs)
         # Salt's two conventions for a function that fails without raising.
         if isinstance(noted := self.cache.get("retcode"), int):

@@ -6,10 +6,9 @@ import types
 import typing
 from typing import Any
 
-from ..data.spelling import Spelled, SpelledBool
+from ..data.spelling import BOOLEANS, Spelled, SpelledBool
 from ..errors import TronaError
 
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NULLS = ("None", "null", "~")
 _SCALARS = (str, int, float, bool)
 _NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list", dict: "a map"}
@@ -61,8 +60,8 @@ def untyped(value: Any) -> Any:
         return {untyped(key): untyped(member) for key, member in value.items()}
     if not isinstance(value, Word):
         return value.value if isinstance(value, SpelledBool) else value
-    if value in _NULLS or value.lower() in _BOOLEANS:
-        return _BOOLEANS.get(value.lower())
+    if value in _NULLS or value.lower() in BOOLEANS:
+        return BOOLEANS.get(value.lower())
     for number_type in (int, float):
         with contextlib.suppress(ValueError, OverflowError):
             if str(number := number_type(value)) == value and math.isfinite(number) and abs(number) < 2**63:
@@ -125,8 +124,8 @@ def _scalar(value: Any, kind: type) -> Any:
         value = value.text if kind is str else value.value
     if type(value) is kind:
         return value
-    if kind is bool and (text := str(value).lower()) in (*_BOOLEANS, "0", "1"):
-        return _BOOLEANS.get(text, text == "1")
+    if kind is bool and (text := str(value).lower()) in (*BOOLEANS, "0", "1"):
+        return BOOLEANS.get(text, text == "1")
     if kind is str and isinstance(value, str | int | float):
         return str(value)
     if kind in (int, float) and (isinstance(value, str) or type(value) is int):

@@ -1,11 +1,14 @@
 """Calling a job's function, and turning whatever happens into a result."""
 
+import copy
 import time
 from collections.abc import KeysView, ValuesView
 from types import NoneType
+from typing import Any
 
 from .. import limits
 from ..codec import pack, pack_within
+from ..data.spelling import respell_arguments
 from ..errors import ArgumentsDeniedError, NotStartedError, TronaError
 from ..jobs.model import Job, Result, without_return
 from ..secrets import MASK
@@ -21,7 +24,7 @@ def execute(job: Job, context: Context) -> Result:
     context.secrets.add(*job.secrets)
     try:
         context.admit()
-        value = context.run(job.fun, job.arg, job.kwarg, words=job.words)
+        value = context.run(job.fun, *_arguments(job), words=job.words)
         retcode = context.retcode if abs(context.retcode) < 2**31 else 1
         packed = pack_within(value, limits.RESULT_BYTES, "The return value")
         _check_is_data(value)
@@ -49,6 +52,12 @@ def execute(job: Job, context: Context) -> Result:
         profile=context.profile,
         revealed=context.revealed,
     )
+
+
+def _arguments(job: Job) -> tuple[list[Any], dict[str, Any]]:
+    arguments = copy.deepcopy((job.arg, job.kwarg)) if job.spellings else (job.arg, job.kwarg)
+    respell_arguments(arguments, job.spellings)
+    return arguments
 
 
 def _check_is_data(value: object) -> None:

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from .. import limits
 from ..codec import pack, pack_for_daemon
+from ..data.spelling import ArgumentSpelling
 from ..errors import TronaError
 from ..records import Record, to_plain
 from ..secrets import MASK, Secrets
@@ -36,6 +37,7 @@ class Work(Record):
     fun: Name
     arg: list[Any] = []
     kwarg: dict[str, Any] = {}
+    spellings: list[ArgumentSpelling] = []  # of `[arg, kwarg]`
     words: bool = False  # `arg` holds command-line words, for the function's signature to parse
     tgt: str | list[str] = ""
     tgt_type: str = "glob"
@@ -84,12 +86,13 @@ class Job(Work, kw_only=True):
         arg = [f"pillar={MASK}" if hide else word for word, hide in zip(self.arg, hidden, strict=True)]
         kwarg = {key: MASK if key == "pillar" else value for key, value in self.kwarg.items()}
         mask = Secrets(self.secrets).mask
-        return msgspec.structs.replace(self, arg=mask(arg), kwarg=mask(kwarg), secrets=[MASK] * bool(self.secrets))
+        secrets = [MASK] * bool(self.secrets)
+        return msgspec.structs.replace(self, arg=mask(arg), kwarg=mask(kwarg), spellings=[], secrets=secrets)
 
     def without(self, secrets: Secrets) -> "Job":
         """Masked, and without these in its arguments, where a schedule from pillar may have put them."""
         job = self.masked()
-        return msgspec.structs.replace(job, arg=secrets.mask(job.arg), kwarg=secrets.mask(job.kwarg))
+        return msgspec.structs.replace(job, arg=secrets.mask(job.arg), kwarg=secrets.mask(job.kwarg), spellings=[])
 
 
 class Result(Record):

@@ -21,14 +21,15 @@ _JSON_FRACTION = re.compile(r"-?(0|[1-9]\d*)\.\d+([eE][-+]\d+)?")
 
 
 @functools.lru_cache(4096)
-def _in_states(text: str) -> Any:
+def typed_as_argument(text: str) -> Any:
+    """An unquoted scalar's value, with its spelling even if it is a boolean."""
     return spelled(yamlfile.typed(text), text)
 
 
 @functools.lru_cache(4096)
 def typed_as_data(text: str) -> Any:
     """An unquoted scalar's value. A number keeps its spelling, and a boolean is a real one."""
-    return with_plain_booleans(_in_states(text))
+    return with_plain_booleans(typed_as_argument(text))
 
 
 class _Yaml(yamlfile.Builder):
@@ -36,7 +37,7 @@ class _Yaml(yamlfile.Builder):
 
     def plain(self, text: str) -> Any:
         """Numbers keep their spelling. Booleans do only in a file of states, which is what has `places`."""
-        return typed_as_data(text) if self._places is None else _in_states(text)
+        return typed_as_data(text) if self._places is None else typed_as_argument(text)
 
 
 class _Yamlex(_Yaml):

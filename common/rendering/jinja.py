@@ -16,7 +16,7 @@ from jinja2.environment import TemplateModule
 from jinja2.filters import FILTERS as JINJA_FILTERS
 from jinja2.utils import missing
 
-from ..data.spelling import Spelling, plain, respell, spellings_in
+from ..data.spelling import Spelling, plain, respell, spellings_in, with_plain_booleans
 from ..errors import TronaError, suggestion
 from ..functions.context import Context
 from ..trees.tree import Tree
@@ -80,7 +80,7 @@ class Library:
     def parse(self, form: str, source: Text) -> Any:
         """Each caller gets a copy of its own, since templates change what they import."""
         if self.placeholders:
-            return self.placeholders.restore(self.placeholders.parse(form, source))
+            return self.placeholders.restore(with_plain_booleans(self.placeholders.parse(form, source)))
         key = (form, source.text)
         if key not in self._parsed:
             document = [formats.load(form, source)]

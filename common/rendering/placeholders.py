@@ -75,7 +75,9 @@ def _bring_no_text(args: Iterable[object]) -> bool:
 
 
 def read_plain(text: str) -> Any:
-    return formats.typed_as_data(text) if _OPENING not in text else Bare(text) if _MARK.fullmatch(text) else text
+    if _OPENING not in text:
+        return formats.typed_as_argument(text)
+    return Bare(text) if _MARK.fullmatch(text) else text
 
 
 class Placeholders:

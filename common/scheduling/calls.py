@@ -7,7 +7,7 @@ from ..errors import UsageError
 from ..local.server import Calls
 from ..records import Record
 from . import state
-from .entry import parse_entry
+from .entry import for_storage, parse_entry
 from .scheduler import Scheduler
 
 
@@ -38,7 +38,10 @@ class ScheduleCalls:
             await scheduler.refresh()
         tallies = await scheduler.database.write(state.tallies)  # behind the writes that are waiting
         entries = {
-            name: {"definition": definition, "status": self._status(name, tallies.get(name, state.Tally()))}
+            name: {
+                "definition": for_storage(definition),
+                "status": self._status(name, tallies.get(name, state.Tally())),
+            }
             for name, definition in scheduler.definitions.all().items()
         }
         return {"enabled": scheduler.definitions.is_enabled, "entries": entries}

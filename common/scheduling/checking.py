@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config.model import Fault
+from ..data.spelling import plain
 from ..errors import TronaError
 from ..functions.context import Context
 from ..functions.registry import Registry
@@ -15,7 +16,7 @@ def schedule_faults(
     schedule: Mapping[str, Any], package: str, user_dirs: Sequence[Path], synced: Sequence[str] = ()
 ) -> Iterator[Fault]:
     """A user's function is taken on trust, since a daemon never runs users' code in its own process."""
-    if not isinstance(schedule.get("enabled", True), bool):
+    if not isinstance(plain(schedule.get("enabled", True)), bool):
         yield ("schedule", "enabled"), "expected true or false"
     built_in = Registry(package, [], Context())
     everything = Registry(package, user_dirs, Context(), kind=package.rpartition(".")[2])

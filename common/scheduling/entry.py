@@ -13,6 +13,7 @@ from msgspec import Meta
 
 from ..codec import pack
 from ..config.loading import explain_type_fault
+from ..data.spelling import as_arguments, job_arguments, plain
 from ..errors import ProtocolError, UsageError, suggestion
 from ..jobs.model import Job, Name
 from ..records import decode, encode
@@ -32,6 +33,8 @@ _SALT_ONLY = ("skip_function", "skip_explicit", "run_explicit", "run_after_skip_
 # What Salt adds to the _schedule.conf that it saves, for work that Trona does in other ways.
 _SALT_OWN_ENTRIES = ("__mine_interval", "__master_alive", "__master_failback", "__update_grains")
 _UNIT_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
+_LIMITING_KEYS = ("after", "until", "timezone")
+_NUMBER_KEYS = (*_UNIT_SECONDS, "splay", "maxrunning")
 _TIMING_KEYS = (*_UNIT_SECONDS, "cron", "when", "once", "once_fmt", "after", "until", "timezone")
 
 
@@ -104,8 +107,7 @@ class Entry(NamedTuple):
         return Job(
             jid=jid,
             fun=spec.function,
-            arg=spec.arg_list,
-            kwarg=spec.kwargs,
+            **job_arguments(spec.arg_list, spec.kwargs),
             user=user,
             metadata=spec.metadata,
             maxrunning=spec.maxrunning,
@@ -124,6 +126,11 @@ def definitions_in(schedule: Mapping[str, Any]) -> dict[str, Any]:
         for name, definition in schedule.items()
         if name not in SHARED_KEYS and not name.startswith(_SALT_OWN_ENTRIES)
     }
+
+
+def for_storage(definition: dict[str, Any]) -> dict[str, Any]:
+    """Without spellings. An argument such as `1.10`, or a time such as `17:00`, which an SLS reads as 1020, is text."""
+    return {key: plain(value) if key in _NUMBER_KEYS else as_arguments(value) for key, value in definition.items()}
 
 
 def parse_entry(name: str, definition: Any, schedule: Mapping[str, Any]) -> Entry:
@@ -155,8 +162,11 @@ def _spec(settings: dict[str, Any]) -> Spec:
             raise UsageError(f"there is no key '{key}'.{suggestion(key, Spec.__struct_fields__)}")
         if settings[key]:
             raise UsageError(f"Trona lacks Salt's key '{key}'. Remove it.")
+    if blank := next((key for key in _LIMITING_KEYS if settings.get(key) == ""), None):
+        raise UsageError(f"'{blank}' is blank. Give it a value, or leave it out.")
+    arguments = {key: settings[key] for key in ("args", "kwargs") if key in settings}
     try:
-        spec = msgspec.convert(settings, Spec, strict=False)
+        spec = msgspec.convert(for_storage(settings) | arguments, Spec, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(f"{explain_type_fault(error)}.") from None
     if not re.fullmatch(r"[\w-]+\.\w+", spec.function):

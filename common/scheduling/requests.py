@@ -5,7 +5,7 @@ from typing import Any
 from ..errors import TronaError, UsageError
 from ..functions.context import Context
 from ..local.caller import NotRunningError
-from .entry import parse_entry
+from .entry import for_storage, parse_entry
 
 _SALT_NAMES = {"job_args": "args", "job_kwargs": "kwargs"}
 
@@ -20,7 +20,7 @@ def ask_daemon(context: Context, call: str, body: object = None) -> Any:
 def checked_definition(context: Context, name: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Of two spellings of a key the later wins, and None leaves a key out."""
     renamed = {_SALT_NAMES.get(key, key): value for key, value in settings.items()}
-    definition = {key: value for key, value in renamed.items() if value is not None}
+    definition = for_storage({key: value for key, value in renamed.items() if value is not None})
     try:
         spec = parse_entry(name, definition, {}).spec
         context.functions.get(spec.function).bind(spec.arg_list, spec.kwargs)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any
 
 from .. import limits
+from ..data.spelling import texts_of
 from ..errors import UsageError
 from .population import Population
 
@@ -129,12 +130,13 @@ class _GrainPattern:
         if isinstance(value, list):
             return any(self._matches(member, at) for member in value)
         test = self._tests.get(at)
-        return test is not None and any(test(str(text)) for text in (value if isinstance(value, dict) else [value]))
+        subjects = value if isinstance(value, dict) else [value]
+        return test is not None and any(test(text) for subject in subjects for text in texts_of(subject))
 
 
 def _keys_for(step: str, keys: Iterable[Any]) -> list[Any]:
     folded = step.lower()
-    return [key for key in keys if step == "*" or str(key).lower() == folded]
+    return [key for key in keys if step == "*" or folded in map(str.lower, texts_of(key))]
 
 
 def _below(value: Any, step: str) -> list[Any]:

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..config.model import DaemonConfig
+from ..disk import is_absent
 from ..errors import TronaError
 from .top import TOP_FILE
 from .tree import LocalTree, TopRules, Tree, Trees, unknown_environment
-from .walking import Listing, is_absent, walk
+from .walking import Listing, walk
 
 
 def list_files(config: DaemonConfig, saltenv: str) -> Listing:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..disk import is_absent
 from ..errors import TronaError
 
 MOST_FILES = 500_000
@@ -57,19 +58,6 @@ def hidden_by(unserved: Unserved, name: str) -> str | None:
 
 def why_unreadable(error: OSError) -> str:
     return f"it cannot be read ({error.strerror})"
-
-
-def is_absent(path: str | os.PathLike[str]) -> bool:
-    """Whether nothing is at a path. Raises OSError if that cannot be told, or if a link on the way is broken."""
-    try:
-        os.stat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        nearest = os.path.abspath(path)
-        while not os.path.lexists(nearest):
-            nearest = os.path.dirname(nearest)
-        os.stat(nearest)
-        return True
-    return False
 
 
 def walk(

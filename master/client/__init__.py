@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ...common.data.spelling import job_arguments
 from ...common.errors import NoMatchError, NotStartedError, OutcomeUnknownError, UnavailableError, UsageError
 from ...common.jobs.outcomes import WholeResult
 from ...common.limits import MASTER_RESTART_SECONDS
@@ -98,8 +99,7 @@ class Client:
             "tgt_type": tgt_type,
             "delimiter": delimiter,
             "fun": fun,
-            "arg": [arg] if isinstance(arg, str) else list(arg),
-            "kwarg": dict(kwarg or {}),
+            **job_arguments([arg] if isinstance(arg, str) else list(arg), dict(kwarg or {})),
             "words": words,
             "timeout": timeout,
             "queue": queue,

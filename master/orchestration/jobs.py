@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any
 
-from ...common.data.spelling import as_arguments
 from ...common.errors import EXIT_NO_MATCH, EXIT_OK, DeniedError, NoMatchError
 from ...common.jobs.model import RULED_PREFIX
 from ...common.jobs.outcomes import WholeResult, exit_code
@@ -115,7 +114,6 @@ def _publish(
     step, failhard = context.step, context.step.controls.failhard
     stops_early = asked.batch is not None and (context.options["failhard"] if failhard is None else failhard)
     inherited = context.job.metadata if context.job and isinstance(context.job.metadata, dict) else {}
-    arg, kwarg = as_arguments(arg), as_arguments(kwarg)
     context.secrets.add(*secrets_in(kwarg))
     return context.client.publish(
         asked.tgt,

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgpack
 
-from ...common.codec import pack, unpack
+from ...common.codec import pack, pack_spelled, unpack
 from ...common.disk import nameless_file
 
 Kind = Literal[
@@ -25,7 +25,7 @@ class Journal:
         fcntl.fcntl(self._file, fcntl.F_SETFL, os.O_APPEND)
 
     def note(self, kind: Kind, key: str, value: Any) -> None:
-        os.write(self._file, pack([kind, key, pack(value)]))
+        os.write(self._file, pack([kind, key, pack_spelled(value)]))
 
     def read(self, kind: Kind) -> dict[str, Any]:
         """The last note on each key."""

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ...common.codec import pack, unpack
+from ...common.codec import pack, pack_spelled, unpack
 from ...common.data.grain_names import NAME_GRAINS, PROXY_TYPE, is_core_grain
 from ...common.data.nested import MISSING
 from ...common.database import Database
@@ -158,7 +158,8 @@ class Pinning:
             if job_id in known:
                 steps[job_id] = known[job_id]
             elif pins := self._pins.get(minion):
-                request = (self.config.for_workers(), pack([self._compare(minion).grains, list(pins.values), job]))
+                known_now = pack_spelled([self._compare(minion).grains, list(pins.values), job])
+                request = (self.config.for_workers(), known_now)
                 with contextlib.suppress(WorkerError, OSError):
                     async with self._slots:
                         found = self._workers.call("find_grains_states", *request, seconds=self.config.pillar_timeout)
@@ -202,7 +203,7 @@ def _awaits_device(pins: Pins) -> bool:
 
 
 def _packed(value: Any) -> bytes:
-    return b"" if value is MISSING else pack(_sorted(value))
+    return b"" if value is MISSING else pack_spelled(_sorted(value))
 
 
 def _sorted(value: Any) -> Any:

@@ -3,8 +3,7 @@
 from typing import Any
 
 from ...common import limits
-from ...common.codec import pack_within
-from ...common.data.spelling import spellings_in
+from ...common.codec import pack_spelled, pack_within
 from ...common.errors import TronaError
 from ...common.records import Record
 from ...common.secrets import secrets_in
@@ -27,8 +26,7 @@ class TreeReads(Record):
 
 
 class Render(Record):
-    data: bytes = b""  # packed
-    spellings: bytes = b""  # packed, if the data has any
+    data: bytes = b""  # packed, with its spellings
     secrets: list[str] = []
     layers: bytes = b""  # packed, if they were asked for
     failed_source: str = ""
@@ -47,13 +45,11 @@ def render(config: MasterConfig, minion: str, grains: dict[str, Any], pillarenv:
     compiler, done = Compiler(context, pillarenv), Render()
     logs.mask_with(context.secrets.mask)
     try:
-        done.data = pack_within(pillar := compiler.compile(), limits.PILLAR_BYTES, "The pillar")
-        if spellings := list(spellings_in(pillar)):
-            done.spellings = pack_within(spellings, limits.PILLAR_BYTES, "The pillar")
+        done.data = pack_within(compiler.compile(), limits.PILLAR_BYTES, "The pillar", pack_spelled)
         # A template may have met other minions' secrets too, and those must not travel.
         held = {text for text in context.secrets.texts if text.encode(errors="surrogateescape") in done.data}
         done.secrets = sorted({*held, *secrets_in(context.compiled)})
-        done.layers = pack_within(compiler.layers, limits.RESULT_BYTES, "The pillar") if explain else b""
+        done.layers = pack_within(compiler.layers, limits.RESULT_BYTES, "The pillar", pack_spelled) if explain else b""
     except TronaError as fault:
         done.failed_source = fault.source if isinstance(fault, PillarError) else "the merged pillar"
         done.fault = context.secrets.mask(str(fault))

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...common.channel.noise import sha256
-from ...common.codec import pack
+from ...common.codec import pack, pack_spelled
 from ...common.data.grain_names import NAME_GRAINS
 from ...common.errors import TronaError
 from ...common.jobs.workers import Workers
@@ -137,7 +137,7 @@ class Pillars:
         return self._had_top_file
 
     async def _render(self, minion: str, grains: dict[str, Any], pillarenv: str | None, *, explain: bool) -> Render:
-        arguments = (self._config.for_workers(), minion, grains, pillarenv, explain)
+        arguments = (self._config.for_workers(), minion, pack_spelled(grains), pillarenv, explain)
         return await self._pool.render(*arguments, seconds=self._config.pillar_timeout)
 
     def _list_trees(self) -> dict[str, Listing]:
@@ -163,4 +163,6 @@ def _files_hold(render: Render, listings: dict[str, Listing]) -> bool:
 def _grains_read(render: Render, grains: dict[str, Any]) -> bytes:
     """A target matches a grain's name in any case."""
     names = {name.lower() for name in render.grains_read}
-    return pack({name: grains[name] for name in sorted(grains) if name.lower() in names or EVERY_GRAIN in names})
+    return pack_spelled(
+        {name: grains[name] for name in sorted(grains) if name.lower() in names or EVERY_GRAIN in names}
+    )

@@ -8,7 +8,7 @@ import msgspec
 from ...common import limits, yamlfile
 from ...common.clock import parse_duration
 from ...common.codec import pack_for_daemon, unpack
-from ...common.data.spelling import as_arguments
+from ...common.data.spelling import job_arguments
 from ...common.errors import TronaError, UsageError, suggestion
 from ...common.functions.conversion import Word, untyped
 from ...common.records import Record
@@ -94,8 +94,7 @@ class _Reader:
         arg, kwarg = self._arguments(takes_options=on_master)
         if on_master and fun in _KEY_FUNCTIONS:
             self._narrow_keys(arg, kwarg)
-        arg, kwarg = as_arguments([self._printed.restore(arg), self._printed.restore(kwarg)])
-        plain = {"fun": fun, "arg": arg, "kwarg": kwarg, "token": ""}
+        plain = {"fun": fun, "token": ""} | job_arguments(self._printed.restore(arg), self._printed.restore(kwarg))
         packed = pack_for_daemon(plain if on_master else plain | self._job_options(), limits.JOB_BYTES, "the job")
         try:
             return Action(id=name, on_master=on_master, request=msgspec.convert(unpack(packed), Publish, strict=False))

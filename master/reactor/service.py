@@ -172,7 +172,7 @@ class _Reader:
                 batch.faults.append(trigger.fault("action", str(fault)))
 
     def _noted(self, action: Action) -> Noted:
-        work = {name: getattr(action.request, name) for name in ("fun", "arg", "kwarg", "cause")}
+        work = {name: getattr(action.request, name) for name in ("fun", "arg", "kwarg", "spellings", "cause")}
         job = Job(**work, jid=UNSET_JID, tgt=MASTER_ID, user=REACTOR_USER, local=True)
         return Noted(job.masked(), self._dispatcher.sender.seal(job))
 

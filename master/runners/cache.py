@@ -10,7 +10,7 @@ from ...common.codec import unpack
 from ..context import RunnerContext
 
 
-def grains(context: RunnerContext, tgt: str = "*", tgt_type: str = "glob", fallback: bool = False) -> dict[str, Any]:
+def grains(context: RunnerContext, tgt: str = "*", tgt_type: str = "glob", fallback: bool = False) -> Any:
     """The grains that each matching minion last sent.
 
     trona-run cache.grains 'web*'
@@ -20,7 +20,7 @@ def grains(context: RunnerContext, tgt: str = "*", tgt_type: str = "glob", fallb
         minions = context.daemon.call("minions", {"tgt": tgt, "tgt_type": tgt_type, "with_grains": True})
         return {minion: unpack(known["grains"]) if known["grains"] else {} for minion, known in minions.items()}
 
-    return _filled(context, read, "saltutil.refresh_grains") if fallback else read()
+    return context.as_result(_filled(context, read, "saltutil.refresh_grains") if fallback else read())
 
 
 def pillar(context: RunnerContext, tgt: str = "*", tgt_type: str = "glob", fallback: bool = False) -> Any:

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from ...common.data.spelling import as_arguments
 from ...common.limits import MASTER_RESTART_SECONDS
 from ..context import RunnerContext
 
@@ -12,7 +13,7 @@ def send(context: RunnerContext, tag: str, data: dict[str, Any] | None = None) -
 
     trona-run event.send myco/deploy/done '{version: "1.4"}'
     """
-    event = context.secrets.mask({"tag": tag, "data": data or {}})
+    event = context.secrets.mask({"tag": tag, "data": as_arguments(data or {})})
     event |= {"token": os.urandom(12).hex(), "cause": context.client.cause}
     context.daemon.call("fire_event", event, patience=MASTER_RESTART_SECONDS)
     return True

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ...common import limits, yamlfile
-from ...common.codec import pack, pack_for_daemon
+from ...common.codec import pack_for_daemon, pack_spelled
 from ...common.config.model import Fault
 from ...common.data.nested import MISSING, merge
-from ...common.disk import finished_files, locked_folder, write_whole
+from ...common.data.spelling import with_plain_booleans
+from ...common.disk import finished_files, is_absent, locked_folder, write_whole
 from ...common.errors import TronaError
 from ..config import MinionConfig
 
@@ -18,9 +19,17 @@ _LEFTOVERS = ("~", ".bak", ".orig", ".swp", ".dpkg-old", ".dpkg-new", ".dpkg-dis
 
 
 def grain_files(config: MinionConfig) -> list[str]:
+    """A broken link, or a folder that cannot be read, is an error, since the host would pass for another."""
     folder = config.grains_dir / "grains.d"
-    drop_ins = [f"{folder}/{name}" for name in finished_files(folder) if not name.endswith(_LEFTOVERS)]
-    return [path for path in (f"{config.grains_dir}/grains", *drop_ins) if os.path.isfile(path)]
+    try:
+        names = [] if is_absent(folder) or not folder.is_dir() else finished_files(folder)
+        paths = [
+            f"{config.grains_dir}/grains",
+            *(f"{folder}/{name}" for name in names if not name.endswith(_LEFTOVERS)),
+        ]
+        return [path for path in paths if not is_absent(path) and os.path.isfile(path)]
+    except OSError as error:
+        raise TronaError(f"Cannot read the grains in {error.filename}: {error.strerror}.") from None
 
 
 def read_custom(config: MinionConfig) -> dict[str, Any]:
@@ -49,9 +58,7 @@ def editing(config: MinionConfig) -> Iterator[dict[str, Any]]:
             before = _read(path) if path.exists() else {}
             after = dict(before)
             yield after
-            changed = [
-                name for name in before | after if repr(before.get(name, MISSING)) != repr(after.get(name, MISSING))
-            ]
+            changed = [name for name in before | after if _differ(before.get(name, MISSING), after.get(name, MISSING))]
             _check_size(after)
             for name in changed:
                 _check_not_overridden(config, name, after.get(name, MISSING))
@@ -70,6 +77,8 @@ def source_elsewhere(config: MinionConfig, name: str) -> tuple[str, Any] | None:
 
 
 def _check_not_overridden(config: MinionConfig, name: str, value: Any) -> None:
+    if not name.strip() and value is not MISSING:
+        raise TronaError("The grain's name is blank.")
     if name == "id":
         raise TronaError("The id grain is the minion's id, and cannot be set.")
     source = source_elsewhere(config, name)
@@ -81,8 +90,17 @@ def _check_size(grains: dict[str, Any]) -> None:
     pack_for_daemon(grains, limits.GRAINS_BYTES // 2, "The map of custom grains")
 
 
+def _differ(old: Any, new: Any) -> bool:
+    """Unlike `!=`, it tells 1 from true, and 3.1 from 3.10."""
+    return pack_spelled(old) != pack_spelled(new)
+
+
 def _read(path: Path) -> dict[str, Any]:
-    return {str(name): value for name, value in yamlfile.load_map(path).items()}
+    return _as_grains(yamlfile.load_map(path))
+
+
+def _as_grains(content: dict[Any, Any]) -> dict[str, Any]:
+    return {str(name): value for name, value in with_plain_booleans(content).items()}
 
 
 def _save(path: Path, changed: list[str], grains: dict[str, Any]) -> None:
@@ -101,10 +119,10 @@ def _save(path: Path, changed: list[str], grains: dict[str, Any]) -> None:
 
 def _reads_as(text: str, grains: dict[str, Any]) -> bool:
     try:
-        content = yamlfile.load(text, "") or {}
+        content = yamlfile.load(text, "", read_plain=yamlfile.as_written) or {}
     except TronaError:
         return False
-    return isinstance(content, dict) and pack({str(name): value for name, value in content.items()}) == pack(grains)
+    return isinstance(content, dict) and not _differ(_as_grains(content), grains)
 
 
 def _with_grain(text: str, name: str, grains: dict[str, Any]) -> str:

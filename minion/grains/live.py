@@ -1,13 +1,12 @@
 """The daemon's grains, kept current. Workers read the host, so a slow source never holds up the daemon."""
 
 import asyncio
-import contextlib
 import logging
 import os
 from collections.abc import Callable
 from typing import Any
 
-from ...common.codec import pack
+from ...common.codec import pack_spelled
 from ...common.errors import TronaError
 from ...common.jobs.workers import Workers
 from ...common.records import encode
@@ -54,9 +53,8 @@ class LiveGrains:
         self._assemble()
 
     def reread_files_if_changed(self) -> None:
-        with contextlib.suppress(OSError):
-            if self._files_now() != self._files_seen:
-                self.reread_files()
+        if self._files_now() != self._files_seen:
+            self.reread_files()
 
     async def follow_files(self) -> None:
         while True:
@@ -81,11 +79,15 @@ class LiveGrains:
         resolved.set()
 
     def _files_now(self) -> object:
-        stats = {path: os.stat(path) for path in custom.grain_files(self.config)}
+        """Their stamps, or why they cannot be listed, so that a fault is logged once."""
+        try:
+            stats = {path: os.stat(path) for path in custom.grain_files(self.config)}
+        except (TronaError, OSError) as fault:
+            return str(fault)
         return {path: (stat.st_ino, stat.st_size, stat.st_ctime_ns) for path, stat in stats.items()}
 
     def _assemble(self) -> None:
         values = assemble(self.config, self._core | self._names | self._synced, self._custom)
-        if (packed := pack(values)) != self.packed:
+        if (packed := pack_spelled(values)) != self.packed:
             self.values, self.packed = values, packed
             self.on_change()

@@ -32,7 +32,7 @@ def get(
         for other in found:
             if isinstance(value, dict) and isinstance(other, dict):
                 value = merge_with(other, value, merge, context.config.pillar_merge_lists)
-    return value
+    return context.as_result(value)
 
 
 def option(context: Context, value: str, default: Any = "") -> Any:

@@ -13,11 +13,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...common.disk import make_private_folder
+from ...common.disk import is_absent, make_private_folder
 from ...common.errors import TronaError, UsageError
 from ...common.functions.context import Context
 from ...common.trees.tree import SCHEME, Tree, digest_of
-from ...common.trees.walking import is_absent
 from ..context import MinionContext
 from ..transfers import copying, pushing
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...common import limits
 from ...common.codec import pack_for_daemon
+from ...common.data.spelling import as_arguments
 from ...common.errors import UsageError
 from ..context import MinionContext
 
@@ -37,7 +38,7 @@ def send(
     if more and not isinstance(data, dict):
         raise UsageError("event.send: KEY=VALUE arguments can be added only to data that is a map.")
     packed = pack_for_daemon(
-        context.secrets.mask(data | more if more else data), limits.EVENT_BYTES, "The event's data"
+        context.secrets.mask(as_arguments(data | more if more else data)), limits.EVENT_BYTES, "The event's data"
     )
     event = {"tag": context.secrets.mask(tag), "data": packed, "token": os.urandom(12).hex()}
     cause = context.job and context.job.cause

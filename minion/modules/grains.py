@@ -17,7 +17,7 @@ def get(context: Context, key: str, default: Any = "", delimiter: str = ":") -> 
 
     trona '*' grains.get ip4_interfaces:eth0
     """
-    return lookup(context.grains, key, default, delimiter)
+    return context.as_result(lookup(context.grains, key, default, delimiter))
 
 
 def item(context: Context, *keys: str, default: Any = "", delimiter: str = ":") -> dict[str, Any]:
@@ -27,7 +27,8 @@ def item(context: Context, *keys: str, default: Any = "", delimiter: str = ":") 
 
 def items(context: Context) -> dict[str, Any]:
     """Every grain."""
-    return context.grains
+    grains: dict[str, Any] = context.as_result(context.grains)
+    return grains
 
 
 def ls(context: Context) -> list[str]:
@@ -119,7 +120,7 @@ def _update(context: MinionContext, steps: list[str], change: Callable[[Any], An
     with custom.editing(context.config) as stored:
         stored[name] = replaced(context.grains | stored, steps, change)[name]
     _changed(context, {name: stored[name]})
-    return {name: stored[name]}
+    return {name: context.as_result(stored[name])}
 
 
 def _changed(context: MinionContext, grains: dict[str, Any]) -> None:

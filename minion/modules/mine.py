@@ -6,6 +6,7 @@ from typing import Any
 from ...common import limits
 from ...common.codec import check_nesting, pack_within, unpack_complete
 from ...common.data.nested import listed_arguments
+from ...common.data.spelling import as_arguments
 from ...common.errors import TronaError
 from ...common.functions.context import Context, describe_fault
 from ...common.targeting.target import Target
@@ -104,5 +105,5 @@ def _entry(context: Context, name: str, args: list[Any], kwargs: dict[str, Any])
         allowed = ",".join(allowed) if isinstance(allowed, list) else str(allowed)
         if allowed_type != "nodegroup" and "N@" not in allowed:
             Target(allowed, allowed_type, {})
-    value = pack_within(context.call(function, *args, **kwargs), limits.MINE_BYTES, "The value")
+    value = pack_within(as_arguments(context.call(function, *args, **kwargs)), limits.MINE_BYTES, "The value")
     return {"value": value, "allow_tgt": allowed, "allow_tgt_type": allowed_type}

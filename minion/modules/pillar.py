@@ -109,5 +109,5 @@ def _shown(context: Context, value: Any, unmask: bool) -> Any:
     if not context.called_directly:
         return value
     if unmask:
-        context.reveal(value)
+        context.reveal(context.as_result(value))
     return mask_all(value)

@@ -45,7 +45,7 @@ def _plan(context: Context, name: str, delimiter: str, change: grain_edits.Chang
     top, *_ = steps = steps_of(name, delimiter)
     before = {top: context.grains[top]} if top in context.grains else {}
     old = lookup(before, name, delimiter=delimiter)
-    if repr(new := change(old)) == repr(old):
+    if repr(as_arguments(new := change(old))) == repr(as_arguments(old)):
         return Plan(f"The grain {name} is in the correct state")
     after = grain_edits.replaced(before, steps, lambda _: new).get(top, MISSING)
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ...common.data.spelling import as_arguments, plain
 from ...common.functions.context import Context
 from ...common.scheduling.requests import ask_daemon, checked_definition
 from ...common.states.plan import Plan, state
@@ -11,20 +10,15 @@ from ..host.named_entries import NamedEntries
 _ENTRIES = NamedEntries("schedule entry", "schedule", ask_daemon)
 
 
-def _unspelled(settings: dict[str, Any]) -> dict[str, Any]:
-    """The daemon stores no spellings, so a job's argument such as `1.10` is kept as text."""
-    return {key: as_arguments(value) if key.endswith("args") else plain(value) for key, value in settings.items()}
-
-
 def _check(context: Context, arguments: dict[str, Any]) -> None:
-    settings = _unspelled(arguments)
+    settings = dict(arguments)
     checked_definition(context, settings.pop("name"), settings)
 
 
 @state(check=_check)
 def present(context: Context, name: str, **settings: Any) -> Plan:
     """Have an entry with exactly these keys, which are those of the config's `schedule`."""
-    wanted, found = checked_definition(context, name, _unspelled(settings)), _ENTRIES.definition(context, name)
+    wanted, found = checked_definition(context, name, settings), _ENTRIES.definition(context, name)
     if found is not None and {"enabled": True} | found == {"enabled": found.get("enabled", True)} | wanted:
         return Plan(f"The schedule entry {name} is in the correct state")
     if found and "enabled" in found:

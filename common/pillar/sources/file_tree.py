@@ -7,10 +7,11 @@ from typing import Any
 
 from ...data.hashing import text_if_possible
 from ...data.nested import merge
+from ...disk import is_absent
 from ...errors import TronaError
 from ...rendering.renderer import Renderer
 from ...targeting.target import Target
-from ...trees.walking import Listing, is_absent
+from ...trees.walking import Listing
 from ..context import PillarContext, WatchedTree
 
 
