@@ -50,16 +50,12 @@ class LineError(YamlError):
         self.place = place
 
 
-def load_file(path: Path, places: dict[KeyPath, Place] | None = None) -> Any:
-    """Its numbers and booleans keep their spelling."""
+def load_map(path: Path, places: dict[KeyPath, Place] | None = None) -> dict[Any, Any]:
+    """A file of settings or grains. Its numbers and booleans keep their spelling."""
     try:
-        return load(path.read_bytes(), str(path), places, as_written)
+        content = load(path.read_bytes(), str(path), places, as_written)
     except OSError as error:
         raise YamlError(f"{path}: {error.strerror}.") from None
-
-
-def load_map(path: Path, places: dict[KeyPath, Place] | None = None) -> dict[Any, Any]:
-    content = load_file(path, places)
     if content is not None and not isinstance(content, dict):
         raise YamlError(f"{path}:1: expected lines of `key: value`, with a space after the colon.")
     return content or {}

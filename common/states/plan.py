@@ -1,7 +1,7 @@
 """What a state function gives back. It looks at the host and changes nothing: only the runner applies a plan."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import TronaError
@@ -10,11 +10,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # A kind and a name, such as ("user", "app") or ("path", "/srv/app").
 Fact = tuple[str, str]
+Renders = Callable[[Any, dict[str, Any]], Iterable[Callable[[], object]]]
 Check = Callable[[Any, dict[str, Any]], list[str] | None]
 Claims = Callable[[dict[str, Any]], Mapping[str, object]]
 
 ANY_FACT: Fact = ("", "")  # for a NotYetError that any earlier change might cure
 GRAINS: Fact = ("grains", "")  # the top-level grains that a dry run would have changed, each MISSING if it is removed
+
+
+class WholeList(dict[object, object]):
+    """A claim on all of a list, such as a group's members: what it does not name is claimed as False."""
+
+    EITHER = object()  # the value of a member that may be there or not
 
 
 class Done(NamedTuple):
@@ -78,12 +85,25 @@ def state(
     `renamed` gives today's name of each argument that Salt once took and now ignores.
     `claims` takes the arguments, with their defaults, and gives the value of each entry that the state keeps, such as
     `{"the sysctl vm.swappiness": "10"}`. Two states of a run that give one entry different values are refused. Two
-    maps differ only where they share a key.
+    maps differ only where they share a key, unless one is a `WholeList`.
     """
 
     def decorate(function: F) -> F:
         vars(function).update(lacks=frozenset(lacks.split()), moot=frozenset(moot.split()))
         vars(function).update(check=check, renamed=renamed or {}, claims=claims)
+        return function
+
+    return decorate
+
+
+def renders(templates: Renders) -> Callable[[F], F]:
+    """Let state.check render a state's templates, without a look at the host.
+
+    `templates` takes the context and the given arguments, and gives a call that renders each of them.
+    """
+
+    def decorate(function: F) -> F:
+        vars(function).update(renders=templates)
         return function
 
     return decorate
