@@ -2,13 +2,16 @@
 
 import copy
 import functools
+import importlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from socket import socket
 from typing import Any
 
-from ...common.codec import pack, unpack
+from ...common.codec import pack_spelled, unpack
+from ...common.data.nested import merge
+from ...common.errors import DeniedError, TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import Function
 from ...common.functions.registry import Registry
@@ -35,7 +38,9 @@ class OrchestrationContext(Context):
     package = PillarContext.package  # `salt[...]` has the execution functions, which act on the master's host
     catalog: Catalog
 
-    def __init__(self, runner: RunnerContext, job: Job, pillar: dict[str, Any], scratch: Path) -> None:
+    def __init__(
+        self, runner: RunnerContext, job: Job, pillar: dict[str, Any], pillarenv: str | None, scratch: Path
+    ) -> None:
         super().__init__(job)
         self.runner = runner
         self.jid = job.jid
@@ -46,7 +51,8 @@ class OrchestrationContext(Context):
         self.secrets = runner.secrets
         self.secrets.add(*secrets_in(pillar))
         self.options = self.config.options() | {"id": MASTER_NAME, "test": False}
-        self._pillar = pillar
+        self._pillar_override = pillar
+        self._pillarenv = pillarenv
         self._scratch = scratch
 
     @functools.cached_property
@@ -61,9 +67,34 @@ class OrchestrationContext(Context):
     def functions(self) -> Registry:
         return _WithRunners(self.package, self.module_dirs, self, self.config.function_refusal, kind="modules")
 
-    @property
+    @functools.cached_property
+    def grains(self) -> dict[str, Any]:
+        """Those of the master's host, with the `grains` and the `id` of its config."""
+        core = importlib.import_module("..grains.core", self.package)  # by name, as the execution functions are
+        grains = core.collect() | core.resolve_names()
+        own_id = str(self.config.extra.get("id") or f"{grains['fqdn']}_master")
+        custom = self.options.get("grains")
+        return dict(grains | (custom if isinstance(custom, dict) else {}) | {"id": own_id})
+
+    @functools.cached_property
     def pillar(self) -> dict[Any, Any]:
-        return self._pillar
+        """What the top file gives to the master's id, under the caller's `pillar=`."""
+        request = {"minion": self.grains["id"], "pillarenv": self._pillarenv, "grains": self.grains}
+        try:
+            own = unpack(self.daemon.call("show_pillar", request, patience=MASTER_RESTART_SECONDS)["data"])
+        except DeniedError:
+            self.tell(
+                "The pillar has only what pillar= gives, since you may not run pillar.show_pillar.", step=MASTER_NAME
+            )
+            return self._pillar_override
+        except TronaError as fault:
+            raise TronaError(f"The pillar of the master, {request['minion']}, does not render: {fault}") from None
+        self.secrets.add(*secrets_in(own))
+        return merge(own, self._pillar_override)
+
+    @property
+    def pillar_override(self) -> dict[Any, Any]:
+        return self._pillar_override
 
     @functools.cached_property
     def files(self) -> ServedTrees:
@@ -96,7 +127,7 @@ class OrchestrationContext(Context):
         """Its value, and whether it has succeeded. A value that the history will keep has no pillar in it."""
         inner = self.runner_context(self.job if is_kept else None)
         value = inner.run(name, arg, kwarg, words=False)
-        value = unpack(pack(list(value) if isinstance(value, Iterator) else value))
+        value = unpack(pack_spelled(list(value) if isinstance(value, Iterator) else value))
         self.secrets.add(*secrets_in(value))
         return value, not inner.retcode
 
@@ -126,7 +157,9 @@ class _PatientCaller(Caller):
 
 class _WithRunners(Registry):
     def module(self, name: str) -> dict[str, Function]:
-        return {"saltutil.runner": Function("saltutil.runner", _runner)} if name == "saltutil" else super().module(name)
+        if name != "saltutil":
+            return super().module(name)
+        return {each.name: each for each in (Function("saltutil.runner", _runner), Function("saltutil.cmd", _cmd))}
 
 
 def _runner(
@@ -136,4 +169,28 @@ def _runner(
     kwarg: dict[str, Any] | None = None,
     **more: Any,
 ) -> Any:
-    return context.call_runner(name, arg or [], (kwarg or {}) | more, is_kept=False)[0]
+    value, has_succeeded = context.call_runner(name, arg or [], (kwarg or {}) | more, is_kept=False)
+    if not has_succeeded:
+        context.fail()
+    return value
+
+
+def _cmd(
+    context: OrchestrationContext,
+    tgt: str | list[str],
+    fun: str,
+    arg: list[Any] | None = None,
+    timeout: float | None = None,
+    tgt_type: str = "glob",
+    kwarg: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Each target's `ret`, `retcode` and `jid`. One that could not say is an error, and never passes for no match."""
+    returns = {}
+    for result in context.client.cmd_iter(tgt, fun, arg or [], kwarg, tgt_type, timeout):
+        if result["outcome"] in ("ok", "failed"):
+            returns[result["id"]] = {"ret": result["return"], "retcode": result["retcode"], "jid": result["jid"]}
+        elif result["outcome"] != "declined":
+            raise TronaError(f"{fun} on {result['id']}: {result['outcome']}: {result['return']}")
+    if any(each["retcode"] for each in returns.values()):
+        context.fail()
+    return dict(sorted(returns.items()))

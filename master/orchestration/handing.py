@@ -5,6 +5,7 @@ from typing import Any
 from ...common.data.nested import MISSING, lookup
 from ...common.errors import TronaError
 from ...common.secrets import MASK, is_secret_key, secrets_in
+from ...common.states import slots
 from ...common.states.plan import Done
 from .context import OrchestrationContext
 from .jobs import Targeting, run_job
@@ -19,7 +20,7 @@ def exports_secret_return(context: OrchestrationContext) -> bool:
 def known_values(context: OrchestrationContext) -> dict[str, Any]:
     """The literals, and all that has been exported so far. Their secrets are masked from here on."""
     sources = {name: source for step in context.catalog.states for name, source in exports_of(step).items()}
-    values = {name: source.value for name, source in sources.items() if not source.from_}
+    values = {name: source.value for name, source in sources.items() if _is_literal(source)}
     values |= context.journal.read("value")
     context.secrets.add(*secrets_in(values))
     return values
@@ -42,11 +43,16 @@ def export(context: OrchestrationContext, done: Done, returns: dict[str, Any]) -
 
 def unknown_exports(context: OrchestrationContext) -> str:
     """For a dry run."""
-    return named([name for name, source in exports_of(context.step.state).items() if source.from_])
+    return named([name for name, source in exports_of(context.step.state).items() if not _is_literal(source)])
 
 
 def named(names: list[str]) -> str:
     return f"the value{'s' * (len(names) > 1)} {', '.join(names)}." if names else ""
+
+
+def _is_literal(source: Source) -> bool:
+    """A slot has no value before its step's turn."""
+    return not (source.from_ or any(slots.texts_in(source.value)))
 
 
 def _short(context: OrchestrationContext, value: Any) -> str:

@@ -41,6 +41,7 @@ class Request:
     exclude: str | list[Any] | None = None
     pillar: dict[str, Any] | None = None
     failhard: bool = False
+    pillarenv: str | None = None
 
 
 def show(runner: RunnerContext, request: Request) -> Any:
@@ -91,7 +92,7 @@ def _checked(runner: RunnerContext, request: Request) -> Iterator[OrchestrationC
     jid = outer.jid if outer and not runner.is_step else jid_of(next_tick(0, local=True))
     job = Job(jid=jid, fun="state.orchestrate", metadata=outer and outer.metadata)
     with tempfile.TemporaryDirectory(prefix="trona-orchestration-") as scratch:
-        context = OrchestrationContext(runner, job, request.pillar or {}, Path(scratch))
+        context = OrchestrationContext(runner, job, request.pillar or {}, request.pillarenv, Path(scratch))
         context.saltenv = request.saltenv
         context.options |= {"test": request.test, "failhard": request.failhard}
         with contextlib.closing(context.journal):

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from ...common.config.loading import explain_type_fault
-from ...common.data.spelling import as_arguments
+from ...common.data.spelling import as_arguments, with_plain_booleans
 from ...common.errors import TronaError, suggestion
 from ...common.states.controls import listed
 from ...common.states.linking import Linker
@@ -31,9 +31,10 @@ class Source(msgspec.Struct, forbid_unknown_fields=True):
 
 def source_of(written: Any) -> Source:
     if not isinstance(written, dict):
-        return Source(written)
+        return Source(with_plain_booleans(written))
     try:
-        source = msgspec.convert(as_arguments(written), Source)
+        path = {"path": as_arguments(written.get("path", ""))}
+        source = msgspec.convert(with_plain_booleans(written) | path, Source)
     except msgspec.ValidationError as error:
         raise TronaError(f"{explain_type_fault(error)}. To export a map as it is, put it under `value:`.") from None
     if ("value" in written and len(written) > 1) or not ("value" in written or source.from_):

@@ -18,6 +18,7 @@ def orchestrate(
     exclude: str | list[Any] | None = None,
     pillar: dict[str, Any] | None = None,
     failhard: bool = False,
+    pillarenv: str | None = None,
 ) -> Any:
     """Run the steps in these SLS, which apply states and call functions across hosts. All are checked first.
 
@@ -25,7 +26,7 @@ def orchestrate(
     """
     from ..orchestration.running import Request, run
 
-    return run(context, Request(mods, saltenv, test, exclude, pillar, failhard))
+    return run(context, Request(mods, saltenv, test, exclude, pillar, failhard, pillarenv))
 
 
 def orchestrate_show_sls(
@@ -34,11 +35,12 @@ def orchestrate_show_sls(
     saltenv: str = "base",
     test: bool = False,
     pillar: dict[str, Any] | None = None,
+    pillarenv: str | None = None,
 ) -> Any:
     """Render and check an orchestration, and show its steps by id. Nothing runs."""
     from ..orchestration.running import Request, show
 
-    return show(context, Request(mods, saltenv, test, pillar=pillar))
+    return show(context, Request(mods, saltenv, test, pillar=pillar, pillarenv=pillarenv))
 
 
 orch = sls = orchestrate

@@ -76,6 +76,9 @@ def apply(context: MinionContext, options: _AnySls) -> Any:
 
     trona 'web*' state.apply nginx,users test=True
     """
+    job = context.job
+    if options.mods is None and job and not job.words and context.called_directly and (job.arg or "mods" in job.kwarg):
+        options.mods = []  # a blank from a template, which must not pass for none given
     return run_states(context, options, _loader(context, options, options.mods))
 
 

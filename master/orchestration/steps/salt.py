@@ -10,6 +10,7 @@ from ....common.functions.function import takes_fields_of
 from ....common.output.states import has_reports
 from ....common.secrets import MASK, is_secret_key
 from ....common.states import plan as plans
+from ....common.states.controls import listed
 from ....common.states.plan import Done, Plan
 from ....common.targeting.target import Target
 from ...jobs.batching import Batches, Rollout
@@ -136,11 +137,13 @@ def _state_comment(job: Finished, verb: str) -> str:
     return job.comment("States succeeded") + (f"\nThey {verb} {changed or 'nothing'}." if job.results else "")
 
 
-@plans.state(lacks=_LACKS, check=_check_function)
+@plans.state(lacks=_LACKS, moot="queue concurrent", check=_check_function)
 @takes_fields_of(_FunctionStep)
 def function(context: OrchestrationContext, step: _FunctionStep) -> Plan:
     """Call the function `name` on the target. What the minions return is its changes."""
-    arg, kwarg = step.arg.split() if isinstance(step.arg, str) else step.arg or [], step.kwarg or {}
+    written = context.step.state.args  # there, `ON` is still the word that a function may want
+    arg = step.arg.split() if isinstance(step.arg, str) else listed(written.get("arg")) if step.arg else []
+    kwarg = {str(key): value for key, value in written["kwarg"].items()} if step.kwarg else {}
     conceal = handing.exports_secret_return(context) or bool(kwarg.get("unmask"))
 
     def call() -> Done:
@@ -161,9 +164,9 @@ def function(context: OrchestrationContext, step: _FunctionStep) -> Plan:
 
 def _names_arguments(context: OrchestrationContext, arg: list[Any]) -> bool:
     """Salt reads `KEY=VALUE` in `arg` as on a command line. Here the SLS must spell out the key, so data cannot."""
-    if not all(isinstance(word, str) for word in arg):
+    if any(isinstance(word, dict | list | None) for word in arg):
         return False
-    if not (keys := [keyword[0] for word in arg if (keyword := _KEYWORD.match(word))]):
+    if not (keys := [keyword[0] for word in arg if (keyword := _KEYWORD.match(str(word)))]):
         return False
     step = context.step.state
     source = context.files.get(step.saltenv).read(step.origin.file) or b""
@@ -191,9 +194,13 @@ def runner(
     **named: Any,
 ) -> Plan:
     """Call the runner `name`. Any other argument is the runner's, and what it returns is the step's changes."""
+    given = (kwarg or {}) | named
+    signature = context.runner_context().functions.get(name).signature
+    if "saltenv" in signature.named and signature.named["saltenv"] not in signature.positional[: len(arg or [])]:
+        given = {"saltenv": context.saltenv} | given  # so a nested orchestration comes from the same environment
 
     def call() -> Done:
-        value, succeeded = context.call_runner(name, arg or [], (kwarg or {}) | named, is_kept=True)
+        value, succeeded = context.call_runner(name, arg or [], given, is_kept=True)
         changes = {"return": MASK if handing.exports_secret_return(context) else value}
         done = Done(f"The runner {name} has {'run' if succeeded else 'failed'}.", changes, succeeded)
         return handing.export(context, done, {MASTER_NAME: value})
@@ -205,13 +212,21 @@ def wheel(
     context: OrchestrationContext,
     name: Literal["key.accept", "key.reject", "key.delete"],
     match: list[str],
+    include_accepted: bool = False,
+    include_rejected: bool = False,
+    include_denied: bool = False,
 ) -> Plan:
-    """Accept or reject the pending keys, or delete the keys, whose ids match these globs."""
+    """Accept or reject the pending keys, or delete the keys, whose ids match these globs.
+
+    Each `include_` lets the first two act on those keys as well.
+    """
     action = name.removeprefix("key.")
+    is_open = {"pending": True, "denied": include_denied}
+    is_open |= {"rejected": include_rejected} if action == "accept" else {"accepted": include_accepted}
     keys = [
         (minion, key)
         for minion, standing, key, _ in context.daemon.call("keys")["minions"]
-        if (action == "delete" or standing == "pending") and any(fnmatch.fnmatchcase(minion, glob) for glob in match)
+        if (action == "delete" or is_open.get(standing)) and any(fnmatch.fnmatchcase(minion, glob) for glob in match)
     ]
     if not keys:
         return Plan(f"There is no key to {action}.")

@@ -246,3 +246,77 @@ def test_a_user_of_publisher_acl_sends_only_a_steps_result(stage):
     assert "Only root" in command_as("nobody", stage, "run", "state.orchestrate", sls, check=1).stdout
     sent = stage.client.events("*/by/nobody", after=0, follow=False)
     assert [event["tag"] for event in sent] == ["salt/state_result/master/by/nobody"]
+
+
+def test_templates_see_the_masters_own_pillar_and_grains_under_the_callers(stage):
+    top = (stage.pillar / "top.sls").read_text()
+    own = "release: {version: 1.10, lane: slow, kernel: {{ grains.kernel }}}"
+    write_tree(stage.pillar, {"top.sls": "base: {db1: [db], '*_master': [own]}", "own.sls": own})
+    text = """
+        {% set release = salt.pillar.get('release', {'version': 'latest'}) %}
+        a: {test.show_notification: [text: '{{ release.values() | join(" ") }} {{ grains.id[-7:] }}']}
+    """
+    try:
+        assert stage.steps(text, "pillar={release: {lane: fast}}")["a"]["comment"] == "1.10 fast Linux _master"
+        write_tree(stage.pillar, {"own.sls": "{{ broken }}"})
+        failed = stage.orchestrate(text, check=1)
+        assert "_master, does not render" in failed.stdout + failed.stderr
+    finally:
+        write_tree(stage.pillar, {"top.sls": top})
+
+
+def test_slots_and_guards_call_runners_and_minions_when_the_step_has_its_turn(stage, tmp_path):
+    steps = stage.steps(f"""
+        send: {{salt.function: [name: mine.send, tgt: db1, arg: [slotted, late], kwarg: {{mine_function: test.echo}}]}}
+        from_runner:
+          salt.function:
+            - name: test.echo
+            - tgt: __slot__:salt:saltutil.cmd(web2, grains.get, id).web2.ret
+            - arg:
+              - __slot__:salt:saltutil.runner(mine.get, tgt=db1, fun=slotted).db1 ~ r
+            - onlyif: [{{fun: saltutil.runner, name: mine.get, tgt: db1, kwarg: {{fun: slotted}}}}]
+        failing_runner:
+          test.succeed_with_changes:
+            - onlyif: [{{fun: saltutil.runner, args: [cache.pillar], tgt: gone1, fallback: true}}]
+        failing_minion:
+          test.succeed_with_changes:
+            - onlyif: [{{fun: saltutil.cmd, args: [web1, cmd.run, 'false']}}]
+        made: {{salt.function: [name: test.fail, tgt: web1, creates: {tmp_path}]}}
+    """)
+    assert steps["from_runner"]["changes"] == {"ret": {"web2": "later"}}
+    assert [steps[name]["changes"] for name in ("failing_runner", "failing_minion", "made")] == [{}, {}, {}]
+
+
+def test_arguments_and_values_keep_their_spelling_and_their_type(stage):
+    sls = stage.sls("a: {test.show_notification: [text: '{{ pillar.v }} {{ pillar.ratio * 2 }} {{ pillar.mask }}']}")
+    steps = stage.steps(f"""
+        word: {{salt.function: [name: test.echo, tgt: web1, arg: [ON], queue: true, export: {{mask: 027}}]}}
+        value: {{salt.function: [name: test.arg, tgt: web1, arg: [ON], kwarg: {{a: [off]}}]}}
+        run: {{salt.state: [tgt: web1, sls: {sls}, pillar: {{v: 1.10, ratio: 0.50}}, consume: [mask], export: {{said: {{from: return, path: 'a:comment'}}}}]}}
+    """)  # noqa: E501
+    assert steps["word"]["changes"]["ret"] == {"web1": "ON"}
+    assert steps["value"]["changes"]["ret"]["web1"] == {"args": [True], "kwargs": {"a": [False]}}
+    assert "said = '1.10 1.0 027'" in steps["run"]["comment"]
+
+
+def test_a_blank_sls_is_not_the_highstate(stage):
+    steps = stage.steps("a: {salt.function: [name: state.apply, tgt: web1, arg: [null]]}", check=1)
+    assert "The list of SLS is empty" in steps["a"]["comment"]
+
+
+def test_a_runner_is_given_the_steps_environment_and_wheel_its_options(fleet):
+    fleet.master.configure(file_roots={env: [str(fleet.files / env)] for env in ("base", "dev")})
+    for env in ("base", "dev"):
+        write_tree(fleet.files / env, {"inner.sls": f"from_{env}: test.nop"})
+    outer = """
+        nested: {salt.runner: [name: state.orchestrate, mods: inner]}
+        named: {salt.runner: [name: state.orchestrate, mods: inner, saltenv: base]}
+        reject: {salt.wheel: [name: key.reject, match: m, include_accepted: true]}
+    """
+    write_tree(fleet.files / "dev", {"outer.sls": outer})
+    nested, named, reject = (
+        fleet.start("m").runner("state.orchestrate", "outer", "saltenv=dev")["data"]["master"].values()
+    )
+    assert "from_dev" in str(nested["changes"])
+    assert "from_base" in str(named["changes"])
+    assert reject["changes"] == {"reject": ["m"]}
