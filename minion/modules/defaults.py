@@ -16,7 +16,7 @@ def get(context: Context, key: str, default: Any = "") -> Any:
     trona web1 defaults.get nginx:server:port
     """
     formula, _, path = key.partition(":")
-    tree = context.files.get("base")
+    tree = context.files.get(context.saltenv)
     settings = None
     for form in ("yaml", "json"):
         name = f"{formula}/defaults.{form}"

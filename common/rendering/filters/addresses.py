@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ...errors import TronaError, suggestion
+
 _SYNONYMS = {"ll": "link_local", "linklocal": "link_local", "lo": "loopback", "sl": "site_local", "global": "public"}
 _KINDS = ("link_local", "loopback", "multicast", "private", "reserved", "site_local", "unspecified")
 
@@ -18,6 +20,9 @@ def _address(value: Any, options: str | None, version: int | None) -> str | None
         return None
     words = (word.strip().replace("-", "_") for word in (options or "").split(","))
     kinds = {_SYNONYMS.get(word, word) for word in words}
+    for kind in kinds - {*_KINDS, "public"}:
+        if hint := suggestion(kind, [*_KINDS, "public"]):  # it would let every address through
+            raise TronaError(f"There is no kind of address '{kind}'.{hint}")
     if version not in (None, address.version) or ("public" in kinds and address.is_private):
         return None
     return str(address) if all(getattr(address, f"is_{kind}", False) for kind in kinds & {*_KINDS}) else None

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import operator
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import jinja2
@@ -11,10 +11,30 @@ import jinja2
 from ...data.nested import MISSING, child, steps_of
 
 
+class _OrderedSet(set[Any]):
+    """A plain set's order changes with each start of Python, and so would every file that a template made from it."""
+
+    def __init__(self, values: Iterable[Any] = ()) -> None:
+        self._order = dict.fromkeys(values)
+        super().__init__(self._order)
+
+    def __iter__(self) -> Iterator[Any]:
+        added = sorted((value for value in super().__iter__() if value not in self._order), key=repr)
+        return iter([value for value in (*self._order, *added) if value in self])
+
+    def __repr__(self) -> str:
+        return f"{{{', '.join(map(repr, self))}}}" if self else "set()"
+
+
+def _as_set(values: list[Any]) -> set[Any]:
+    """Numbers have an order that lasts, which stays as it is in Salt."""
+    return set(values) if all(isinstance(value, int | float) for value in values) else _OrderedSet(values)
+
+
 def unique(values: Any) -> Any:
     """A list keeps its order. Anything hashable, such as a tuple or the output of `map`, gives a set, as in Salt."""
     if isinstance(values, Hashable):
-        return set(values)  # type: ignore[call-overload]
+        return _as_set(list(values))  # type: ignore[call-overload]
     kept: list[Any] = []
     for value in values:
         if value not in kept:
@@ -28,7 +48,7 @@ def _set_filter(keeps: Callable[[bool, bool], bool]) -> Callable[[Any, Any], Any
     def combine(first: Any, second: Any) -> Any:
         left, right = list(first), list(second)
         kept = [value for value in left + right if keeps(value in left, value in right)]
-        return set(kept) if isinstance(first, Hashable) and isinstance(second, Hashable) else unique(kept)
+        return _as_set(kept) if isinstance(first, Hashable) and isinstance(second, Hashable) else unique(kept)
 
     return combine
 
@@ -75,7 +95,8 @@ def to_entries(data: dict[Any, Any] | list[Any]) -> list[dict[str, Any]]:
 
 def from_entries(entries: Iterable[dict[str, Any]]) -> dict[Any, Any]:
     lowered = ({field.lower(): value for field, value in entry.items()} for entry in entries)
-    return {key: entry.get("value") for entry in lowered if (key := entry.get("key") or entry.get("name"))}
+    pairs = ((entry.get("name") if entry.get("key") is None else entry["key"], entry.get("value")) for entry in lowered)
+    return {key: value for key, value in pairs if key is not None}
 
 
 def exactly_n_true(values: Iterable[Any], amount: int = 1) -> bool:

@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from ...errors import TronaError
 from ...programs import which
 
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*(b|[kmgtpezy](?:i?b)?)?")
@@ -41,6 +42,8 @@ def to_bool(value: Any) -> bool:
 
 
 def to_num(text: Any) -> Any:
+    if isinstance(text, float) and not text.is_integer():
+        return float(text)  # int() would drop its fraction
     for number in (int, float):
         with contextlib.suppress(ValueError):
             return number(text)
@@ -52,8 +55,10 @@ def is_hex(text: Any) -> bool:
 
 
 def human_to_bytes(size: Any, default_unit: str = "B", handle_metric: bool = False) -> int:
-    """`2K` is 2048, and so is `2KB` without `handle_metric`. What is not a size is 0."""
-    if not (match := _SIZE.fullmatch(str(size).strip().lower())):
+    """`2K` is 2048, and so is `2KB` without `handle_metric`. Blank text, or a word such as `none`, is 0."""
+    if not (match := _SIZE.fullmatch(text := str(size).strip().lower())):
+        if _SIZE.match(text):
+            raise TronaError(f"'{size}' is not a size such as 512M or 1.5GiB.")
         return 0
     unit = match[2] or default_unit.lower()
     step = 1000 if handle_metric and len(unit) == 2 else 1024
@@ -85,7 +90,12 @@ def path_join(first: str, *others: str, use_posixpath: bool = True) -> str:
 
 
 def list_files(folder: str) -> list[str]:
-    below = (os.path.join(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise TronaError(f"list_files cannot read {error.filename}: {error.strerror}.")
+
+    walk = os.walk(folder, onerror=refuse)
+    below = (os.path.join(parent, name) for parent, folders, files in walk for name in folders + files)
     return [folder, *sorted(below)]
 
 

@@ -78,3 +78,29 @@ def test_log_lines_are_masked(site, caplog):
     site.context.secrets.add("hunter2")
     renderer.text("t", b"{% do salt.log.warning({'password': 'hunter2', 'rate': '5%s'}) %}")
     assert caplog.record_tuples[0][1:] == (logging.WARNING, "{'password': '**********', 'rate': '5%s'}")
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        ("'q w e r t y q'.split() | map('upper') | unique | join", "QWERTY"),
+        ("('q', 'w', 'e', 'r') | union(('t', 'w', 'y'))", "{'q', 'w', 'e', 'r', 't', 'y'}"),
+        ("(('q', 'w') | unique - ('w',) | unique) | list", "['q']"),
+        ("[1.5 | to_num, 2.0 | to_num, '7' | to_num]", "[1.5, 2, 7]"),
+        ("['a', 'b'] | to_entries | from_entries", "{0: 'a', 1: 'b'}"),
+        ("salt.slsutil.serialize('json', '[1.10]' | load_yaml)", "[1.10]"),
+        ("salt.grains.filter_by('{012: twelve}' | load_yaml, 'osmajorrelease')", "twelve"),
+        ("'{007: bond}' | load_yaml | traverse('7')", "bond"),
+    ],
+)
+def test_nothing_is_lost_or_shuffled(site, expression, result):
+    assert site.text(f"{{{{ {expression} }}}}") == result
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [("'1,5G' | human_to_bytes", "not a size"), ("['8.8.8.8'] | ipaddr('privat')", "Did you mean 'private'")],
+)
+def test_a_slip_is_not_taken_for_zero_or_for_no_filter(site, expression, message):
+    with pytest.raises(RenderError, match=message):
+        site.text(f"{{{{ {expression} }}}}")
