@@ -1,5 +1,6 @@
 """A beacon's config, from Salt's list of one-key maps to checked records. No beacon's own code is imported."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from ...common.config.model import Fault
+from ...common.data.nested import merge
 from ...common.errors import UsageError, suggestion
 from ...common.functions.finding import modules_in
 from ...common.messages import BEACON_NAME
@@ -101,7 +103,7 @@ class Beacon(NamedTuple):
 def parse(name: str, given: Any, config: MinionConfig) -> Beacon:
     if not re.match(BEACON_NAME, name) or name == "enabled":
         raise UsageError("a beacon's name has up to 100 letters, digits, dots, dashes and underscores")
-    own = {key: value for item in as_list(given) for key, value in item.items()}
+    own = functools.reduce(merge, as_list(given), dict[Any, Any]())  # `files` or `services` may come twice
     shared = _convert({key: own.pop(key) for key in Shared.__struct_fields__ if key in own}, Shared)
     module = shared.beacon_module or name
     is_built_in = module in BUILT_IN and module not in users_modules(config)

@@ -47,7 +47,12 @@ def memusage(limit: float, memory: Memory, context: Context) -> Iterator[Event]:
 
 
 def diskusage(limits: dict[re.Pattern[str], float], memory: Memory, context: Context) -> Iterator[Event]:
-    """Of several patterns that match a mount point, the last counts. One that cannot be read fails the beacon last."""
+    """Of several patterns that match a mount point, the last counts. One that cannot be read fails the beacon last.
+
+    The mounts are read side by side, so that a dead one keeps no other's alarm from going out.
+    """
+    from concurrent.futures import ThreadPoolExecutor, as_completed
+
     import psutil
 
     mounts = [partition.mountpoint for partition in psutil.disk_partitions(all=True)]
@@ -55,15 +60,18 @@ def diskusage(limits: dict[re.Pattern[str], float], memory: Memory, context: Con
     if not chosen:
         raise TronaError(f"Nothing is mounted at {' or '.join(pattern.pattern for pattern in limits)}.")
     faults = []
-    for mount, limit in chosen.items():
-        try:
-            percent = psutil.disk_usage(mount).percent
-        except (PermissionError, FileNotFoundError):  # another user's FUSE mount, or one that has just gone
-            continue
-        except OSError as error:
-            faults.append(f"{mount} cannot be read: {error.strerror}.")
-        else:
-            yield from _usage(memory, mount, percent, limit, {"diskusage": percent, "mount": mount})
+    with ThreadPoolExecutor(len(chosen)) as pool:
+        readings = {pool.submit(psutil.disk_usage, mount): mount for mount in chosen}
+        for reading in as_completed(readings):
+            mount = readings[reading]
+            try:
+                percent = reading.result().percent
+            except (PermissionError, FileNotFoundError):  # another user's FUSE mount, or one that has just gone
+                continue
+            except OSError as error:
+                faults.append(f"{mount} cannot be read: {error.strerror}.")
+            else:
+                yield from _usage(memory, mount, percent, chosen[mount], {"diskusage": percent, "mount": mount})
     if faults:
         raise TronaError(" ".join(faults))
 

@@ -1,12 +1,16 @@
 """Noise around a threshold, and the service beacon on a real systemd."""
 
 import json
+import threading
 import time
 
+import psutil
 import pytest
 from container import FIRST_RUN_SECONDS
 from fleet import BIN, wait_until
-from trona.minion.beacons.thresholds import _usage
+from trona.minion.beacons.settings import parse
+from trona.minion.beacons.thresholds import _usage, diskusage
+from trona.minion.config import MinionConfig
 
 
 def states(memory, *percents):
@@ -22,6 +26,20 @@ def test_a_value_that_stays_just_under_clears_in_the_end(monkeypatch):
     assert states(memory, 91, 89.9) == ["crossed"]
     monkeypatch.setattr(time, "time", lambda: later)
     assert states(memory, 89.9) == ["cleared"]
+
+
+def test_a_mount_that_hangs_holds_up_no_others_alarm(monkeypatch):
+    back, usage = threading.Event(), psutil.disk_usage
+    monkeypatch.setattr(psutil, "disk_usage", lambda mount: (mount == "/" or back.wait(30)) and usage(mount))
+    events = diskusage(parse("diskusage", [{"/proc": 0}, {"/": 0}], MinionConfig()).options, {}, None)
+    assert next(events)["mount"] == "/"
+    back.set()
+    assert [event["mount"] for event in events] == ["/proc"]
+
+
+def test_a_key_that_comes_twice_loses_nothing():
+    twice = [{"services": {"a": {}}}, {"services": {"b": {}}}]
+    assert list(parse("service", twice, MinionConfig()).options) == ["a", "b"]
 
 
 @pytest.mark.xdist_group("machine")
