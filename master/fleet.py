@@ -9,6 +9,7 @@ from typing import Any
 
 from ..common.database import StorageError
 from ..common.messages import Hello
+from ..common.targeting.target import Target
 from .cluster.alone import Alone
 from .grain_index import GrainIndex
 from .network.peer import Peer
@@ -59,6 +60,14 @@ class Fleet(_Indexed):
         self.contacts = await self._store.read(minions.contacts)
         for minion, packed in (await self._store.read(minions.all_grains)).items():
             self.grains.set(minion, packed, is_checked=True)
+
+    def undecided_by(self, target: Target) -> Set[str]:
+        """The minions that may match, but whose pillar has not rendered since the master's start."""
+        if not target.reads_pillar:
+            return frozenset()
+        return target.undecided(
+            self, {each for each in self.ids if each in self.grains and each not in self.pillars.grains}
+        )
 
     def is_online(self, minion: str) -> bool:
         """At any master."""

@@ -41,6 +41,12 @@ class Mine:
             await self._pillars.render_missing(self._fleet.ids)
         with self._charged_to(asker):
             owners = set(target.select(self._fleet))
+            undecided = self._fleet.undecided_by(target) if may_render else frozenset()
+        # One that has changed its grains is not trusted, and must not be able to fail the others' jobs.
+        if undecided and (
+            rows := await self._store.read(mine.get, request.names, {*undecided - self._pinning.waiting().keys()})
+        ):
+            raise TronaError(f"The pillar of {rows[0][1]} does not render, so the target may or may not match it.")
         rows = await self._store.read(mine.get, request.names, owners)
         if asker and (rules := {(tgt, tgt_type) for _, _, _, tgt, tgt_type, _ in rows if tgt is not None}):
             grains = (await self._pinning.trusted(asker)).grains

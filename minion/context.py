@@ -125,6 +125,8 @@ class MinionContext(Context):
         return self._pillars[pillarenv]
 
     def pillarenv_for(self, pillarenv: str | None, saltenv: str | None) -> str | None:
+        if pillarenv == "" and self.called_directly:
+            raise TronaError("pillarenv is blank. Name an environment, or leave it out.")
         return pillarenv or (saltenv if self._config.pillarenv_from_saltenv else None)
 
     @contextlib.contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import yamlfile
 from ..data.nested import merge
+from ..disk import is_absent
 from ..yamlfile import KeyPath, Place, YamlError
 
 
@@ -51,9 +52,10 @@ class ConfigFiles:
         # To glob, a folder that cannot be read is empty, and its settings would be dropped without a word.
         folder = self._folder / os.path.dirname(pattern)
         try:
-            os.listdir(folder)
+            if not is_absent(folder) and folder.is_dir():
+                os.listdir(folder)
         except PermissionError as error:
             self.faults.append(f"{folder}: {error.strerror}. Run as a user who can read it.")
-        except OSError:
-            pass
+        except OSError as error:
+            self.faults.append(f"{error.filename}: {error.strerror}. Repair the link or the mount, or remove it.")
         return [self._folder / name for name in sorted(glob.glob(pattern, root_dir=self._folder))]

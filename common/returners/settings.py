@@ -29,6 +29,8 @@ def settings_for(kind: type[S], prefix: str, context: Context, ret: Mapping[str,
         # Several returners may share one return_kwargs, so only a near miss is a mistake.
         if (hint := suggestion(key, fields)) and key not in _built_in_keys(context):
             raise ReturnKwargsError(f"return_kwargs: {prefix} has no setting '{key}'.{hint}")
+    if alternative and not _has_section(context.options, alternative):  # the result would go to the usual place
+        raise ConfigError(f"return_config: the config has no settings under '{alternative}'.")
     values = {}
     for key, name in fields.items():
         annotation = kind.__annotations__[name]
@@ -67,6 +69,10 @@ def _fields_by_key(kind: type) -> dict[str, str]:
 def _built_in_keys(context: Context) -> set[str]:
     modules = [importlib.import_module(f"{BUILT_IN}.{name}") for name in Registry(BUILT_IN, [], context).module_names()]
     return {key for module in modules for key in _fields_by_key(module.Settings)}
+
+
+def _has_section(options: Mapping[Any, Any], name: str) -> bool:
+    return option_at(options, name) is not None or any(str(key).startswith(f"{name}.") for key in options)
 
 
 def option_at(options: Mapping[Any, Any], path: str) -> Any:

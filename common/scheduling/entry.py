@@ -33,7 +33,7 @@ _SALT_ONLY = ("skip_function", "skip_explicit", "run_explicit", "run_after_skip_
 # What Salt adds to the _schedule.conf that it saves, for work that Trona does in other ways.
 _SALT_OWN_ENTRIES = ("__mine_interval", "__master_alive", "__master_failback", "__update_grains")
 _UNIT_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
-_LIMITING_KEYS = ("after", "until", "timezone")
+_LIMITING_KEYS = ("enabled", "after", "until", "range")
 _NUMBER_KEYS = (*_UNIT_SECONDS, "splay", "maxrunning")
 _TIMING_KEYS = (*_UNIT_SECONDS, "cron", "when", "once", "once_fmt", "after", "until", "timezone")
 
@@ -139,6 +139,8 @@ def parse_entry(name: str, definition: Any, schedule: Mapping[str, Any]) -> Entr
         raise UsageError(f"an entry's name is printable text, other than {', '.join(SHARED_KEYS)}.")
     if not isinstance(definition, dict):
         raise UsageError("an entry is a map, with `function` and a time such as `minutes: 10`.")
+    if blank := next((key for key in _LIMITING_KEYS if definition.get(key, key) in (None, "")), None):
+        raise UsageError(f"'{blank}' is blank, and would hold back no run. Give it a value, or leave it out.")
     shared = {key: schedule[key] for key in SHARED_KEYS if key != "enabled" and schedule.get(key) is not None}
     own = {_SALT_SPELLINGS.get(key, str(key)): value for key, value in definition.items() if value is not None}
     spec = _spec(shared | {key: value for key, value in own.items() if not key.startswith("_")})
@@ -162,8 +164,6 @@ def _spec(settings: dict[str, Any]) -> Spec:
             raise UsageError(f"there is no key '{key}'.{suggestion(key, Spec.__struct_fields__)}")
         if settings[key]:
             raise UsageError(f"Trona lacks Salt's key '{key}'. Remove it.")
-    if blank := next((key for key in _LIMITING_KEYS if settings.get(key) == ""), None):
-        raise UsageError(f"'{blank}' is blank. Give it a value, or leave it out.")
     arguments = {key: settings[key] for key in ("args", "kwargs") if key in settings}
     try:
         spec = msgspec.convert(for_storage(settings) | arguments, Spec, strict=False)

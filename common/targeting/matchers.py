@@ -17,8 +17,10 @@ from ..errors import UsageError
 from .population import Population
 
 Matcher = Callable[[Population], Set[str]]
-_TextTest = Callable[[str], object]
+_TextTest = Callable[[str], re.Match[str] | None]
 _Candidates = list[tuple[Any, Set[str]]]
+
+_BLANK_CHOICE = re.compile(r"(^|[(|^]|\(\?:)($|[|)])")
 
 
 def glob(pattern: str) -> Matcher:
@@ -41,12 +43,19 @@ def id_list(ids: Iterable[str]) -> Matcher:
 
 def pcre(pattern: str, budget: "RegexBudget") -> Matcher:
     test = _regex(pattern)
+    _refuse_blank_choice(pattern, test)
 
     def matcher(population: Population) -> Set[str]:
         with budget.spent_on(pattern):
             return set(filter(test, population.ids))
 
     return matcher
+
+
+def _refuse_blank_choice(pattern: str, test: _TextTest) -> None:
+    """`web1|` and `^()` match anything, and are what a blank variable or an empty list leaves of a pattern."""
+    if _BLANK_CHOICE.search(pattern) and (found := test("\0")) and not found[0]:
+        raise UsageError(f"'{pattern}' has a blank choice, and would match anything. If that is meant, write .*")
 
 
 def grain(expression: str, delimiter: str) -> Matcher:
@@ -59,7 +68,13 @@ def grain_pcre(expression: str, delimiter: str, budget: "RegexBudget") -> Matche
         # Only a value that the path leads to tells `role:` from a pattern that ends in a colon, as `ipv6:fe80::` does.
         raise UsageError(f"'{expression}' has no pattern, and would match any value. If that is meant, add .* to it.")
 
-    pattern = _GrainPattern(expression, delimiter, lambda text: _regex(text, re.IGNORECASE) if text else refuse_blank)
+    def compile_test(text: str) -> _TextTest:
+        if not text:
+            return refuse_blank
+        _refuse_blank_choice(text, test := _regex(text, re.IGNORECASE))
+        return test
+
+    pattern = _GrainPattern(expression, delimiter, compile_test)
 
     def matcher(population: Population) -> Set[str]:
         candidates = pattern.candidates(population)  # the first use of a grain indexes it, which takes time
@@ -67,10 +82,6 @@ def grain_pcre(expression: str, delimiter: str, budget: "RegexBudget") -> Matche
             return pattern.select(candidates)
 
     return matcher
-
-
-def on_pillar(grain_matcher: Matcher) -> Matcher:
-    return lambda population: grain_matcher(population.pillars)
 
 
 def ipcidr(text: str) -> Matcher:

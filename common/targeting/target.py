@@ -44,6 +44,8 @@ class Target:
         self._nodegroups = nodegroups
         self._open_groups: list[str] = []
         self._depth = 0
+        self._is_negated = False  # at the word that is being parsed
+        self._assumed: Set[str] = frozenset()  # to have whatever pillar suits the target
         self._budget = matchers.RegexBudget()
         self._words_left = _MOST_WORDS
         self.used_nodegroups: dict[str, str] = {}
@@ -58,6 +60,17 @@ class Target:
     def select(self, population: Population) -> Set[str]:
         self._budget.refill()
         return self._matcher(population)
+
+    def undecided(self, population: Population, without_pillar: Set[str]) -> Set[str]:
+        """Those that `select` leaves out only because their pillar is not known."""
+        if not (self.reads_pillar and without_pillar):
+            return frozenset()
+        self._assumed = without_pillar
+        try:
+            possible = self.select(population)
+        finally:
+            self._assumed = frozenset()
+        return possible - self.select(population)
 
     def _typed(self, text: str, kind: str, delimiter: str) -> Matcher:
         if not text.strip():
@@ -89,7 +102,10 @@ class Target:
         ):
             raise UsageError("A minion may match others' pillar only by exact value, and not on a secret.")
         self.reads_pillar = True
-        return matchers.on_pillar(self._typed(text, "grain_pcre" if is_regex else "grain", delimiter))
+        matcher = self._typed(text, "grain_pcre" if is_regex else "grain", delimiter)
+        if self._is_negated:
+            return lambda population: matcher(population.pillars)
+        return lambda population: matcher(population.pillars) | self._assumed
 
     def _nodegroup(self, name: str) -> Matcher:
         if name not in self._nodegroups:
@@ -140,7 +156,9 @@ class Target:
             raise _SyntaxError(f"it is over {limits.NESTING} levels deep or {_MOST_WORDS:,} words long")
         word = words.popleft()
         if word == "not":
+            self._is_negated = not self._is_negated
             matcher = _negated(self._single(words))
+            self._is_negated = not self._is_negated
         elif word == "(":
             matcher = self._either(words)
             if not words or words[0] != ")":
@@ -162,7 +180,10 @@ class Target:
         letter, delimiter, text = prefixed.groups()
         if letter not in _PREFIXES:
             raise _SyntaxError(f"'{letter}@' is not one of {', '.join(f'{known}@' for known in _PREFIXES)}")
-        return self._typed(text, _PREFIXES[letter], delimiter or ":")
+        *path, value = text.split(delimiter := delimiter or ":")
+        if self._is_negated and letter in "GI" and path and path[-1] and not value:
+            raise _SyntaxError(f"'{word}' has no value, so 'not' would spare no minion")
+        return self._typed(text, _PREFIXES[letter], delimiter)
 
 
 class _SyntaxError(Exception):

@@ -45,6 +45,8 @@ def main() -> int:
     tgt, *sources, dest = options.words
     if not os.path.isabs(dest):
         parser.error(f"the destination '{dest}' must be a full path")
+    if "" in sources:
+        parser.error("a source is blank. To copy the current folder, write .")
     found = _gather(sources)
     held = max(parse_duration(options.queue or options.timeout or "1"), _ROLLOUT_SECONDS if options.batch else 0)
     upload = _Upload(Client(options.config_dir), held)

@@ -41,6 +41,8 @@ def plan_for(request: Publish, target: Target, fleet: Fleet, default_timeout: fl
             raise UsageError(f"'{minion}' is not a minion id, which has {MINION_ID_RULE}.")
         if minion not in fleet.ids:
             plan.unreachable[minion] = "Not sent: the minion is not enrolled (no accepted key has this id)."
+    for minion in () if request.subset and len(selected) == request.subset else fleet.undecided_by(target):
+        plan.unreachable[minion] = "Not sent: its pillar does not render, so the target may or may not match it."
     if not request.batches:
         return plan
     rollout = Rollout.of(request.batches, len(selected), timeout, now + (request.queue or 0))

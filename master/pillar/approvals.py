@@ -1,11 +1,13 @@
 """The grain values that an operator's own jobs have named, and so approved."""
 
 import contextlib
+import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...common.data.grain_edits import STATE_EDITS, appended, removed, replaced
 from ...common.data.nested import MISSING, steps_of
+from ...common.data.spelling import respell_arguments, with_plain_booleans
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.functions.function import Function
@@ -60,10 +62,12 @@ def values_named(
 
 
 def call_as_job(function: Function, job: dict[str, Any]) -> Any:
-    args, kwargs = job.get("arg", []), dict[str, Any]()
+    respell_arguments(arguments := copy.deepcopy([job.get("arg", []), job.get("kwarg", {})]), job.get("spellings", ()))
+    args, kwargs = arguments
     if job.get("words"):
-        args, kwargs = function.split_words(args)
-    return function.call(Context(), args, kwargs | job.get("kwarg", {}))
+        args, named = function.split_words([str(word) for word in args])
+        kwargs = named | kwargs
+    return function.call(Context(), *with_plain_booleans(function.bind(args, kwargs)))
 
 
 def _after_state(grains: Grains, fun: str, arguments: dict[str, Any]) -> Grains:

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...common.channel.noise import sha256
+from ...common.clock import uptime
 from ...common.codec import pack, pack_spelled
 from ...common.data.grain_names import NAME_GRAINS
 from ...common.errors import TronaError
@@ -30,6 +31,8 @@ from .rendering import Render
 
 log = logging.getLogger(__name__)
 
+_RETRY_SECONDS = 60  # after which a target tries a failed render again, since an outside source may be back
+
 
 class _Kept(NamedTuple):
     render: Render
@@ -44,18 +47,22 @@ class Pillars:
         self._listings = Fresh(partial(asyncio.to_thread, self._list_trees))
         self._renders: dict[str, dict[str | None, Fresh[Render]]] = {}  # a minion has one at a time
         self._kept: dict[str, dict[str | None, _Kept]] = {}
-        self._tried: set[str] = set()
-        self.configure(config)
+        self._tried: dict[str, float] = {}  # when `render_missing` last did
+        self._config = config
+        self._top_file_mark = config.state_path / "had_pillar"  # a host may boot without the pillar's mount
+        self._had_top_file = self._top_file_mark.exists()
 
     def configure(self, config: MasterConfig) -> None:
         self._config = config
         self._kept = {}
         self._had_top_file = False
+        with contextlib.suppress(OSError):
+            self._top_file_mark.unlink()
 
     def forget(self, minion: str) -> None:
         self._renders.pop(minion, None)
         self._kept.pop(minion, None)
-        self._tried.discard(minion)
+        self._tried.pop(minion, None)
 
     def rendered_elsewhere(self, minion: str, digest: bytes) -> None:
         """The minion has asked another master. The next pillar target renders it here again, if it differs."""
@@ -68,7 +75,7 @@ class Pillars:
 
     def _forget_last_render(self, minion: str) -> None:
         self._fleet.pillars.grains.remove(minion)
-        self._tried.discard(minion)
+        self._tried.pop(minion, None)
 
     async def for_minion(self, minion: str, pillarenv: str | None, *, is_default: bool) -> Render:
         render = await self.current(minion, pillarenv)
@@ -99,10 +106,12 @@ class Pillars:
         async def attempt(minion: str) -> None:
             with contextlib.suppress(TronaError):
                 await self.for_minion(minion, None, is_default=True)
-            self._tried.add(minion)
+            self._tried[minion] = uptime()
 
         rendered = self._fleet.pillars.grains
-        await asyncio.gather(*(attempt(each) for each in minions if each not in rendered and each not in self._tried))
+        long_ago = uptime() - _RETRY_SECONDS
+        due = [each for each in minions if each not in rendered and self._tried.get(each, long_ago) <= long_ago]
+        await asyncio.gather(*map(attempt, due))
 
     async def _checked(self, minion: str, pillarenv: str | None) -> Render:
         listings, kept = await self._listings.get(), self._kept.setdefault(minion, {})
@@ -129,6 +138,9 @@ class Pillars:
     def _has_top_file(self, listings: dict[str, Listing]) -> bool:
         """One that vanishes, as with a lost mount, must not pass for an empty pillar."""
         if any(TOP_FILE in listing.files for listing in listings.values()):
+            if not self._had_top_file:
+                with contextlib.suppress(OSError):
+                    self._top_file_mark.touch()
             self._had_top_file = True
         elif self._had_top_file:
             raise TronaError(

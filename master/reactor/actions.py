@@ -150,6 +150,10 @@ class _Reader:
             raise UsageError(
                 f"`{blank}` is blank, and the job would run on every target at once. Leave it out for that."
             )
+        if "batch" not in options and (idle := {"batch_wait", "max_fail"} & options.keys()):
+            raise UsageError(f"`{min(idle)}` needs a `batch`.")
+        if options.get("max_fail", 0) is None:
+            raise UsageError("`max_fail` is blank, and no failure would stop the rollout. Leave it out for that.")
         job = {"timeout": _TIMEOUT_SECONDS} | {key: options[key] for key in _PASSED_ON if key in options}
         job |= {"tgt": self._target(marked["tgt"], tgt_type), "tgt_type": tgt_type}
         if ret := options.get("ret"):

@@ -63,6 +63,8 @@ def list_jobs(
         "until": end_time and _timestamp(end_time),
         "before": before,
     }
+    if any(value in ("", []) for name, value in query.items() if name != "before"):
+        raise UsageError("A filter is blank, and would pass every job. Give it a value, or leave it out.")
     found = context.daemon.call("jobs", {name: value for name, value in query.items() if value} | {"limit": limit})
     return {entry["name"]: _describe(entry["job"]) | {"Outcomes": entry["outcomes"]} for entry in found}
 

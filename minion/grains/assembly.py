@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...common.codec import pack, unpack
-from ...common.disk import write_whole
+from ...common.disk import is_absent, write_whole
 from ...common.errors import ConfigError, TronaError
 from ...common.messages import MINION_ID_RULE, is_minion_id
 from ..config import MinionConfig
@@ -57,10 +57,14 @@ def minion_id(config: MinionConfig, *, keep: bool = True) -> str:
     """The configured id, else the one in a `minion_id` file, else the host's name, which is then kept."""
     if config.id:
         return config.id
-    kept = config.state_path / "minion_id"
-    for path in (Path(config.config_dir, "minion_id"), kept):
-        with contextlib.suppress(OSError):
-            return _checked(path.read_text("utf-8-sig", "replace").strip(), str(path))
+    given, kept = Path(config.config_dir, "minion_id"), config.state_path / "minion_id"
+    try:
+        if not is_absent(given):
+            return _id_in(given)
+    except OSError as error:
+        raise ConfigError(f"Cannot read the minion's id in {given}: {error.strerror}.") from None
+    with contextlib.suppress(OSError):  # a user who runs with --local cannot see the daemon's state
+        return _id_in(kept)
     full_name = names_without_delay(config).get("fqdn", "localhost")
     name = os.uname().nodename if full_name.startswith("localhost") else full_name
     name = _checked(id_from_host_name(config, name), "The host's name")
@@ -79,6 +83,10 @@ def id_from_host_name(config: MinionConfig, name: str) -> str:
     if config.append_domain and not name.endswith((".", f".{config.append_domain}")):
         name += f".{config.append_domain}"
     return name
+
+
+def _id_in(path: Path) -> str:
+    return _checked(path.read_text("utf-8-sig", "replace").strip(), str(path))
 
 
 def _checked(name: str, source: str) -> str:

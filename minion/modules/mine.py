@@ -15,6 +15,8 @@ from ..local_mine import LocalMine
 
 log = logging.getLogger(__name__)
 
+_TELL_THEIR_STATUS = ("cmd.retcode", "cmd.run_all")
+
 
 def get(
     context: Context,
@@ -99,11 +101,18 @@ def _ask(context: Context, request: str, body: dict[str, Any]) -> Any:
 
 
 def _entry(context: Context, name: str, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    if kwargs.get("allow_tgt", name) in (None, "", []):
+        raise TronaError("allow_tgt is blank. Name the minions that may read the entry, or leave it out for all.")
     function, allowed = kwargs.pop("mine_function", name), kwargs.pop("allow_tgt", None)
     allowed_type = kwargs.pop("allow_tgt_type", "glob")
     if allowed is not None:
-        allowed = ",".join(allowed) if isinstance(allowed, list) else str(allowed)
+        if isinstance(allowed, list) and len(allowed) > 1 and allowed_type != "list":
+            raise TronaError("allow_tgt is a list, which needs `allow_tgt_type: list`.")
+        allowed = ",".join(map(str, allowed)) if isinstance(allowed, list) else str(allowed)
         if allowed_type != "nodegroup" and "N@" not in allowed:
             Target(allowed, allowed_type, {})
-    value = pack_within(as_arguments(context.call(function, *args, **kwargs)), limits.MINE_BYTES, "The value")
-    return {"value": value, "allow_tgt": allowed, "allow_tgt_type": allowed_type}
+    value, retcode = context.call_for_status(function, *args, **kwargs)
+    if retcode and function not in _TELL_THEIR_STATUS:
+        raise TronaError(f"{function} failed with status {retcode}: {value!s:.500}")
+    packed = pack_within(as_arguments(value), limits.MINE_BYTES, "The value")
+    return {"value": packed, "allow_tgt": allowed, "allow_tgt_type": allowed_type}

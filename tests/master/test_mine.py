@@ -116,3 +116,11 @@ def test_the_fall_back_fetches_a_pillar_that_a_restart_has_dropped(mined):
     mined.master.restart()
     assert mined.runner("cache.pillar", "db1", "fallback=True")["db1"]["tier"] == "db"
     assert mined.runner("mine.get", "db1", "name") == {"db1": "db1"}
+
+
+def test_a_failed_command_or_a_blank_allow_tgt_publishes_nothing(mined):
+    assert ask(mined, "db1", "send", "out", "echo good", mine_function="cmd.run") is True
+    assert "status 1" in ask(mined, "db1", "send", "out", "false", mine_function="cmd.run")
+    assert "blank" in ask(mined, "db1", "send", "out", "x", mine_function="test.echo", allow_tgt=None)
+    assert "allow_tgt_type" in ask(mined, "db1", "send", "out", "x", mine_function="test.echo", allow_tgt=["a", "b"])
+    assert ask(mined, "web1", "get", "db1", "out") == {"db1": "good"}

@@ -218,3 +218,18 @@ def test_a_schedule_from_pillar_outlasts_the_master_and_nothing_else_does(fleet)
     write_tree(fleet.pillar, {"a.sls": ""})
     fleet.client.cmd("web1", "saltutil.refresh_pillar")
     wait_until(lambda: "tick" not in minion.call("schedule.list").stdout)
+
+
+def test_a_pillar_that_is_unknown_after_a_restart_is_not_taken_for_empty(fleet):
+    write_tree(fleet.pillar, {"top.sls": "base: {'*': [a]}", "a.sls": "role: web"})
+    fleet.start("web1", "db1").trona("web1", "mine.send", "test.ping", check=0)
+    fleet.pillar.rename(unmounted := fleet.folder / "unmounted")
+    fleet.master.restart()
+    fleet.wait_online("web1", "db1")
+    assert "top.sls has gone" in items(fleet)
+    results = fleet.trona("-C", "web* and I@role:web", "test.ping", "--out=jsonl", check=3).lines
+    assert {name: result["outcome"] for name, result in results.items()} == {"web1": "unreachable"}
+    assert "web1 does not render" in fleet.client.cmd("db1", "mine.get", ["role:web", "test.ping", "pillar"])["db1"]
+    unmounted.rename(fleet.pillar)
+    fleet.trona("web1", "saltutil.refresh_pillar", check=0)
+    assert fleet.client.cmd("db1", "mine.get", ["role:web", "test.ping", "pillar"]) == {"db1": {"web1": True}}

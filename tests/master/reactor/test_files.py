@@ -279,6 +279,8 @@ def test_trust_lets_the_event_choose(render):
         ("a:\n  local.cmd.run: [tgt: m, args: [{{ data.x }}: root]]", "runas", "name is printed"),
         ("a:\n  local.cmd.run: [tgt: m, batch: {{ data.x }}]", None, "`batch` is blank"),
         ("a:\n  local.cmd.run: [tgt: m, subset: {{ data.x }}]", "", "`subset` is blank"),
+        ("a:\n  local.cmd.run: [tgt: m, batch: 1, max_fail: {{ data.x }}]", None, "`max_fail` is blank"),
+        ("a:\n  local.cmd.run: [tgt: m, max_fail: 0]", 0, "`max_fail` needs a `batch`"),
         ("a:\n  local.cmd.run: [tgt: m, trust: {{ data.x }}]", "tgt", "written out"),
         ("a:\n  local.a.b: [tgt: m, args: {p: {k: 1, {{ data.x }}: 2} }]", "k", "the same as another key"),
         ("a:\n  wheel.key.accept: [match: {{ data.x }}]", "*", "could widen"),
