@@ -18,10 +18,8 @@ from ..host.packages.backend import Options
 from ..host.packages.planning import NEW_LISTS
 from ..host.root import HOST
 
-_LOGINS = ("username", "password", "proxy_username", "proxy_password")
-_CHECKS = ("gpgcheck", "repo_gpgcheck", "sslverify")
-_DNF_OPTIONS = """autorefresh baseurl enabled_metadata exclude failovermethod gpgautoimport gpgcheck gpgkey keeppackages
-    metalink mirrorlist priority repo_gpgcheck sslcacert sslverify""".split()  # noqa: SIM905 - shorter than a list
+_DNF_OPTIONS = """autorefresh baseurl enabled_metadata exclude failovermethod gpgautoimport gpgcakey gpgcheck gpgkey
+    keeppackages metalink mirrorlist priority repo_gpgcheck sslcacert sslverify""".split()  # noqa: SIM905 - shorter
 
 
 def _uses_apt(context: Context) -> bool:
@@ -38,9 +36,9 @@ def _check_absent(context: Context, given: dict[str, Any]) -> None:
 
 def _check_managed(context: Context, given: dict[str, Any]) -> None:
     _check_absent(context, given)
-    own = inspect.signature(managed).parameters.keys() - {"context", "options", *_LOGINS}
+    own = inspect.signature(managed).parameters.keys() - {"context", "options"}
     for key in given.keys() - own - set(_DNF_OPTIONS):
-        if key not in _LOGINS and (meant := closest(key, [*own, *_DNF_OPTIONS])):
+        if meant := closest(key, [*own, *_DNF_OPTIONS]):
             raise TronaError(f"there is no argument '{key}'. Did you mean '{meant}'?")
         if _uses_apt(context):
             raise TronaError(f"there is no argument '{key}' for apt. Put a source's options in its name, in brackets.")
@@ -62,18 +60,21 @@ def _claims_managed(given: dict[str, Any]) -> dict[str, object]:
     if given["ppa"]:  # which of `ppa` and `name` counts depends on the system
         return {}
     if not Source.on(given["name"].strip()):
-        own = inspect.signature(managed).parameters.keys() - {"humanname", *_LOGINS}
-        options = _dnf_options({key: value for key, value in given.items() if key not in own})
+        own = inspect.signature(managed).parameters
+        options = dnf_repositories.as_written({key: value for key, value in given.items() if key not in own})
         return {f"the repository {given['name']}": options | {"enabled": is_enabled is not False, "present": True}}
     source = _source(
         given["name"], given["dist"], given["comps"], given["architectures"], given["signedby"], is_enabled
     )
     if not apt_repositories.is_for_this_host(given["file"]):
         return {}
-    if source.disabled:
-        return dict.fromkeys(_lists_of(source), False)
-    shared = {key: value for key, value in source.options.items() if key in RELEASE_OPTIONS}
-    return {**dict.fromkeys(_lists_of(source), True), f"the apt release {' '.join(source.release)}": shared}
+    claims: dict[str, object] = dict.fromkeys(_lists_of(source), not source.disabled)
+    if given["clean_file"]:
+        claims[f"the content of {given['file']}"] = source
+    if not source.disabled:
+        shared = {key: value for key, value in source.options.items() if key in RELEASE_OPTIONS}
+        claims[f"the apt release {' '.join(source.release)}"] = shared
+    return claims
 
 
 def _claims_absent(given: dict[str, Any]) -> dict[str, object]:
@@ -114,11 +115,7 @@ def managed(
     keyid: list[str] | None = None,
     keyserver: str | None = None,
     ppa: str | None = None,
-    username: str | None = None,
-    password: str | None = None,
-    proxy_username: str | None = None,
-    proxy_password: str | None = None,
-    **options: Any,
+    **options: str | list[str] | None,
 ) -> Plan:
     """Configure a repository.
 
@@ -128,8 +125,7 @@ def managed(
     """
     is_enabled = _is_enabled(enabled, disabled)
     if not _uses_apt(context):
-        logins = dict(zip(_LOGINS, (username, password, proxy_username, proxy_password), strict=True))
-        written = _dnf_options({"name": humanname, "enabled": is_enabled, **options, **logins})
+        written = dnf_repositories.as_written({"name": humanname, "enabled": is_enabled, **options})
         return _together(name, [dnf_repositories.section_plan(context, name, written, file)], "configured")
     if archive := ppas.named(context, name, ppa):
         return _ppa(context, name, archive, is_enabled is not False, refresh and refresh_db)
@@ -164,7 +160,9 @@ def absent(
         edit = ppas.removal(context, archive)
     else:
         edit = apt_repositories.removal_plan(context, name, Source.named(name), file)
-    return _together(name, [edit, *_key_removals(context, _keyids(keyid), everywhere=bool(edit.action))], "removed")
+    # Once the source has gone, the key may be back for another, such as the same repository's next suite.
+    keys = _key_removals(context, _keyids(keyid)) if edit.action else []
+    return _together(name, [edit, *keys], "removed")
 
 
 def _is_enabled(enabled: bool | None, disabled: bool | None) -> bool | None:
@@ -199,21 +197,6 @@ def _words(given: list[str] | None) -> list[str]:
     return ",".join(given or ()).replace(",", " ").split()
 
 
-def _dnf_options(given: dict[str, Any]) -> dict[str, str]:
-    """A blank value does not turn a check off."""
-    return {
-        key: _as_option(value)
-        for key, value in given.items()
-        if value is not None and (value != "" or key not in _CHECKS)
-    }
-
-
-def _as_option(value: Any) -> str:
-    if isinstance(value, list):
-        return " ".join(map(str, value))
-    return str(int(value) if isinstance(value, bool) else value)
-
-
 def _keyring_of(source: Source) -> str | None:
     """signed-by may also hold fingerprints."""
     return next((part for part in source.options.get("signed-by", "").split(",") if part.startswith("/")), None)
@@ -228,11 +211,10 @@ def _received_keys(context: Context, source: Source, keyserver: str, keyids: lis
     return plans
 
 
-def _key_removals(context: Context, keyids: list[str], everywhere: bool) -> list[Plan]:
-    """The keyrings that other programs wrote are searched only as the source goes, since that takes a gpg for each."""
+def _key_removals(context: Context, keyids: list[str]) -> list[Plan]:
     own = {apt_keys.trusted_path(one): one for one in keyids}
     plans = [repositories.deletion(context, path, {"keyid": one}) for path, one in own.items()]
-    for path in apt_keys.trusted_files() if everywhere and HOST.which("gpg") else ():
+    for path in apt_keys.trusted_files() if HOST.which("gpg") else ():
         if path not in own and (held := [one for one in keyids if apt_keys.holds(path, [one])]):
             others, changes = apt_keys.without(path, held), {"keyid": ", ".join(held)}
             plan = repositories.key_plan(context, path, others) if others else repositories.deletion(context, path, {})

@@ -160,13 +160,13 @@ class _Stanza(Entry):
 
     def _written(self) -> str:
         """Sources that have come to differ get a copy of the stanza each. Its comments stay once."""
-        body = self._text.rstrip("\r\n")
-        gap = self._text[len(body) :].partition("\n")[2]
-        body += self._newline * bool(body)
+        text = self._text + self._newline * (self._text[-1:] not in ("", "\n"))
+        gap = found[1] if (found := re.search(r"\n((?:\r*\n)+)\Z", text)) else ""
+        body = text.removesuffix(gap)
         if not self.sources:
             return comments + gap if (comments := "".join(_COMMENT.findall(body))) else ""
         before = _as_stanzas(self._read())
-        stanzas = []
+        stanzas: list[str] = []
         for fields in _as_stanzas(self.sources):
             text, old = _COMMENT.sub("", body) if stanzas else body, before[0] if before else {}
             for name in old | fields:

@@ -68,10 +68,10 @@ class Work:
         return Plan(self.settled)
 
     def _predict(self, transaction: Transaction) -> Changes:
-        before = present(self.context, self.verb)
-        after = before | backend_of(self.context).simulate(transaction)
+        backend, before = backend_of(self.context), present(self.context, self.verb)
+        after = before | backend.simulate(transaction)
         if transaction.verb in ("remove", "purge"):  # the simulation knows nothing of a package that is only foreseen
-            after |= {target.name: "" for target in transaction.targets if not target.version}
+            after |= {backend.normalize(target.name): "" for target in transaction.targets if not target.version}
         return changes_between(before, after)
 
     def _changed_above(self) -> bool:
