@@ -53,6 +53,8 @@ class Parser(argparse.ArgumentParser):
         options.words = words + arguments[end + 1 :]
         if options.words and not takes_words:
             self.error(f"unexpected argument '{options.words[0]}'")
+        if options.config_dir == "":
+            self.error("-c is blank, and would pass for the usual config folder")
         options.config_dir = config_dir_from(options.config_dir)
         return options
 

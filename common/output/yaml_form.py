@@ -24,6 +24,8 @@ class _Dumper(yaml.CSafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_multi_representer(int, lambda dumper, number: dumper.represent_int(int(number)))  # one with a spelling
+_Dumper.add_multi_representer(float, lambda dumper, number: dumper.represent_float(float(number)))
 
 
 def to_yaml(value: object) -> str:

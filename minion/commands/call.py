@@ -18,7 +18,7 @@ from ...common.commandline import Parser, command, warn
 from ...common.config.loading import load
 from ...common.config.model import LogLevel
 from ...common.disk import make_private_folder
-from ...common.errors import EXIT_FAILED, EXIT_OK, ConfigError
+from ...common.errors import EXIT_FAILED, EXIT_OK, ConfigError, UsageError
 from ...common.jobs.foreground import run_in_foreground
 from ...common.jobs.jid import jid_of, next_tick
 from ...common.jobs.model import Job, Result
@@ -67,6 +67,8 @@ def main() -> int:
     options = parser.parse(takes_words=True, completed_in=__package__)
     if not options.words:
         parser.error("name a function, such as: trona-call --local test.ping")
+    if "" in (options.id, options.file_root, options.pillar_root, *options.module_dirs):
+        parser.error("--id, --file-root, --pillar-root and -m cannot be blank")
     if options.id and not options.local:
         parser.error("--id needs --local")
     if options.proxyid is not None and options.local:
@@ -118,6 +120,8 @@ def _exit_code(result: Result, options: argparse.Namespace) -> int:
 def _with_options(config: MinionConfig, options: argparse.Namespace) -> MinionConfig:
     changes: dict[str, Any] = {"file_client": "local", "master": None} if options.local else {}
     for key, folder in (("file_roots", options.file_root), ("pillar_roots", options.pillar_root)):
+        if folder and not options.local and config.file_client != "local":
+            raise UsageError("--file-root and --pillar-root need --local. Without it, the master's trees are used.")
         if folder:
             changes[key] = {"base": [os.path.abspath(folder)]}
     if options.local and _lacks_the_default_cache(config):

@@ -58,3 +58,15 @@ def test_settings_that_are_not_there_do_not_send_a_result_to_the_usual_place(nod
     words = ("--return", "rawfile_json", "--return_config", "audti", "test.ping")
     assert "no settings under 'audti'" in run("trona-call", "-c", node.folder, "--local", *words).stderr
     assert not (node.folder / "var/log").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--local", "-c", ""], "blank"),
+        (["--local", "--file-root", ""], "blank"),
+        (["--file-root", "."], "need --local"),
+    ],
+)
+def test_an_option_for_another_tree_never_leaves_the_usual_one_in_use(node, options, said):
+    assert said in run("trona-call", "-c", node.folder, *options, "test.ping", check=64).stderr

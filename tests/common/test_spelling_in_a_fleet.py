@@ -1,12 +1,16 @@
 """`3.10`, `07` and `ON` keep their spelling between the daemons, and stay numbers and booleans."""
 
 import contextlib
+import os
 
+import msgpack
 import pytest
 from fleet import Fleet, wait_until, write_tree
 from trona.common.codec import pack_spelled, unpack
 from trona.common.data.spelling import job_arguments, respell_arguments
+from trona.common.local.caller import Caller
 from trona.common.rendering.formats import typed_as_argument
+from trona.master.pillar.approvals import values_named
 
 pytestmark = pytest.mark.xdist_group("spelling")
 
@@ -57,6 +61,12 @@ def test_grains_and_config_keep_theirs_in_templates_results_and_the_mine(own):
     assert wait_until(lambda: call(own, "mine.get", "m", "release")) == {"m": "3.10"}
 
 
+def test_a_minion_that_does_not_ask_for_spellings_gets_plain_numbers(own):
+    asked = {"name": "GetPillar", "bodies": [{"pillarenv": "base"}]}
+    answer = Caller("minion", os.path.realpath(own.minions["m"].folder)).open("ask_master", asked)[0]
+    assert msgpack.unpackb(answer["data"])["version"] == 1.1
+
+
 def test_targets_go_by_it(own):
     def matches(tgt):
         return own.client.cmd(tgt, "test.ping", tgt_type="compound") == {"m": True}
@@ -90,6 +100,12 @@ def test_each_form_of_number_survives_a_message_and_a_job(text):
     respell_arguments([fields["arg"], {}], fields["spellings"])
     for copy in (unpack(pack_spelled(number)), fields["arg"][0]):
         assert (copy, str(copy)) == (number, text)
+
+
+def test_a_step_that_sets_a_grain_approves_it_as_spelled():
+    job = {"fun": "grains.setval"} | job_arguments(["release", typed_as_argument("3.10")], {})
+    [(_, value)] = values_named("release", 3.1, [(1, job)], {})
+    assert (value, str(value)) == (3.1, "3.10")
 
 
 def test_a_spelling_cannot_change_what_an_argument_says():

@@ -265,6 +265,14 @@ def test_templates_see_the_masters_own_pillar_and_grains_under_the_callers(stage
         write_tree(stage.pillar, {"top.sls": top})
 
 
+@needs_root
+def test_a_caller_who_may_not_see_the_masters_pillar_is_told(stage):
+    sls = stage.sls("a: {test.show_notification: [text: '{{ pillar.word }}']}")
+    ran = command_as("nobody", stage, "run", "state.orchestrate", sls, "pillar={word: mine}", check=0)
+    assert "mine" in ran.stdout
+    assert "only what pillar= gives" in ran.stderr
+
+
 def test_slots_and_guards_call_runners_and_minions_when_the_step_has_its_turn(stage, tmp_path):
     steps = stage.steps(f"""
         send: {{salt.function: [name: mine.send, tgt: db1, arg: [slotted, late], kwarg: {{mine_function: test.echo}}]}}
