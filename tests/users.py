@@ -27,7 +27,7 @@ def _import_everything():
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             if not module.name.startswith(("trona.common.pillar.sources.", "trona.common.returners.builtin.")):
                 importlib.import_module(module.name)
-    for name in ("difflib", "_strptime", "rich.live", "rich.progress"):
+    for name in ("difflib", "_strptime", "encodings.idna", "trona.minion.grains.core", "rich.live", "rich.progress"):
         importlib.import_module(name)
     Registry("trona.master.runners", [], Context()).all()
 
