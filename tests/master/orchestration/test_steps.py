@@ -268,7 +268,7 @@ def test_templates_see_the_masters_own_pillar_and_grains_under_the_callers(stage
 @needs_root
 def test_a_caller_who_may_not_see_the_masters_pillar_is_told(stage):
     sls = stage.sls("a: {test.show_notification: [text: '{{ pillar.word }}']}")
-    ran = command_as("nobody", stage, "run", "state.orchestrate", sls, "pillar={word: mine}", check=0)
+    ran = command_as("nobody", stage, "run", "state.orchestrate", sls, "pillar={word: mine}", "--out=json", check=0)
     assert "mine" in ran.stdout
     assert "only what pillar= gives" in ran.stderr
 
