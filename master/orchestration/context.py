@@ -10,6 +10,7 @@ from socket import socket
 from typing import Any
 
 from ...common.codec import pack_spelled, unpack
+from ...common.commandline import warn
 from ...common.data.nested import merge
 from ...common.errors import DeniedError, TronaError
 from ...common.functions.context import Context
@@ -83,9 +84,7 @@ class OrchestrationContext(Context):
         try:
             own = unpack(self.daemon.call("show_pillar", request, patience=MASTER_RESTART_SECONDS)["data"])
         except DeniedError:
-            self.tell(
-                "The pillar has only what pillar= gives, since you may not run pillar.show_pillar.", step=MASTER_NAME
-            )
+            warn("The pillar has only what pillar= gives, since you may not run pillar.show_pillar.")
             return self._pillar_override
         except TronaError as fault:
             raise TronaError(f"The pillar of the master, {request['minion']}, does not render: {fault}") from None
