@@ -95,11 +95,13 @@ class Hello(Message):
     version: Name
     ledger: Name  # a new value means that the minion has forgotten which jobs it took
     names_resolved: bool = False  # DNS has answered, so the name grains are final
+    spelled_grains: bytes = b""  # as in Grains
 
 
 class Grains(Message):
     grains: bytes
     names_resolved: bool = False
+    spelled_grains: bytes = b""  # the same, if a number has a spelling, which a master of 0.2.0 cannot unpack
 
 
 class Taken(Message):

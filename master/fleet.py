@@ -93,7 +93,7 @@ class Fleet(_Indexed):
         return minion in self.contacts and self.contacts[minion].online
 
     def arrived(self, peer: Peer, hello: Hello) -> None:
-        self.grains.set(peer.minion, hello.grains)
+        self.grains.set(peer.minion, hello.spelled_grains or hello.grains)
         self.online[peer.minion] = peer
         self.contacts[peer.minion] = Contact(
             True, time.time(), peer.connection.address, hello.version, hello.ledger, self.cluster.name

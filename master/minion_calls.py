@@ -60,7 +60,7 @@ class MinionCalls:
         self._pinning.grains_arrived(peer.minion, names_resolved=hello.names_resolved)
         # Queued now, so that it is in the store before any job that is published for this session.
         recorded = self._store.write(minions.connected, peer.minion, self._fleet.contacts[peer.minion])
-        self._store.write_unhurried(minions.set_grains, peer.minion, hello.grains)
+        self._store.write_unhurried(minions.set_grains, peer.minion, hello.spelled_grains or hello.grains)
         peer.allowed = self._after_hello
         peer.tasks.start(self._resume(peer, recorded))
         peer.settled.set()
@@ -81,9 +81,9 @@ class MinionCalls:
         await self._dispatcher.sender.send_open_jobs(peer)
 
     def _grains(self, peer: Peer, message: Grains) -> asyncio.Future[None]:
-        self._fleet.grains.set(peer.minion, message.grains)
+        self._fleet.grains.set(peer.minion, grains := message.spelled_grains or message.grains)
         self._pinning.grains_arrived(peer.minion, names_resolved=message.names_resolved)
-        return self._store.write(minions.set_grains, peer.minion, message.grains)
+        return self._store.write(minions.set_grains, peer.minion, grains)
 
     def _deliver(self, peer: Peer, message: Deliver) -> asyncio.Future[None]:
         if message.result.job:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from ..common import VERSION
+from ..common.codec import pack
 from ..common.errors import TronaError
 from ..common.jobs import ledger
 from ..common.jobs.model import Jid, Result
@@ -142,8 +143,7 @@ class Minion:
         self._reports.session_opens()
         self._grains_changed.clear()
         self._pillar.session_opens()
-        resolved = self._grains.names_resolved.is_set()
-        return Hello(grains=self._grains.packed, version=VERSION, ledger=self._ledger_id, names_resolved=resolved)
+        return Hello(**msgspec.structs.asdict(self._grains_message()), version=VERSION, ledger=self._ledger_id)
 
     async def _push_grains(self) -> None:
         while await self._grains_changed.wait():
@@ -196,7 +196,9 @@ class Minion:
         return [self._packed_config, self._grains.packed, self._pillar.packed_secrets]
 
     def _grains_message(self) -> Grains:
-        return Grains(grains=self._grains.packed, names_resolved=self._grains.names_resolved.is_set())
+        plain, spelled = pack(self._grains.values), self._grains.packed
+        resolved = self._grains.names_resolved.is_set()
+        return Grains(grains=plain, names_resolved=resolved, spelled_grains=b"" if spelled == plain else spelled)
 
     async def _spooled(self, request: Spooled, uid: int) -> None:
         self._supervisor.outbox.add_spooled(request.jid)
