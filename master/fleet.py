@@ -9,6 +9,7 @@ from typing import Any
 
 from ..common.database import StorageError
 from ..common.messages import Hello
+from ..common.targeting.target import Target
 from .cluster.alone import Alone
 from .grain_index import GrainIndex
 from .network.peer import Peer
@@ -60,6 +61,14 @@ class Fleet(_Indexed):
         for minion, packed in (await self._store.read(minions.all_grains)).items():
             self.grains.set(minion, packed, is_checked=True)
 
+    def undecided_by(self, target: Target) -> Set[str]:
+        """The minions that may match, but whose pillar has not rendered since the master's start."""
+        if not target.reads_pillar:
+            return frozenset()
+        return target.undecided(
+            self, {each for each in self.ids if each in self.grains and each not in self.pillars.grains}
+        )
+
     def is_online(self, minion: str) -> bool:
         """At any master."""
         if minion in self.online:
@@ -84,7 +93,7 @@ class Fleet(_Indexed):
         return minion in self.contacts and self.contacts[minion].online
 
     def arrived(self, peer: Peer, hello: Hello) -> None:
-        self.grains.set(peer.minion, hello.grains)
+        self.grains.set(peer.minion, hello.spelled_grains or hello.grains)
         self.online[peer.minion] = peer
         self.contacts[peer.minion] = Contact(
             True, time.time(), peer.connection.address, hello.version, hello.ledger, self.cluster.name
