@@ -134,7 +134,8 @@ class Installation:
     extra_args: list[str | dict[str, str]] | None = None
 
     def __post_init__(self) -> None:
-        """A target that only pip knew of would keep its old versions, and its changes would not be seen."""
+        self.requirements = self.requirements and [url for url in self.requirements if url]
+        # A target that only pip knew of would keep its old versions, and its changes would not be seen.
         in_words = re.findall(r"^(?:--target[=\n]|-t\n?)(.+)", "\n".join(self._extra_words()), re.MULTILINE)
         if in_words:
             self.target = in_words[-1]

@@ -165,7 +165,7 @@ def test_an_environment_that_is_not_as_asked_is_mended_or_fails(area):
 conda: {virtualenv.managed: [name: @/conda, clear: True]}
 broken: {virtualenv.managed: [name: @/broken]}
 other: {virtualenv.managed: [name: @/env, python: @/python2.7]}
-open: {virtualenv.managed: [name: @/env, system_site_packages: True]}
+open: {virtualenv.managed: [name: @/env, system_site_packages: True, requirements: '']}
 """)
     assert [report["result"] for report in reports.values()] == [False, False, False, True]
     assert "and not 2.7" in reports["other"]["comment"]
