@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import TronaError
 from .merging import merge_into
+from .spelling import plain
 
 
 def entry_for(value: Any, lookup_dict: Any, merge: Any, default: Any, base: Any) -> Any:
@@ -27,8 +28,10 @@ def entry_for(value: Any, lookup_dict: Any, merge: Any, default: Any, base: Any)
 def _matching_entry(table: dict[Any, Any], values: Any) -> Any:
     """For a list, the earliest member with an entry decides."""
     for value in values if isinstance(values, list) else [values]:
-        entries = (entry for key, entry in table.items() if _matches(str(value), str(key)))
-        if (entry := next(entries, None)) is not None:
+        entry = next((entry for key, entry in table.items() if _matches(str(value), str(key))), None)
+        if entry is None and isinstance(value, int | float):  # the table may write the number otherwise, as 1 for 01
+            entry = next((entry for key, entry in table.items() if str(plain(key)) == str(plain(value))), None)
+        if entry is not None:
             return entry
     return None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import UsageError
+from .spelling import plain
 
 MISSING: Any = object()
 
@@ -15,8 +16,8 @@ def child(parent: object, key: str) -> Any:
             return parent[key]
         # YAML turns a key such as `80` or `true` into a number or a boolean.
         # Through dict itself, since grains that note what is read would take the loop for a reading of all.
-        spelt, items = key.lower(), dict.items(parent) if isinstance(parent, dict) else parent.items()
-        return next((v for k, v in items if not isinstance(k, str) and str(k).lower() == spelt), MISSING)
+        typed, items = key.lower(), dict.items(parent) if isinstance(parent, dict) else parent.items()
+        return next((v for k, v in items if not isinstance(k, str) and typed in _texts_of(k)), MISSING)
     if isinstance(parent, list | tuple):
         for member in parent:
             if isinstance(member, Mapping) and (found := child(member, key)) is not MISSING:
@@ -26,6 +27,11 @@ def child(parent: object, key: str) -> Any:
         except (ValueError, IndexError):
             pass
     return MISSING
+
+
+def _texts_of(key: object) -> tuple[str, str]:
+    """A key that was written as `01` is found by `01` and by `1`."""
+    return str(key).lower(), str(plain(key)).lower()
 
 
 def steps_of(path: str, delimiter: str) -> list[str]:

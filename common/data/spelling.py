@@ -36,6 +36,10 @@ class SpelledFloat(Spelled, float):
     pass
 
 
+# Error messages name a value's type, and users know these by the plain one.
+SpelledInt.__name__, SpelledFloat.__name__ = "int", "float"
+
+
 class SpelledBool(Spelled):
     """Python has no subclass of bool, so this lives only between an SLS file and a state's arguments."""
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Set
 from typing import Any, Protocol
 
+from ..data.spelling import plain
+
 
 class Population(Protocol):
     @property
@@ -29,7 +31,8 @@ class OneHost:
         self._read_pillar = read_pillar
 
     def by_grain(self, name: str) -> Iterable[tuple[Any, Set[str]]]:
-        return [(self._grains[name], self.ids)] if name in self._grains else []
+        # A master has plain numbers, and a target must choose the same hosts in both top files.
+        return [(plain(self._grains[name]), self.ids)] if name in self._grains else []
 
     def grain_names(self, like: str) -> Iterable[str]:
         # Through dict itself: grains that note what is read would take a plain loop for a reading of all.

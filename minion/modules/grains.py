@@ -6,6 +6,7 @@ from typing import Any
 from ...common.data.grain_edits import appended, removed, replaced
 from ...common.data.lookup_tables import entry_for
 from ...common.data.nested import MISSING, lookup, steps_of
+from ...common.data.spelling import plain
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ..context import MinionContext
@@ -42,7 +43,8 @@ def has_value(context: Context, key: str) -> bool:
 
 def equals(context: Context, key: str, value: Any) -> bool:
     """Whether a grain has this value, compared as text."""
-    return str(lookup(context.grains, key, "")) == str(value)
+    grain = lookup(context.grains, key, "")
+    return str(value) in (str(grain), str(plain(grain)))
 
 
 def filter_by(

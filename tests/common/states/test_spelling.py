@@ -32,3 +32,20 @@ def test_a_number_keeps_its_spelling_through_the_pillar_and_imports(fleet, tmp_p
     assert (tmp_path / "joined").read_text().split() == [*TYPED, "1.10"]
     assert (tmp_path / "import").read_text().split() == TYPED
     assert (tmp_path / "direct").read_text() == "1.10\n"
+
+
+def test_a_number_is_found_by_its_value_whatever_its_spelling(fleet, tmp_path):
+    top = "base: {'G@rack:1': [rack], 'G@rack:01': [never]}"
+    write_tree(fleet.pillar, {"top.sls": top, "rack.sls": "racks: {01: north}"})
+    found = [
+        "salt['pillar.get']('racks:1')",
+        "salt['pillar.get']('racks:01')",
+        "salt['grains.filter_by']({1: 'north'}, grain='rack')",
+        "salt['grains.filter_by']({1: 'south', '01': 'north'}, grain='rack')",
+        "salt['grains.equals']('rack', 1) and 'north'",
+    ]
+    sls = f"{tmp_path}/found: {{file.managed: [contents: {{{{ [{', '.join(found)}] }}}}]}}"
+    write_tree(fleet.files, {"top.sls": top, "rack.sls": sls})
+    write_tree(fleet.add_minion("web1").folder, {"grains": "rack: 01"})
+    fleet.start("web1").trona("web1", "state.apply", check=0)
+    assert (tmp_path / "found").read_text().split() == ["north"] * len(found)
