@@ -9,8 +9,10 @@ reload:                          reload:
 from typing import Any, NamedTuple
 
 from ...common.data.nested import listed_arguments
+from ...common.data.spelling import with_plain_booleans
 from ...common.errors import TronaError, closest
 from ...common.functions.context import Context
+from ...common.functions.conversion import AsWritten
 from ...common.states.binding import require_function
 from ...common.states.controls import listed
 from ...common.states.plan import Done, Plan, state
@@ -34,7 +36,7 @@ def _check(context: Context, arguments: dict[str, Any]) -> list[str]:
 
 
 @state(lacks="returner", check=_check)
-def run(context: Context, name: str, **arguments: Any) -> Plan:
+def run(context: Context, name: str, **arguments: AsWritten) -> Plan:
     """Call the functions. One that would fail a job of its own, or returns False, fails the state."""
     calls, is_named = _calls(context, name, arguments), not any("." in key for key in arguments)
     names = ", ".join(call.function for call in calls)
@@ -42,7 +44,11 @@ def run(context: Context, name: str, **arguments: Any) -> Plan:
     def act() -> Done:
         values = {}
         for call in calls:
-            value, retcode = context.call_for_status(call.function, *call.args, **call.kwargs)
+            # A parameter for text takes `ON` as it was typed, and any other gets a real boolean.
+            args, kwargs = require_function(context, call.function).bind(call.args, call.kwargs)
+            value, retcode = context.call_for_status(
+                call.function, *with_plain_booleans(args), **with_plain_booleans(kwargs)
+            )
             values[call.function] = value
             if retcode or _has_failed(value):
                 return Done(f"Module function {call.function} failed", {"ret": value} if is_named else values, False)
@@ -56,7 +62,7 @@ def run(context: Context, name: str, **arguments: Any) -> Plan:
 
 
 @state(lacks="returner", check=_check)
-def wait(context: Context, name: str, **arguments: Any) -> Plan:
+def wait(context: Context, name: str, **arguments: AsWritten) -> Plan:
     """Like module.run, but only when a state that it watches has changed."""
     return Plan("", on_watch=lambda: run(context, name, **arguments))
 

@@ -20,3 +20,13 @@ def test_a_wrong_function_or_argument_is_found_before_anything_runs(node):
     unknown, misspelt = node.apply("a: {module.run: [name: test.pong]}\nb: {module.run: [name: test.echo, txt: x]}")
     assert "it.sls:1" in unknown and "Did you mean 'test.ping'?" in unknown
     assert "it.sls:2" in misspelt and "Did you mean 'text'?" in misspelt
+
+
+def test_a_word_that_yaml_takes_for_a_boolean_reaches_a_text_parameter_as_typed(node, tmp_path):
+    reports = node.apply(f"""
+        dotted: {{module.run: [file.write: [{tmp_path}/a, ON, 027]]}}
+        named: {{module.run: [name: file.append, path: {tmp_path}/a, args: [off]]}}
+        untyped: {{module.run: [test.arg_repr: [ON, flag: [no]]]}}
+        """)
+    assert (tmp_path / "a").read_text().split() == ["ON", "027", "off"]
+    assert reports["untyped"]["changes"]["test.arg_repr"] == {"args": "(True,)", "kwargs": "{'flag': [False]}"}
