@@ -7,7 +7,8 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator
-from typing import Any
+from pathlib import PurePath
+from typing import Any, Literal
 
 from ...common.errors import TronaError
 from ...common.functions.function import takes_fields_of
@@ -26,7 +27,12 @@ _RENAMED = {"user": "runas"}  # ignoring it, as Salt does, would run the command
 class _Command(ShellCommand):
     cmd: str | list[str] = dataclasses.field(default="", init=False)
     name: str
-    stateful: bool = False
+    stateful: bool | list[dict[Literal["test_name"], str]] = False
+
+    @property
+    def test_name(self) -> str | None:
+        options = self.stateful if isinstance(self.stateful, list) else []
+        return next((option.get("test_name") for option in options), None)
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -49,7 +55,7 @@ def run(context: MinionContext, command: _Command) -> Plan:
     """Run `name` in a shell, with the options of the function cmd.run. A non-zero exit status fails the state.
 
     With stateful=True the command says whether it changed anything: its output is a JSON map, or its last line
-    is like `changed=yes comment='what happened'`.
+    is like `changed=yes comment='what happened'`. With `stateful: [test_name: COMMAND]`, a dry run asks that command.
     """
     command.cmd, command.python_shell = command.name, command.python_shell is not False
     return _plan(context, command, functools.partial(context.run_command, command))
@@ -86,14 +92,12 @@ def _templates(context: MinionContext, arguments: dict[str, Any]) -> Iterator[Ca
 @takes_fields_of(_Script)
 def script(context: MinionContext, command: _Script) -> Plan:
     """Run a script from salt:// or a local path. `name` may carry its arguments, or `args` does."""
-    first, _, in_name = command.name.partition(" ")
-    given = command.args if command.args is not None else in_name if first.startswith(("salt://", "/")) else ""
-    arguments = shlex.split(given) if isinstance(given, str) else given
-    content = _script_content(context, command, command.source or first)
+    source = command.source or command.name.partition(" ")[0]
+    arguments, content = _script_arguments(command, source), _script_content(context, command, source)
 
     def run_script(on_output: OnOutput) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="trona-script-") as folder:
-            path = os.path.join(folder, os.path.basename((command.source or first).partition("?")[0]))
+            path = os.path.join(folder, os.path.basename(source.partition("?")[0]))
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o500), "wb") as file:
                 file.write(content)
             if command.runas:
@@ -117,6 +121,17 @@ def wait_script(context: MinionContext, command: _Script) -> Plan:
 
 def _given(command: _Command) -> dict[str, Any]:
     return {field.name: getattr(command, field.name) for field in dataclasses.fields(command) if field.init}
+
+
+def _script_arguments(command: _Script, source: str) -> list[str]:
+    """The rest of `name` counts only if its first word is the script. Any other name is a label."""
+    first, _, rest = command.name.partition(" ")
+    is_script = first.startswith(("salt://", "/")) or PurePath(first).stem == PurePath(source.partition("?")[0]).stem
+    given = command.args if command.args is not None else rest if is_script else ""
+    try:
+        return shlex.split(given) if isinstance(given, str) else given
+    except ValueError as error:
+        raise TronaError(f"The script's arguments cannot be split into words: {error}.") from None
 
 
 def _script_content(context: MinionContext, command: _Script, source: str) -> bytes:
@@ -157,8 +172,21 @@ def _plan(context: MinionContext, command: _Command, execute: Callable[[OnOutput
         opaque=True,
         unknown="whether it changes anything." if command.stateful else "its output and exit status.",
     )
+    if test_name := command.test_name:
+        plan.unknown, plan.rehearsal = "", lambda: _rehearse(context, command, test_name)
     plan.on_listen = lambda: plan
     return plan
+
+
+def _rehearse(context: MinionContext, command: _Command, test_name: str) -> Done:
+    """Run `test_name` in the command's place. A script never gets the arguments of the real run."""
+    given = _given(command) | {"name": test_name, "stateful": True}
+    if isinstance(command, _Script):
+        test = script(context, **given | {"args": test_name.partition(" ")[2]})
+    else:
+        test = run(context, **given)
+    done: Done = test.action()
+    return done._replace(succeeded=None) if done.succeeded and done.changes else done
 
 
 def _as_the_command_says(done: Done, report: dict[str, Any]) -> Done:

@@ -66,3 +66,18 @@ def test_a_blank_value_does_not_move_a_command_or_excuse_it(node):
     assert len(faults) == len(blanks) and all("is blank" in fault for fault in faults)
     assert "'cwd' is blank" in node.call("cmd.run", "true", "cwd=")
     assert node.apply("a: {cmd.run: [name: 'false', success_stdout: '']}")["a"]["result"] is False
+
+
+def test_a_script_takes_arguments_from_its_name_and_a_dry_run_asks_its_test_name(node, tmp_path):
+    node.files.mkdir()
+    (node.files / "deploy.sh").write_text('echo "changed=yes comment=given-$1"\n')
+    sls = f"""
+        script: {{cmd.script: [name: deploy real, source: salt://deploy.sh, stateful: [test_name: deploy test]]}}
+        command: {{cmd.run: [name: touch {tmp_path}/ran, stateful: [test_name: echo changed=no comment=idle]]}}
+        the site's label: {{cmd.script: [source: salt://deploy.sh, stateful: true]}}
+        """
+    dry = node.apply(sls, "test=True")
+    assert (dry["script"]["result"], dry["script"]["comment"].split()[0]) == (None, "given-test")
+    assert dry["command"]["result"] is True and not (tmp_path / "ran").exists()
+    assert [report["comment"] for report in node.apply(sls).values()][::2] == ["given-real", "given-"]
+    assert (tmp_path / "ran").exists()
