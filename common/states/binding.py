@@ -45,7 +45,7 @@ def bind(state: State, context: Context, states: Registry) -> Bound:
     """Raises NotYetError if the function may appear after `reload_modules`, and TronaError if it cannot."""
     bound = Bound(state, _function_of(state, states), Controls())
     context.saltenv = str(state.args.get("saltenv") or state.saltenv)
-    _adopt_other_names(bound)
+    _adopt_other_names(bound, context)
     _find_slots(bound, context)
     _fit(bound, context, states)
     return bound
@@ -69,7 +69,7 @@ def with_slots_filled(bound: Bound, fill: slots.Fill, context: Context, states: 
 def with_arguments(state: State, function: Function, states: Registry) -> Bound:
     """Checks only the arguments that are there, each by itself, and without a look at the state's template."""
     bound = Bound(state, function, Controls())
-    _adopt_other_names(bound)
+    _adopt_other_names(bound, None)
     bound.unfilled = {key: value for key, value in state.args.items() if any(slots.texts_in(value))}
     for key, value in state.args.items():
         _take(bound, key, value, None, states)
@@ -88,11 +88,11 @@ def _function_of(state: State, states: Registry) -> Function:
         raise
 
 
-def _adopt_other_names(bound: Bound) -> None:
+def _adopt_other_names(bound: Bound, context: Context | None) -> None:
     """The value goes under the real name in the state itself, where its guards read it too."""
     state = bound.state
     for key in [key for key in state.args if key not in bound.function.signature.named]:
-        if real := _renamed(bound).get(key) or strays.real_name(key, bound.function):
+        if real := _renamed(bound).get(key) or strays.real_name(context, state, key, bound.function):
             strays.adopt(state, key, real)
 
 
@@ -145,7 +145,7 @@ def _take(bound: Bound, key: str, value: Any, context: Context | None, states: R
         bound.faults.append(state.fault(f"Salt's argument '{key}' is not supported.", key))
     elif new := _renamed(bound).get(key):
         bound.warnings.append(state.fault(f"Salt ignores '{key}'. Here it is the default of '{new}': write that.", key))
-    elif real := strays.real_name(key, function):
+    elif real := strays.real_name(context, state, key, function):
         bound.extra[key] = untyped(value)
         if value is not None and value != state.args.get(real) and not strays.template_may_read(context, state, key):
             bound.faults.append(state.fault(f"'{key}' and '{real}' are one argument, with two values.", key))

@@ -40,8 +40,8 @@ def adopt(state: State, key: str, real: str) -> None:
         state.args[real], state.origins[real] = state.args[key], state.origins.get(key, state.origin)
 
 
-def real_name(key: str, function: Function) -> str | None:
-    """The argument that an unknown one differs from only in underscores or dashes.
+def real_name(context: Context | None, state: State, key: str, function: Function) -> str | None:
+    """The argument that an unknown one differs from only in underscores or dashes, unless it is the template's own.
 
     A function that takes any argument may want this one as it is, unless it is a guard or a requisite.
     """
@@ -50,7 +50,8 @@ def real_name(key: str, function: Function) -> str | None:
     if function.signature.more_named:
         return _same_letters(key, _GUARDS)
     lacking = getattr(function.implementation, "lacks", ())
-    return _same_letters(key, frozenset([*function.signature.named, *lacking, *COMMON_KEYS]))
+    real = _same_letters(key, frozenset([*function.signature.named, *lacking, *COMMON_KEYS]))
+    return None if real and _template_reads(context, state, key) else real
 
 
 @functools.lru_cache(1024)
@@ -90,15 +91,20 @@ def _meant(key: str, parameters: tuple[str, ...]) -> str | None:
 
 def template_may_read(context: Context | None, state: State, key: str) -> bool:
     """Whether the state's template uses the variable `key`. One that cannot be seen before the run may."""
+    return _template_reads(context, state, key) is not False
+
+
+def _template_reads(context: Context | None, state: State, key: str) -> bool | None:
+    """None stands for a template that cannot be seen."""
     if context is None:
-        return "template" in state.args
+        return None if "template" in state.args else False
     if state.args.get("template") != "jinja":
-        return bool(state.args.get("template"))
+        return None if state.args.get("template") else False
     variable = re.compile(rf"(?<![\w.'\"]){re.escape(key)}\b|show_full_context")
     try:
         return any(variable.search(tag) for text in _templates(context, state) for tag in _JINJA_TAG.findall(text))
     except TronaError:
-        return True
+        return None
 
 
 def _templates(context: Context, state: State) -> Iterator[str]:

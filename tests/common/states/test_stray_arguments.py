@@ -33,13 +33,15 @@ def test_an_argument_that_asks_for_an_effect_that_it_cannot_have_is_refused(node
 
 def test_a_template_may_read_any_argument(node, tmp_path):
     templates = {"direct": "{{ file_mode }} {{ _name }}", "outer": "{% include 'inner' %}", "inner": "{{ exclude }}"}
-    write_tree(node.files, templates)
+    write_tree(node.files, templates | {"script": "echo {{ run_as }} {{ salt_env }}"})
     reports = node.apply(f"""
         {tmp_path}/a: {{file.managed: [source: salt://direct, template: jinja, file_mode: 0600, _name: x]}}
         {tmp_path}/b: {{file.managed: [source: salt://outer, template: jinja, exclude: y]}}
         {tmp_path}/c: {{file.absent: [source: salt://direct, mode: 600]}}
+        script: {{cmd.script: [source: salt://script, template: jinja, run_as: no-such-user, salt_env: live]}}
         """)
     assert all(report["result"] for report in reports.values()), reports
+    assert reports["script"]["changes"]["stdout"] == "no-such-user live"
     assert [(tmp_path / name).read_text() for name in "ab"] == ["0600 x", "y"]
 
 
