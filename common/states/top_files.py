@@ -34,6 +34,8 @@ def top_assignments(
     host = OneHost(context.options["id"], context.grains, lambda: context.pillar)
     stanzas = stanzas_in(merged, name)
     for stanza in stanzas:
+        if stanza.lacks_match(context.grains):
+            warn(stanza.describe("it is compared with the minion's id. For a grain, add `- match: grain`"))
         if stanza.order:
             warn(stanza.describe("as in Salt, order counts only in the pillar's top file"))
     return assignments(stanzas, host, files.nodegroups())

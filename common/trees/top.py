@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..errors import TronaError, UsageError, suggestion
+from ..errors import TronaError, UsageError, closest, suggestion
 from ..targeting.population import Population
 from ..targeting.target import TARGET_TYPES, Target
 from .tree import Tree
 
 TOP_FILE = "top.sls"
 _OPTIONS = ("match", "order", "ignore_missing")
-_OTHER_WORDS_FOR_MATCH = re.compile("match|type|expr_form")
+_OTHER_WORDS_FOR_MATCH = re.compile("match|type|expr_form|target|tgt")
 _WRITTEN_MATCH = re.compile(r"""\s*- +match: +['"]?(\w+)['"]?\s*(#|$)""")
 _MATCH_AS_TEXT = re.compile(r"match[\s:=]+(\w+)")
 
@@ -54,6 +54,11 @@ class Stanza:
                 found.append(Assignment(*member, ignore_missing))
         return found if self._matches(host, nodegroups) else []
 
+    def lacks_match(self, grains: Mapping[str, Any]) -> bool:
+        """Whether the target is written as a grain's, such as `role:web`, and is taken for a host's name."""
+        name, colon, _ = self._tgt.partition(":")
+        return bool(colon) and "match" not in self._options and name in grains
+
     def describe(self, problem: str) -> str:
         return f"{self._file}: the target '{self._tgt}': {problem}."
 
@@ -63,10 +68,10 @@ class Stanza:
             self._options[key] = value
         elif key == "subfilter" and isinstance(value, dict):
             self._members += (Stanza(self._file, self.saltenv, as_name(tgt), body) for tgt, body in value.items())
-        elif hint := suggestion(key, _OPTIONS).removesuffix("?"):
-            raise self._fault(f"there is no option '{key}'.{hint}")
-        elif value in TARGET_TYPES and _OTHER_WORDS_FOR_MATCH.search(key):
-            raise self._fault(f"there is no option '{key}'. Write `- match: {value}`")
+        elif meant := closest(key, _OPTIONS):
+            raise self._fault(f"there is no option '{key}'. Write '{meant}'")
+        elif _OTHER_WORDS_FOR_MATCH.search(key) and (kind := closest(str(value), TARGET_TYPES)):
+            raise self._fault(f"there is no option '{key}'. Write `- match: {kind}`")
         else:
             self._add_sls(key, value)
 

@@ -12,7 +12,7 @@ def call(node, *words):
     ("target", "complaint"),
     [
         ("'os:Debian': [match: grian, b]", "'grian' is not a target type"),
-        ("'os:Debian': [matcher: grain, b]", "Write `- match: grain`"),
+        ("'os:Debian': [matcher: grains, b]", "Write `- match: grain`"),
         ("'os:Debian': ['match:grain', b]", "with a space after the colon"),
         ("'': [match: pcre, b]", "The pcre target is empty"),
     ],
@@ -74,3 +74,9 @@ def test_a_run_says_that_an_included_top_file_has_replaced_a_target(node):
     write_tree(node.files, files)
     [report] = call(node, "state.apply").values()
     assert report["warnings"][0].startswith("more.sls: the target '*' replaces")
+
+
+def test_a_run_says_that_a_grain_target_has_no_match(node):
+    write_tree(node.files, {"top.sls": "base: {'*': [a], 'kernel:Linux': [by: grain, b]}", "a.sls": "a: test.nop"})
+    [report] = call(node, "state.apply").values()
+    assert "'kernel:Linux'" in report["warnings"][0] and "- match: grain" in report["warnings"][0]
