@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     from ..trees.tree import Tree, Trees
     from .registry import Registry
 
+# No state changes what these give: they read the grains, the pillar, the config, the tree or only their arguments.
+_SETTLED = (
+    *("grains.", "pillar.", "config.", "defaults.", "slsutil.", "match.", "log.", "random.", "test."),
+    *("cp.list_", "hashutil.base64_", "hashutil.md5_", "hashutil.sha"),
+)
+
 
 class Context:
     """One run of one job. A function receives it by annotating its first parameter with this type."""
@@ -106,6 +112,14 @@ class Context:
     def code_id(self) -> str | None:
         """Names the version of the files that the job has used."""
         return None
+
+    @property
+    def has_asked_the_host(self) -> bool:
+        """Whether anything that a state can change has been read since `forget_what_was_asked`."""
+        return not (self.is_repeatable and all(name.startswith(_SETTLED) for name in self.called))
+
+    def forget_what_was_asked(self) -> None:
+        self.called, self.is_repeatable = set(), True
 
     def ask_master(self, name: str, body: dict[str, Any]) -> Any:
         """Send one of the requests in `messages`, as this minion."""

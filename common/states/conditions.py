@@ -81,7 +81,10 @@ class Guards:
             raise
         except TronaError as fault:
             raise NotYetError(f"Its condition {name} failed: {fault}", ANY_FACT) from None
-        return not retcode and bool(lookup(value, str(path), None) if path else value)
+        if path:
+            return not retcode and bool(lookup(value, str(path), None))
+        is_failed_command = isinstance(value, dict) and value.get("retcode")  # as from file.grep with no match
+        return bool(value) and not (retcode or is_failed_command)
 
     def _options(self) -> dict[str, Any]:
         """The state's own arguments that say how a command is run."""

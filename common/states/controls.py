@@ -54,6 +54,8 @@ def controls_in(arguments: dict[str, Any]) -> Controls:
         )
     given = {key: value for key, value in arguments.items() if key in CONTROL_KEYS and value is not None}
     given = with_plain_booleans(given) | plain({key: given[key] for key in given.keys() - _GUARDS})
+    if "check_cmd" in given:  # a blank command succeeds, and would turn a failure into a success
+        given["check_cmd"] = [command for command in listed(given["check_cmd"]) if not is_blank(command)]
     if isinstance(retry := given.get("retry"), list) and all(isinstance(part, dict) for part in retry):
         given["retry"] = {key: value for part in retry for key, value in part.items()}
     try:

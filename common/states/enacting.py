@@ -62,8 +62,9 @@ class Enactor:
         outer = context.runas, context.state  # a state may start a run of its own
         context.saltenv, context.runas, context.state = controls.saltenv or bound.state.saltenv, controls.runas, bound
         # A command or a function sees the host as it is, and not as the dry run's earlier states would leave it.
-        asks_the_host = controls.onlyif or controls.unless or controls.check_cmd or bound.slots
-        is_guess = is_dry and bool(asks_the_host and (context.foreseen or self._unforeseeable))
+        follows_changes = is_dry and bool(context.foreseen or self._unforeseeable)
+        if follows_changes:
+            context.forget_what_was_asked()
         assumes = self._unforeseeable if controls.creates or bound.state.module != "test" else ""
         try:
             with (
@@ -79,9 +80,9 @@ class Enactor:
         finally:
             context.runas, context.state = outer
         report.assumes = assumes
-        if is_guess and not (report.is_uncertain and not report.changes):
-            subject = "Its slots were filled" if bound.slots else "Its condition was judged"
-            report.comment, report.is_uncertain = f"{report.comment} ({subject} without the changes above.)", True
+        is_unknown = report.is_uncertain and not report.changes
+        if follows_changes and not is_unknown and (guess := _what_asked_the_host(bound, context)):
+            report.comment, report.is_uncertain = f"{report.comment} ({guess} without the changes above.)", True
         return report
 
     def _carry_out(self, bound: Bound, is_triggered: bool, only_reaction: bool, is_dry: bool) -> Report:
@@ -123,6 +124,16 @@ class Enactor:
         if plan.unknown:
             report.comment, report.is_uncertain = f"{report.comment} Not known before it runs: {plan.unknown}", True
         return report
+
+
+def _what_asked_the_host(bound: Bound, context: Context) -> str | None:
+    if bound.slots:
+        return "Its slots were filled"
+    if bound.controls.onlyif or bound.controls.unless or bound.controls.check_cmd:
+        return "Its condition was judged"
+    if hasattr(bound.function.implementation, "renders") and context.has_asked_the_host:
+        return "Its template was rendered"
+    return None
 
 
 def _decided_by_check_cmd(report: Report, guards: Guards) -> Report:

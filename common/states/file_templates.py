@@ -12,11 +12,6 @@ from .catalog import Catalog
 from .controls import listed
 from .plan import Renders
 
-# No state changes what these give: they read the grains, the pillar, the config, the tree or only their arguments.
-_SETTLED = (
-    *("grains.", "pillar.", "config.", "defaults.", "slsutil.", "match.", "log.", "random.", "test."),
-    *("cp.list_", "hashutil.base64_", "hashutil.md5_", "hashutil.sha"),
-)
 _MISSPELT = re.compile(r"'\w+' is undefined|No (filter|test) named .*")
 
 
@@ -47,11 +42,11 @@ def _failures(context: Context, bound: Bound) -> Iterator[tuple[TronaError, bool
     context.saltenv, context.state = bound.controls.saltenv or bound.state.saltenv, bound
     try:
         for render in renders(context, bound.arguments):
-            context.called, context.is_repeatable = set(), True
+            context.forget_what_was_asked()
             try:
                 render()
             except TronaError as fault:
-                yield fault, not (context.is_repeatable and all(name.startswith(_SETTLED) for name in context.called))
+                yield fault, context.has_asked_the_host
     except (TronaError, OSError) as fault:  # the host is in the way of listing them
         yield TronaError(str(fault)), True
     finally:

@@ -54,6 +54,19 @@ def assumption(state: State, reports: Mapping[State, Report]) -> str:
     return next((report.assumes for report in reports_of(state, reports, *state.links) if report.assumes), "")
 
 
+def inherit_uncertainty(state: State, report: Report, reports: Mapping[State, Report], *, is_triggered: bool) -> None:
+    """Mark the report of a state that a dry run has let run on the word of an uncertain one."""
+    if not is_triggered and any(other.is_uncertain for other in reports_of(state, reports, "watch", "watch_any")):
+        reason = "A state that it watches cannot be foreseen."
+    elif report.is_uncertain or report.assumes or state.module == "test":  # a test state does nothing to the host
+        return
+    elif any(other.is_uncertain for other in reports_of(state, reports, *state.links)):
+        reason = "One of its requisites cannot be foreseen."
+    else:
+        return
+    report.comment, report.is_uncertain = f"{report.comment} {reason}".lstrip(), True
+
+
 def prereq_verdict(state: State, foreseen: Mapping[State, Report]) -> Report | None:
     """A state with `prereq` runs only if one of those that it names is about to change something."""
     if (targets := state.links.get("prereq")) is None:

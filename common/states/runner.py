@@ -115,10 +115,8 @@ class Run:
         else:
             is_triggered = only_reaction or requisites.has_changed(state, self._reports, "watch", "watch_any")
             report = self._enactor.enact(bound, is_triggered=is_triggered, only_reaction=only_reaction)
-            watched = requisites.reports_of(state, self._reports, "watch", "watch_any")
-            if not is_triggered and any(other.is_uncertain for other in watched):
-                report.is_uncertain = True
-                report.comment = f"{report.comment} A state that it watches cannot be foreseen.".lstrip()
+            if self._enactor.is_dry:
+                requisites.inherit_uncertainty(state, report, self._reports, is_triggered=is_triggered)
         report.started, report.seconds = started, time.perf_counter() - start
         return report
 

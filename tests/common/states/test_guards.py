@@ -125,3 +125,32 @@ def test_a_dry_run_sees_the_grains_that_earlier_states_would_set(node, tmp_path)
         sls, lambda: [(tmp_path / "out" / name).read_text() for name in sorted(os.listdir(tmp_path / "out"))]
     )
     assert (tmp_path / "out/b").read_text() == "new False\n"
+
+
+def test_a_grep_that_finds_nothing_does_not_hold(node, tmp_path):
+    (tmp_path / "conf").write_text("present\n")
+    state = "{0}: {{test.succeed_with_changes: [unless: [{{fun: file.grep, args: [{1}/conf, {0}]}}]]}}\n"
+    reports = node.apply("".join(state.format(word, tmp_path) for word in ("present", "missing")))
+    assert [name for name in reports if reports[name]["changes"]] == ["missing"]
+
+
+def test_a_dry_run_is_uncertain_of_a_template_that_reads_the_host_and_of_what_needs_an_uncertain_state(node, tmp_path):
+    node.files.mkdir()
+    (node.files / "reads").write_text(f"{{{{ salt['file.read']('{tmp_path}/first') }}}}")
+    (node.files / "plain").write_text("{{ salt['grains.get']('id') }}")
+    sls = f"""
+        first: {{file.managed: [name: {tmp_path}/first, contents: x]}}
+        reads: {{file.managed: [name: {tmp_path}/reads, source: salt://reads, template: jinja]}}
+        plain: {{file.managed: [name: {tmp_path}/plain, source: salt://plain, template: jinja, require: [first]]}}
+        checked: {{file.managed: [name: {tmp_path}/checked, contents: x, check_cmd: 'false']}}
+        needs: {{file.directory: [name: {tmp_path}/needs, require: [checked]]}}
+        """
+    reports = node.apply(sls, "test=True")
+    assert [name for name in reports if reports[name].get("uncertain")] == ["reads", "checked", "needs"]
+
+
+def test_a_blank_check_cmd_does_not_excuse_a_failure(node):
+    reports = node.apply(
+        "a: {cmd.run: [name: 'false', check_cmd: ['', ~]]}\nb: {cmd.run: [name: exit 1, check_cmd: ' ']}"
+    )
+    assert [report["result"] for report in reports.values()] == [False, False]
