@@ -51,9 +51,9 @@ class LineError(YamlError):
 
 
 def load_map(path: Path, places: dict[KeyPath, Place] | None = None) -> dict[Any, Any]:
-    """A file of settings or grains. Its numbers keep their spelling."""
+    """A file of settings or grains. Its numbers and booleans keep their spelling."""
     try:
-        content = load(path.read_bytes(), str(path), places, read_plain=_as_spelled_setting)
+        content = load(path.read_bytes(), str(path), places, as_written)
     except OSError as error:
         raise YamlError(f"{path}: {error.strerror}.") from None
     if content is not None and not isinstance(content, dict):
@@ -114,6 +114,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_implicit_resolver(_TAG + "int", re.compile(rf"{_LEADING_ZEROS.pattern}\Z"), list("-+0"))  # as it reads `08`
 
 
 @functools.lru_cache(4096)
@@ -123,14 +124,15 @@ def typed(text: str) -> Any:
     return _construct(kind, text) if kind in _SCALAR_KINDS else text
 
 
-def _as_setting(text: str) -> Any:
+def _setting(text: str) -> Any:
     if _LEADING_ZEROS.fullmatch(text):
         return int(text)
     return text if ":" in text else typed(text)
 
 
-def _as_spelled_setting(text: str) -> Any:
-    return value if isinstance(value := _as_setting(text), bool) else spelled(value, text)
+def as_written(text: str) -> Any:
+    """An unquoted scalar of a config or grains file, with its spelling."""
+    return spelled(_setting(text), text)
 
 
 def _construct(kind: str, text: str) -> Any:
@@ -222,7 +224,7 @@ class Builder:
 
     def plain(self, text: str) -> Any:
         """The value of a scalar that has no quotes and no tag."""
-        return _as_setting(text)
+        return _setting(text)
 
     def repeated(self, key_event: Any, key: Any, first: Any, second: Any) -> Any:
         """The value of a key that a map has twice."""

@@ -6,7 +6,7 @@ from typing import Any
 from ...common.data.grain_edits import appended, removed, replaced
 from ...common.data.lookup_tables import entry_for
 from ...common.data.nested import MISSING, lookup, steps_of
-from ...common.data.spelling import plain
+from ...common.data.spelling import texts_of
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ..context import MinionContext
@@ -18,7 +18,7 @@ def get(context: Context, key: str, default: Any = "", delimiter: str = ":") -> 
 
     trona '*' grains.get ip4_interfaces:eth0
     """
-    return lookup(context.grains, key, default, delimiter)
+    return context.as_result(lookup(context.grains, key, default, delimiter))
 
 
 def item(context: Context, *keys: str, default: Any = "", delimiter: str = ":") -> dict[str, Any]:
@@ -28,7 +28,8 @@ def item(context: Context, *keys: str, default: Any = "", delimiter: str = ":") 
 
 def items(context: Context) -> dict[str, Any]:
     """Every grain."""
-    return context.grains
+    grains: dict[str, Any] = context.as_result(context.grains)
+    return grains
 
 
 def ls(context: Context) -> list[str]:
@@ -43,8 +44,7 @@ def has_value(context: Context, key: str) -> bool:
 
 def equals(context: Context, key: str, value: Any) -> bool:
     """Whether a grain has this value, compared as text."""
-    grain = lookup(context.grains, key, "")
-    return str(value) in (str(grain), str(plain(grain)))
+    return not set(texts_of(value)).isdisjoint(texts_of(lookup(context.grains, key, "")))
 
 
 def filter_by(
@@ -121,7 +121,7 @@ def _update(context: MinionContext, steps: list[str], change: Callable[[Any], An
     with custom.editing(context.config) as stored:
         stored[name] = replaced(context.grains | stored, steps, change)[name]
     _changed(context, {name: stored[name]})
-    return {name: stored[name]}
+    return {name: context.as_result(stored[name])}
 
 
 def _changed(context: MinionContext, grains: dict[str, Any]) -> None:

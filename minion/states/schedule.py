@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ...common.data.spelling import with_text_arguments
 from ...common.functions.context import Context
 from ...common.scheduling.requests import ask_daemon, checked_definition
 from ...common.states.plan import Plan, state
@@ -12,14 +11,14 @@ _ENTRIES = NamedEntries("schedule entry", "schedule", ask_daemon)
 
 
 def _check(context: Context, arguments: dict[str, Any]) -> None:
-    settings = with_text_arguments(arguments)
+    settings = dict(arguments)
     checked_definition(context, settings.pop("name"), settings)
 
 
 @state(check=_check)
 def present(context: Context, name: str, **settings: Any) -> Plan:
     """Have an entry with exactly these keys, which are those of the config's `schedule`."""
-    wanted, found = checked_definition(context, name, with_text_arguments(settings)), _ENTRIES.definition(context, name)
+    wanted, found = checked_definition(context, name, settings), _ENTRIES.definition(context, name)
     if found is not None and {"enabled": True} | found == {"enabled": found.get("enabled", True)} | wanted:
         return Plan(f"The schedule entry {name} is in the correct state")
     if found and "enabled" in found:

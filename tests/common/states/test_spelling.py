@@ -35,13 +35,13 @@ def test_a_number_keeps_its_spelling_through_the_pillar_and_imports(fleet, tmp_p
 
 
 def test_a_number_is_found_by_its_value_whatever_its_spelling(fleet, tmp_path):
-    top = "base: {'G@rack:1': [rack], 'G@rack:01': [never]}"
+    top = "base: {'G@rack:1 and G@rack:01': [rack]}"
     write_tree(fleet.pillar, {"top.sls": top, "rack.sls": "racks: {01: north}"})
     found = [
         "salt['pillar.get']('racks:1')",
         "salt['pillar.get']('racks:01')",
         "salt['grains.filter_by']({1: 'north'}, grain='rack')",
-        "salt['grains.filter_by']({1: 'south', '01': 'north'}, grain='rack')",
+        "salt['grains.filter_by']({'01': 'north'}, grain='rack')",
         "salt['grains.equals']('rack', 1) and 'north'",
     ]
     sls = f"{tmp_path}/found: {{file.managed: [contents: {{{{ [{', '.join(found)}] }}}}]}}"
