@@ -185,7 +185,7 @@ def _rehearse(context: MinionContext, command: _Command, test_name: str) -> Done
         test = script(context, **given | {"args": test_name.partition(" ")[2]})
     else:
         test = run(context, **given)
-    done: Done = test.action()
+    done = (test.action() if test.action else None) or Done()
     return done._replace(succeeded=None) if done.succeeded and done.changes else done
 
 
