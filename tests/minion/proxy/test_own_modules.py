@@ -131,6 +131,15 @@ def test_a_schedule_drives_the_device_while_the_master_is_away(one, fleet):
     one.ok("schedule.delete", "on")
 
 
+def test_a_look_sees_new_grains_beside_the_devices_and_keeps_none(one, fleet):
+    module = "__proxyenabled__ = ['*']\ndef main(proxy):\n    return {'dim': proxy['lamp.ping']()}"
+    sls = "{{ grains.os }} {{ grains.dim }} {{ grains.room }}: test.nop"
+    write_tree(fleet.files, {"_grains/dim.py": module, "dim.sls": sls})
+    shown = one.result("state.show_sls", "dim")["return"]
+    (fleet.files / "_grains/dim.py").unlink()
+    assert (list(shown), one.ok("grains.has_value", "dim")) == (["LampOS True hall"], False)
+
+
 def test_a_changed_module_is_synced(one, fleet):
     write_tree(fleet.files, {"_proxy/more.py": "pass"})
     assert one.ok("saltutil.sync_proxymodules") == ["proxy.more"]
