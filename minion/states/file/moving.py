@@ -3,11 +3,12 @@
 import os
 from typing import Any
 
+from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ....common.rendering.blanks import refuse_blank_end
+from ....common.rendering.blanks import refuse_short_path
 from ....common.states.plan import NotYetError, Plan, state
 from ...host.files import copying
-from ...host.files.paths import absolute, removable
+from ...host.files.paths import absolute, is_within, removable
 from ...host.files.permissions import Permissions, enterable, parse_mode
 from ...host.files.steps import Steps
 from ...host.foresight import PathInfo, follow
@@ -34,7 +35,7 @@ def copy(
     subdir: bool = False,
 ) -> Plan:
     """Copy a file or folder of this host, unless the name exists. With `force`, also if its content differs."""
-    refuse_blank_end(context, source)
+    refuse_short_path(context, source)
     path, steps = absolute(name), Steps(context)
     real_source, info = follow(context, absolute(source))
     if not info:
@@ -49,7 +50,8 @@ def copy(
     if found and "directory" in (found.kind, info.kind):
         _check_replaceable(context, name if path == absolute(name) else path, found, source, info)
         steps.remove(path)
-    steps.need_parent(path, makedirs, permissions.with_mode(parse_mode(dir_mode) or enterable(permissions.mode)))
+    folder_mode = parse_mode(dir_mode) or enterable(permissions.mode or info.mode)
+    steps.need_parent(path, makedirs, permissions.with_mode(folder_mode))
     copying.copy(steps, real_source, info, path, None if preserve else permissions)
     return steps.plan(source, {path: source}, f"copied to {path}")
 
@@ -57,13 +59,15 @@ def copy(
 @state(check=checks(_check_source))
 def rename(context: Context, name: str, source: str, force: bool = False, makedirs: bool = False) -> Plan:
     """Move `source` to the name, if it is still there. Only `force` replaces what has that name."""
-    refuse_blank_end(context, source)
+    refuse_short_path(context, source)
     path, old_path, steps = absolute(name), removable(source), Steps(context)
     if not (info := steps.look(old_path)):
         return Plan(f"{source} has already been moved out of place")
     if (found := steps.look(path)) and not force:
         return Plan(f"{name} exists and will not be overwritten")
     copying.refuse_overlap(old_path, path)
+    if found and found.kind != "link" and is_within(os.path.realpath(old_path), os.path.realpath(path)):
+        raise TronaError(f"{source} is a link to {name} or into it, so it would replace what it leads to.")
     if found and (found.kind, info.kind) != ("file", "file"):
         _check_replaceable(context, name, found, source, info)
         steps.remove(path)
@@ -73,6 +77,6 @@ def rename(context: Context, name: str, source: str, force: bool = False, makedi
 
 
 def _check_replaceable(context: Context, name: str, found: PathInfo, source: str, info: PathInfo) -> None:
-    refuse_blank_end(context, name)
+    refuse_short_path(context, name)
     if not (source.endswith("/") and info.kind == "directory"):  # with two slashes, the author writes folders so
         refuse_folder_by_slash(name, found)

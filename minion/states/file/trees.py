@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ....common.errors import TronaError, suggestion
 from ....common.functions.context import Context
 from ....common.functions.function import takes_fields_of
-from ....common.rendering.blanks import refuse_blank_end
+from ....common.rendering.blanks import refuse_short_path
 from ....common.states.plan import Plan, renders, state
 from ....common.trees.tree import SCHEME, Tree
 from ...host.files.content import Content
@@ -66,7 +66,7 @@ def _templates(context: Context, given: dict[str, Any]) -> Iterator[Callable[[],
 def recurse(context: Context, wanted: Recurse) -> Plan:
     """Keep a copy of a salt:// folder. Only files that differ are fetched."""
     for path in [*wanted.source, wanted.name] if wanted.clean else wanted.source:
-        refuse_blank_end(context, path)
+        refuse_short_path(context, path)
     return _Copy(context, wanted).plan()
 
 
@@ -179,6 +179,8 @@ class _Copy:
             return found
         if not self._wanted.clean:
             raise TronaError(f"{path} is a {found.kind}, where the source has a {kinds[0]}. Remove it, or set clean.")
+        if matcher(self._wanted.exclude_pat)(os.path.relpath(path, self._root)):
+            raise TronaError(f"{path} is a {found.kind} that exclude_pat spares, where the source has a {kinds[0]}.")
         self._steps.remove(path)
         return None
 
