@@ -41,7 +41,7 @@ def _insert(context: Context, settings: Settings, table: Table, rows: Sequence[R
     path = file_path(context, settings.database)
     with writing_to(f"the SQLite file {path}", sqlite3.Error):
         os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
-        with contextlib.closing(sqlite3.connect(path, settings.timeout)) as db, db:
+        with contextlib.closing(sqlite3.connect(path, timeout=settings.timeout)) as db, db:
             db.execute("BEGIN IMMEDIATE")
             if not db.execute("SELECT 1 FROM pragma_table_info(?)", (table.name,)).fetchall():
                 for statement in table.creation():
