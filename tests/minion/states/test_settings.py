@@ -297,6 +297,7 @@ def test_a_watched_change_remounts_and_a_failed_mount_is_not_written(machine):
 
 
 def test_red_hat_has_its_own_file_for_the_locale(machine):
+    machine.write("/etc/locale.conf", "")  # on Debian 13, the other tests' /etc/default/locale is a link to it
     machine.write("/etc/trona/minion.d/red-hat.conf", "grains: {os_family: RedHat}")
     try:
         machine.converges("C.utf8: locale.system", seen := output(machine, "cat /etc/locale.conf"))
