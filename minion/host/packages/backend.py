@@ -8,7 +8,7 @@ import glob
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -133,6 +133,10 @@ class Backend(abc.ABC):
     def lacks_lists(self) -> bool:
         """Whether it would answer from no lists at all, unless it is told to refresh."""
         return False
+
+    def meant_by(self, name: str, packages: Collection[str]) -> list[str]:
+        """Those of `packages` that a removal of `name` is for, each as the package manager should be given it."""
+        return [package] if (package := self.normalize(name)) in packages else []
 
     def is_held(self, name: str) -> bool:
         return name in self.database.held

@@ -6,7 +6,7 @@ import glob
 import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ....common.errors import TronaError
@@ -21,7 +21,7 @@ _DNF5_LOCKS = "/etc/dnf/versionlock.toml"
 _LOCK = re.compile(r"^(?:\d+:)?([^#!\s]\S*)-\d[^-\s]*-[^-\s]+\s*$", re.MULTILINE)  # NAME-EPOCH:VERSION-RELEASE.*
 _DEFAULT_PRIORITY = 99
 _RPM_FORMAT = "--queryformat=%{NAME}.%{ARCH} %|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"
-_ARCHITECTURE = re.compile(r"(.+)(\.(?:noarch|i[3-6]86|x86_64|aarch64|armv7hl|ppc64le|s390x|riscv64))")
+_ARCHITECTURE = re.compile(r"(.+)(\.(?:noarch|i[3-6]86|x86_64(?:_v\d)?|aarch64|armv7hl|ppc64le|s390x|riscv64))")
 _SECTION = re.compile(r"^(Installing|Upgrading|Downgrading|Removing)[a-z ]*:\n((?: .*\n)+)", re.MULTILINE)
 _ROW = re.compile(r"^ (\S+)\s+(\S+)\s+(\S+)", re.MULTILINE)  # a long name pushes the rest to the next line
 # dnf 4 joins the architecture to the name with a dot, and dnf5 gives it a column.
@@ -44,7 +44,14 @@ class Dnf(Backend):
     fetches_missing_lists = True
 
     def normalize(self, name: str) -> str:
-        return name.removesuffix(".noarch").removesuffix(f".{self.architecture}")
+        """AlmaLinux for older processors mixes x86_64_v2 packages with x86_64 ones."""
+        return re.sub(rf"\.(noarch|{re.escape(self.architecture.partition('_v')[0])}(_v\d)?)$", "", name)
+
+    def meant_by(self, name: str, packages: Collection[str]) -> list[str]:
+        """To dnf, a name without an architecture is every one of them."""
+        if _name_and_architecture(name)[1]:
+            return [name] if self.normalize(name) in packages else []
+        return [one for one in packages if one.startswith(name) and _name_and_architecture(one)[0] == name]
 
     @functools.cached_property
     def _is_dnf5(self) -> bool:
@@ -151,10 +158,10 @@ class Dnf(Backend):
 
     def _priorities(self) -> list[tuple[str, int]]:
         """Each id that sets one, in the order of reading. An id may hold a $variable, and an override's a glob."""
-        files = (IniFile(HOST.read(path)) for pattern in self.repository_files for path in sorted(glob.glob(pattern)))
+        texts = (HOST.read(path) for pattern in self.repository_files for path in sorted(glob.glob(pattern)))
         return [
             (re.sub(r"\$\{?\w+\}?", "*", section), int(number))
-            for file in files
+            for file in (IniFile(text.removeprefix("\ufeff")) for text in texts if "priority" in text)
             for section in file.sections
             if re.fullmatch(r"-?\d+", number := file.options(section).get("priority") or "")
         ]

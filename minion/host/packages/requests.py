@@ -105,8 +105,9 @@ def removal(
 ) -> Transaction | None:
     """A package with a condition on its version goes only if it meets that."""
     targets = []
-    for name, condition in ((backend.normalize(name), condition) for name, condition in wanted.items()):
-        versions = present[name].split(",") if name in present else []
+    conditions = {package: wanted[name] for name in wanted for package in backend.meant_by(name, present)}
+    for name, condition in conditions.items():
+        versions = present[backend.normalize(name)].split(",")
         targets += [
             Target(name, version if len(versions) > 1 else "")
             for version in versions
