@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..common.codec import unpack
-from ..common.data.grain_names import SPELLINGS
 from ..common.data.nested import merge
-from ..common.data.spelling import respell
 from ..common.errors import NotStartedError, TronaError
 from ..common.functions.context import Context
 from ..common.jobs.model import Job
@@ -24,13 +22,6 @@ if TYPE_CHECKING:
 
 _DAEMON_RESTART_SECONDS = 30
 _REQUESTS_A_CALL = 64  # keeps a call within what the daemon will decode
-
-
-def unpack_grains(packed: bytes) -> dict[str, Any]:
-    """The grains that a daemon gives its jobs."""
-    grains: dict[str, Any] = unpack(packed)
-    respell(grains, grains.pop(SPELLINGS, ()))
-    return grains
 
 
 class Preview:
@@ -134,6 +125,8 @@ class MinionContext(Context):
         return self._pillars[pillarenv]
 
     def pillarenv_for(self, pillarenv: str | None, saltenv: str | None) -> str | None:
+        if pillarenv == "" and self.called_directly:
+            raise TronaError("pillarenv is blank. Name an environment, or leave it out.")
         return pillarenv or (saltenv if self._config.pillarenv_from_saltenv else None)
 
     @contextlib.contextmanager
@@ -254,7 +247,7 @@ class MinionContext(Context):
             self.daemon.call("refresh_grains", {"core": core})
 
     def _daemons_grains(self) -> dict[str, Any]:
-        return unpack_grains(self.daemon.call("grains", patience=_DAEMON_RESTART_SECONDS))
+        return dict(unpack(self.daemon.call("grains", patience=_DAEMON_RESTART_SECONDS)))
 
     def _fetch_pillar(self, pillarenv: str | None) -> dict[Any, Any]:
         if self.config.file_client == "local":
@@ -262,9 +255,7 @@ class MinionContext(Context):
 
             return compile_locally(self, pillarenv)
         is_default = pillarenv == self.config.default_pillarenv
-        answer = self.ask_master("GetPillar", {"pillarenv": pillarenv, "is_default": is_default})
+        request = {"pillarenv": pillarenv, "is_default": is_default, "takes_spellings": True}
+        answer = self.ask_master("GetPillar", request)
         self.secrets.add(*unpack(answer["secrets"]))
-        pillar = dict(unpack(answer["data"]))
-        if spellings := answer.get("spellings"):
-            respell(pillar, unpack(spellings))
-        return pillar
+        return dict(unpack(answer["data"]))

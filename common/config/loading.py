@@ -9,16 +9,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 import msgspec.inspect
 
-from ..data.spelling import as_arguments, plain, spellings_in, with_text_arguments
+from ..data.spelling import plain, with_plain_booleans
 from ..errors import ConfigError, suggestion
 from ..returners.names import SECTIONS as RETURNER_SECTIONS
 from ..yamlfile import KeyPath, Place
 from .files import ConfigFiles
-from .model import LOADER_FIELDS, DaemonConfig, Fault
+from .model import DATA_FIELDS, LOADER_FIELDS, DaemonConfig, Fault
 from .salt_paths import INSTEAD, paths_of_salt
 
 C = TypeVar("C", bound=DaemonConfig)
-_READ_BY_JOBS = ("grains", "mine_functions")  # their numbers may end up as text, like those of unknown settings
 _TYPE_WORDS = {
     "array": "a list",
     "bool": "true or false",
@@ -58,20 +57,20 @@ def review(kind: type[C], config_dir: str, *, for_daemon: bool, instance: str = 
         raise ConfigError(f"There is no config folder {config_dir}. Make it, or name another with -c.")
     files = ConfigFiles(main)
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind) if field.name not in LOADER_FIELDS}
-    extra = {key: value for key, value in files.settings.items() if key not in fields}
+    extra = with_plain_booleans({key: value for key, value in files.settings.items() if key not in fields})
     faults, notes = _judge_unknown(extra, kind.role, list(fields), files.places)
     places = {key: files.places.get((key,), Place(str(main), 1)) for key in files.settings}
     values = {}
     for key, field in fields.items():
         if key in files.settings:
             try:
-                values[field.name] = _convert(files.settings[key], field.type, (key,), files.places)
+                values[field.name] = _convert(
+                    _with_its_spellings(key, files.settings[key]), field.type, (key,), files.places
+                )
             except _BadValueError as bad:
                 faults += bad.args
     values |= {"id": instance} if instance else {}
-    spellings = list(spellings_in(extra | {key: values[key] for key in _READ_BY_JOBS if key in values}))
-    values["schedule"] = {name: with_text_arguments(entry) for name, entry in values.get("schedule", {}).items()}
-    config = kind(**plain(values), config_dir=config_dir, extra=plain(extra), spellings=spellings)
+    config = kind(**values, config_dir=config_dir, extra=extra)
     if salts := paths_of_salt(config):
         config = msgspec.structs.replace(config, **dict.fromkeys(salts))
         notes += [f"{places[key]}: '{key}' is Salt's, and is left alone. {INSTEAD[key](config)}." for key in salts]
@@ -93,6 +92,11 @@ def json_schema(kind: type[DaemonConfig]) -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "$defs": components}
 
 
+def _with_its_spellings(key: str, value: Any) -> Any:
+    """A schedule's booleans keep theirs too, since its arguments are yet to meet a function's parameters."""
+    return value if key == "schedule" else with_plain_booleans(value) if key in DATA_FIELDS else plain(value)
+
+
 class _BadValueError(Exception):
     """Each argument is a Fault."""
 
@@ -107,9 +111,6 @@ def _convert(value: Any, annotation: Any, path: KeyPath, places: dict[KeyPath, P
     options = getattr(expected, "types", [expected])
     if written and isinstance(value, int | float) and any(isinstance(o, msgspec.inspect.StrType) for o in options):
         value = written
-    if isinstance(expected, msgspec.inspect.AnyType):
-        return value
-    value = as_arguments(value) if path[0] == "nodegroups" else plain(value)
     try:
         return msgspec.convert(value, annotation, strict=False)
     except msgspec.ValidationError as error:
