@@ -94,6 +94,8 @@ def json_schema(kind: type[DaemonConfig]) -> dict[str, Any]:
 
 def _with_its_spellings(key: str, value: Any) -> Any:
     """A schedule's booleans keep theirs too, since its arguments are yet to meet a function's parameters."""
+    if key in ("file_roots", "pillar_roots") and isinstance(value, dict):  # an environment may be named for a release
+        return {name: plain(folders) for name, folders in value.items()}
     return value if key == "schedule" else with_plain_booleans(value) if key in DATA_FIELDS else plain(value)
 
 

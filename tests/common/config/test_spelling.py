@@ -26,3 +26,8 @@ def test_they_reach_jobs_as_they_were_written(fleet, tmp_path):
     wait_until(lambda: arguments() == {"own": ["2.50"], "given": ["3.10"]})
     fleet.trona("010", "grains.append", "site:roles", "web", check=0)
     assert "rack: 007" in (minion.folder / "grains").read_text()
+
+
+def test_an_environment_keeps_its_name(node):
+    write_tree(node.folder, {"minion.d/old.conf": "file_roots: {1.10: [old]}", "old/a.sls": "a: test.nop"})
+    assert '"__env__": "1.10"' in node.call("state.show_sls", "a", "saltenv=1.10")
