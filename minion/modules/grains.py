@@ -6,6 +6,7 @@ from typing import Any
 from ...common.data.grain_edits import appended, removed, replaced
 from ...common.data.lookup_tables import entry_for
 from ...common.data.nested import MISSING, lookup, steps_of
+from ...common.data.spelling import texts_of
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ..context import MinionContext
@@ -43,7 +44,7 @@ def has_value(context: Context, key: str) -> bool:
 
 def equals(context: Context, key: str, value: Any) -> bool:
     """Whether a grain has this value, compared as text."""
-    return str(lookup(context.grains, key, "")) == str(value)
+    return not set(texts_of(value)).isdisjoint(texts_of(lookup(context.grains, key, "")))
 
 
 def filter_by(
