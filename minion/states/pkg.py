@@ -83,7 +83,8 @@ def _claims_presence(arguments: dict[str, Any]) -> dict[str, object]:
         version = condition not in ("", LATEST) and not arguments.get("allow_updates") and exact_version(condition)
         # Kernels are installed side by side.
         parts = parts_of(version) if version and not name.startswith("kernel") else ()
-        claims[f"the package {name}"] = {"installed": True} | {at: part for at, part in enumerate(parts) if part}
+        given = {"installed": True, "hold": arguments.get("hold")} | {at: part or None for at, part in enumerate(parts)}
+        claims[f"the package {name}"] = {key: value for key, value in given.items() if value is not None}
     return claims
 
 

@@ -230,6 +230,8 @@ def test_mistakes_stop_the_run_before_it_starts(packages):
         h: {pkg.uptodate: [pkgs: [t-one: 1.0-1]]}
         g: {pkgrepo.managed: [name: deb file:/x ./, key_uri: /k]}
         i: {pkg.removed: [version: '']}
+        y: {pkg.installed: [name: t-app, hold: True]}
+        z: {pkg.installed: [name: t-app, hold: False]}
         x: {pkg.removed: [version: latest]}
         tools: {pkg.installed: [name: t-extra]}
         build: cmd.run
@@ -253,6 +255,7 @@ def test_mistakes_stop_the_run_before_it_starts(packages):
     expected += ["takes no versions", "version of i is blank", "`fromrepo` is blank", "would not read", "'flase'"]
     expected += ["package t-one is given", "package t-two is given", "release /y s is", "/y s contrib", "question r/q"]
     expected += ["only for `name`", "content of /etc/apt/sources.list", "version of x is latest"]
+    expected += ["package t-app is given"]
     assert len(faults) == len(expected), faults
     assert [text for text in expected if text not in "\n".join(faults)] == []
 
