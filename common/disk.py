@@ -24,9 +24,8 @@ def nameless_file() -> int:
 def make_private_folder(path: Path) -> Path:
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        check_not_shared(path)
         if path.stat().st_mode & 0o077:
-            if _is_shared(path):
-                raise ConfigError(f"{path} must be private, and others may need it. Name a folder inside it instead.")
             path.chmod(0o700)
         os.close(os.open(path, os.O_RDONLY))  # it may be private to someone else
     except OSError as error:
@@ -36,9 +35,11 @@ def make_private_folder(path: Path) -> Path:
     return path
 
 
-def _is_shared(folder: Path) -> bool:
-    """Whether closing the folder could break the host, as with /tmp, /var/cache or /etc/trona."""
-    return bool(folder.stat().st_mode & stat.S_ISVTX) or (len(folder.resolve().parts) <= 3 and any(folder.iterdir()))
+def check_not_shared(folder: Path) -> None:
+    """Raise if closing the folder to others could break the host, as with /tmp, /var/cache or /etc/trona."""
+    mode = folder.stat().st_mode
+    if mode & 0o077 and (mode & stat.S_ISVTX or (len(folder.resolve().parts) <= 3 and any(folder.iterdir()))):
+        raise ConfigError(f"{folder} must be private, and others may need it. Name a folder inside it instead.")
 
 
 def read_whole(path: str) -> bytes:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import ipaddress
+import socket
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -107,6 +108,19 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
     def options(self) -> dict[Any, Any]:
         return super().options() | {"store": ""}  # it may hold a password
 
+    def check_host(self) -> None:
+        if self.store:
+            from .store.postgres import parse_url
+
+            parse_url(self.store)
+        else:
+            from .store.opening import check_not_moved
+
+            check_not_moved(self)
+        _check_address(self.interface, "interface")
+        if self.metrics_port:
+            _check_address(self.metrics_interface, "metrics_interface")
+
     def start_faults(self) -> Iterator[Fault]:
         yield from super().start_faults()
         if self.store and not importlib.util.find_spec("psycopg"):
@@ -146,3 +160,12 @@ class MasterConfig(DaemonConfig, kw_only=True, frozen=True):
                 Target(name, "nodegroup", expressions)
             except UsageError as fault:
                 yield ("nodegroups", name), str(fault)
+
+
+def _check_address(address: str, setting: str) -> None:
+    """The port is not tried, since the running master holds it."""
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
+            probe.bind((address, 0))
+    except OSError as error:
+        raise ConfigError(f"The master could not listen on `{setting}: {address}`: {error.strerror}.") from None

@@ -178,3 +178,8 @@ class MinionConfig(DaemonConfig, kw_only=True, frozen=True):
             yield ("join_token",), "the join token is damaged. Copy all of what `trona-key --token` printed"
         if not self.master:
             yield ("master",), "set this to the master's host name or address. It has no default"
+
+    def check_host(self) -> None:
+        from .grains.assembly import minion_id
+
+        minion_id(self, keep=False)

@@ -86,6 +86,10 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
         return self.rooted(self.pki_dir or f"/etc/trona/pki/{self.role}")
 
     @property
+    def key_path(self) -> Path:
+        return self.pki_path / f"{self.role}.pem"
+
+    @property
     def cache_path(self) -> Path:
         return self.rooted(self.cachedir or f"/var/cache/trona/{self.role}")
 
@@ -182,3 +186,6 @@ class DaemonConfig(msgspec.Struct, kw_only=True, frozen=True):
             from ..pillar import sources
 
             yield from sources.faults(self)
+
+    def check_host(self) -> None:
+        """For `--check-config`: raise ConfigError for what else on this host would stop this daemon. Change nothing."""

@@ -3,7 +3,7 @@
 import os
 import pwd
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..errors import EXIT_OK, ConfigError
@@ -17,7 +17,9 @@ _SALTS_PORTS = (4505, 4506)
 _ACTING_ALONE = ("schedule", "startup_states", "reactor", "beacons")
 
 
-def report(kind: type[DaemonConfig], config_dir: str, instance: str = "") -> int:
+def report(
+    kind: type[DaemonConfig], config_dir: str, instance: str, check_start: Callable[[DaemonConfig], None]
+) -> int:
     found = review(kind, config_dir, for_daemon=True, instance=instance)
     in_force = [f"{place}: {key}" for key, place in found.in_force.items()]
     if kind.role == "minion":
@@ -28,10 +30,15 @@ def report(kind: type[DaemonConfig], config_dir: str, instance: str = "") -> int
     _section("Carries over", in_force)
     _section("Carries over, but needs a look", (f"{found.in_force[key]}: {key}: {why}." for key, why in _doubts(found)))
     _section("Ignored", found.notes)
-    if found.faults:
-        print(f"Unsupported or wrong, so the {kind.role} would not start ({len(found.faults)}):")
+    if not (faults := found.faults):
+        try:
+            check_start(found.config)
+        except ConfigError as error:
+            faults = [str(error)]
+    if faults:
+        print(f"Unsupported or wrong, so the {kind.role} would not start ({len(faults)}):")
         sys.stdout.flush()
-        raise ConfigError("\n".join(found.faults))
+        raise ConfigError("\n".join(faults))
     print(f"The {kind.role} config in {config_dir} is valid.")
     return EXIT_OK
 

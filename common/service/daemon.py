@@ -58,8 +58,9 @@ def run_daemon(
         return EXIT_OK
     if options.check_config:
         from ..config.report import report
+        from .preflight import check_start
 
-        return report(kind, options.config_dir, options.instance)
+        return report(kind, options.config_dir, options.instance, check_start)
     config, notes = load(kind, options.config_dir, for_daemon=True, instance=options.instance)
     become_configured_user(config)
     logs.start_logging(

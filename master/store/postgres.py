@@ -85,7 +85,7 @@ class PostgresConnection:
 class Postgres:
     def __init__(self, url: str, master: str, migrations: Sequence[str]) -> None:
         """`master` is this process's name among those that share the database."""
-        given = _parse(url)
+        given = parse_url(url)
         self._settings: dict[str, Any] = _CONNECTION_DEFAULTS | given | {"application_name": master}
         self._settings["client_encoding"] = "UTF8"
         self.place = f"{given.get('dbname', '')} at {given.get('host', 'the local socket')}".strip()
@@ -212,7 +212,7 @@ class Postgres:
         return f"The master cannot use its PostgreSQL store ({self.place}): {str(error).splitlines()[0]}"
 
 
-def _parse(url: str) -> dict[str, Any]:
+def parse_url(url: str) -> dict[str, Any]:
     """A stray @ or / puts part of the password into the host, port or database, which messages name."""
     with contextlib.suppress(psycopg.ProgrammingError, UnicodeError):  # its message would quote the password
         given = conninfo_to_dict(url)

@@ -22,6 +22,10 @@ class ProxyConfig(MinionConfig, kw_only=True, frozen=True):
         return super().pki_path / self.own_id
 
     @property
+    def key_path(self) -> Path:
+        return self.pki_path / "minion.pem"
+
+    @property
     def cache_path(self) -> Path:
         return super().cache_path / self.own_id
 

@@ -5,7 +5,7 @@ import signal
 import socket
 
 import pytest
-from fleet import Daemon, run, wait_until
+from fleet import Daemon, run, wait_until, write_tree
 
 
 @pytest.fixture(params=["master", "minion"])
@@ -88,10 +88,29 @@ def test_a_port_in_use_is_named(fleet):
         assert "Address already in use" in fleet.command("trona-master", check=1, timeout=30).stderr
 
 
-def test_a_user_that_the_daemon_cannot_become_stops_a_start_but_not_a_check(fleet):
+def test_a_user_that_the_daemon_cannot_become_stops_a_start(fleet):
     fleet.master.configure(user="root" if os.geteuid() else "no-such-user")
-    fleet.command("trona-master", "--check-config", check=0)
     assert "sets `user: " in fleet.command("trona-master", check=78, timeout=30).stderr
+
+
+@pytest.mark.parametrize(
+    ("role", "setting", "files", "hint"),
+    [
+        ("minion", "user: no-such-user", {}, "there is no such user"),
+        ("minion", "user: nobody", {}, "closed to its user" if os.geteuid() == 0 else "only root can switch"),
+        ("minion", "log_file: /logs", {"logs/old": ""}, "could not write the log_file"),
+        ("minion", "cachedir: /minion/cache", {}, "is not a folder"),
+        ("minion", "", {"minion_id": ""}, "cannot be the minion's id"),
+        ("minion", "pki_dir: /keys", {"keys/minion.pem": "cut"}, "is not an X25519 private key"),
+        ("master", "interface: 192.0.2.1", {}, "could not listen"),
+    ],
+)
+def test_the_check_finds_what_on_the_host_would_stop_a_start(tmp_path, role, setting, files, hint):
+    write_tree(tmp_path, {role: f"root_dir: .\nmaster: localhost\n{setting}", **files})
+    (tmp_path / "var/lib/trona" / role).mkdir(parents=True)
+    before = sorted(tmp_path.rglob("*"))
+    assert hint in run(f"trona-{role}", "-c", tmp_path, "--check-config", check=78).stderr
+    assert sorted(tmp_path.rglob("*")) == before
 
 
 def test_a_shared_folder_is_not_closed_to_its_other_users(fleet):
