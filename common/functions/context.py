@@ -45,6 +45,7 @@ class Context:
         self.runas: str | None = None  # whom that state's commands run as
         self.foreseen: dict[Fact, Any] = {}  # what a dry run's earlier plans would provide; None for what they remove
         self.claimed: set[str] = set()  # the entries that a run's states keep; see `claims` in plan.state
+        self.actions = 0  # how many plans the state runs of this job have begun to carry out
         self._nested_calls = 0
         self._nested_retcodes: dict[int, int] = {}  # by the depth of the call
 

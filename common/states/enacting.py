@@ -115,6 +115,7 @@ class Enactor:
         if not plan.action:
             return Report(True, plan.comment)
         if not is_dry:
+            self._context.actions += 1
             return _reported(plan.action() or Done(), plan)
         report = _reported(plan.rehearsal(), plan) if plan.rehearsal else Report(None, plan.comment, plan.changes)
         self._context.foresee(plan.provides)

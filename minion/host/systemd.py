@@ -25,6 +25,7 @@ _LINKING = frozenset({"WantedBy", "RequiredBy", "UpheldBy", "Alias"})
 # The file states that `systemctl enable` and `disable` cannot change, and those in which `disable` has work to do.
 FIXED_STATES = ("static", "generated", "alias")
 DISABLEABLE_STATES = ("enabled", "enabled-runtime", "indirect")
+RUNNING_VERBS = ("start", "restart", "reload", "reload-or-restart")  # those after which the unit runs its settings
 
 
 class Unit(NamedTuple):
@@ -174,17 +175,20 @@ def reload_units() -> None:
     output_of("systemctl", "daemon-reload")
 
 
-def control(verb: str, name: str, *, no_block: bool = False) -> None:
-    """Start, stop, enable and so on, as the unit's files now stand."""
-    # NeedDaemonReload misses a new drop-in folder, a new overriding file and a file with an old date. So root, who
-    # is always allowed to, reloads before anything that runs the unit's settings.
-    if (unit := look(name)).is_stale or (os.geteuid() == 0 and verb not in ("stop", "enable", "disable")):
+def control(verb: str, name: str, *, no_block: bool = False, is_reloaded: bool = False) -> None:
+    """Start, stop, enable and so on, as the unit's files now stand.
+
+    `is_reloaded` says that nothing has changed on the host since systemd last read its units.
+    """
+    # NeedDaemonReload misses a new drop-in folder, a new overriding file, a file with an old date and a generator's
+    # input. So root, who is always allowed to, reloads before anything that runs the unit's settings.
+    if (unit := look(name)).is_stale or (verb in RUNNING_VERBS and not is_reloaded and os.geteuid() == 0):
         reload_units()
         unit = look(name)
     if verb == "disable":
         return _disable(unit)
-    if verb.endswith("restart") and unit.is_running:
-        check_trona_config(unit.name, f"{unit.name} was not restarted")
+    if verb in RUNNING_VERBS and verb != "start" and unit.is_running:
+        check_trona_config(unit.name, f"{unit.name} was left as it is")
     _systemctl(verb, unit.name, *["--no-block"] if no_block else [])
     if verb == "enable" and not (unit := look(name)).is_enabled:
         raise TronaError(f"{unit.name} is still {unit.file_state} after systemctl enable. Check its [Install] section.")

@@ -12,6 +12,7 @@ from ..host import foresight, systemd
 from ..host.systemd import Unit
 
 _SETTLE_SECONDS = 0.5
+_RELOADED = "the last action for which systemd had read its units"
 _UNIT_FOLDERS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
 _LACKED = "no_block unmask unmask_runtime timeout"
 _OF_RUNNING = "enable sig init_delay reload force full_restart"  # formulas choose the function, and keep these
@@ -43,7 +44,16 @@ def _boot_claim(name: str, enable: bool | None) -> dict[str, object]:
     return {} if enable is None else {f"whether {systemd.full_name(name)} starts at boot": enable}
 
 
-@state(lacks=_LACKED, check=_check, claims=lambda given: _boot_claim(given["name"], given["enable"]))
+def _start_entry(name: str) -> str:
+    """By this entry, `dead` knows that the run starts the service too, so that its stop is half of a restart."""
+    return f"the start of {systemd.full_name(name)}"
+
+
+def _running_claims(given: dict[str, Any]) -> dict[str, object]:
+    return {_start_entry(given["name"]): True} | _boot_claim(given["name"], given["enable"])
+
+
+@state(lacks=_LACKED, check=_check, claims=_running_claims)
 def running(
     context: Context,
     name: str,
@@ -70,11 +80,12 @@ def running(
         now = _look(context, name)
         renew = "restart" if not reload else "reload-or-restart" if force else "reload"
         # One that this state has just started has the change already.
-        return _plan(name, now, ["start"] if not now.is_running else [renew] if unit.is_running else [], "", delay)
+        verbs = ["start"] if not now.is_running else [renew] if unit.is_running else []
+        return _plan(context, name, now, verbs, "", delay)
 
     verbs = ([] if unit.is_running else ["start"]) + _boot_verbs(unit, enable)
     return dataclasses.replace(
-        _plan(name, unit, verbs, f"The service {name} is already running", delay), on_watch=react
+        _plan(context, name, unit, verbs, f"The service {name} is already running", delay), on_watch=react
     )
 
 
@@ -89,10 +100,10 @@ def dead(
 
     def react() -> Plan:
         now = _look(context, name)
-        return _plan(name, now, [] if now.is_stopped else ["stop"], "", init_delay or 0)
+        return _plan(context, name, now, [] if now.is_stopped else ["stop"], "", init_delay or 0)
 
     verbs = ([] if unit.is_stopped else ["stop"]) + _boot_verbs(unit, enable)
-    plan = _plan(name, unit, verbs, f"The service {name} is already dead", init_delay or 0)
+    plan = _plan(context, name, unit, verbs, f"The service {name} is already dead", init_delay or 0)
     return dataclasses.replace(plan, on_watch=react)
 
 
@@ -106,7 +117,7 @@ def enabled(context: Context, name: str) -> Plan:
             f"A watched state has changed, but service.enabled does not restart {name}. Use service.running."
         )
 
-    plan = _plan(name, unit, _boot_verbs(unit, True), _settled(name, unit, "enabled"))
+    plan = _plan(context, name, unit, _boot_verbs(unit, True), _settled(name, unit, "enabled"))
     return plan if plan.action else dataclasses.replace(plan, on_watch=react)
 
 
@@ -117,7 +128,7 @@ def disabled(context: Context, name: str) -> Plan:
         return _missing(context, name)
     if (verbs := _boot_verbs(unit, False)) and name.endswith("@"):
         raise TronaError(f"'{name}' names no instance. To disable every instance, write {unit.name}.")
-    return _plan(name, unit, verbs, _settled(name, unit, "disabled"))
+    return _plan(context, name, unit, verbs, _settled(name, unit, "disabled"))
 
 
 @state(check=_check)
@@ -189,16 +200,21 @@ def _settled(name: str, unit: Unit, wanted: str) -> str:
     return f"Service {name} is already {wanted}"
 
 
-def _plan(name: str, unit: Unit, verbs: list[str], settled: str, delay: float = 0) -> Plan:
+def _plan(context: Context, name: str, unit: Unit, verbs: list[str], settled: str, delay: float = 0) -> Plan:
     if not verbs:
         return Plan(settled)
 
     def act() -> None:
+        # Any other kind of action may have changed a unit, but a row of starts and restarts needs only one reload.
+        is_reloaded = context.cache.get(_RELOADED) == context.actions - 1
         for verb in verbs:
-            systemd.control(verb, name)
+            if verb == "stop" and _start_entry(name) in context.claimed:
+                systemd.check_trona_config(unit.name, f"{unit.name} was not stopped")
+            systemd.control(verb, name, is_reloaded=is_reloaded)
             if verb == "stop":
                 time.sleep(delay)
-            elif verb not in ("enable", "disable"):
+            elif verb in systemd.RUNNING_VERBS:
+                context.cache[_RELOADED] = context.actions
                 systemd.confirm_running(name, delay)
 
     told = " and ".join(_PARTICIPLES[verb] for verb in verbs)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from container import FIRST_RUN_SECONDS
+from fleet import BIN
 
 pytestmark = [pytest.mark.timeout(FIRST_RUN_SECONDS), pytest.mark.xdist_group("machine")]
 
@@ -100,6 +101,43 @@ def test_a_restart_has_the_settings_of_a_new_drop_in_or_overriding_file(machine)
     assert all(report["result"] for report in reports.values()), reports
     for name in changed:
         assert "AGE=new" in machine.run(f"cat /proc/{machine.unit_property(name, 'MainPID')}/environ").stdout
+
+
+def test_a_row_of_starts_has_one_reload_and_any_other_change_another(machine):
+    add_units(machine, "r-one", "r-two", "r-three")
+
+    def reloads():
+        return machine.run("cat /run/reloads").stdout.count("\n")
+
+    machine.write(generator := "/run/systemd/system-generators/count", "#!/bin/sh\necho >> /run/reloads\n")
+    machine.run(f"chmod +x {generator}; systemctl daemon-reload")
+    before = reloads()
+    machine.apply("""
+        r-one: {service.running: [init_delay: 0]}
+        r-two: {service.running: [init_delay: 0]}
+        /etc/systemd/system/r-three.service.d/new.conf:
+          file.managed: [contents: "[Service]\\nEnvironment=AGE=new", makedirs: True]
+        r-three: {service.running: [init_delay: 0]}
+    """)
+    assert reloads() == before + 2
+    assert machine.unit_property("r-three", "Environment") == "AGE=new"
+
+
+def test_a_daemon_with_a_bad_config_is_not_stopped_by_a_run_that_would_start_it_again(machine):
+    start = f"{BIN}/trona-minion -c /etc/half"
+    machine.write("/etc/half/minion", "root_dir: .\nmaster: localhost")
+    machine.write("/etc/systemd/system/half.service", unit_text("half", start=start, more="Type=notify"))
+    machine.run("systemctl start half; echo >> /etc/half/minion; echo 'user: no-such-user' >> /etc/half/minion")
+    before = machine.unit_property("half", "MainPID")
+    reports = machine.apply("""
+        stop: {service.dead: [name: half]}
+        start: {service.running: [name: half.service, reload: True, watch: [config]]}
+        config: test.succeed_with_changes
+    """)
+    for name in ("stop", "start"):
+        assert reports[name]["result"] is False and "there is no such user" in reports[name]["comment"]
+    assert machine.unit_property("half", "MainPID") == before
+    assert machine.apply("half: service.dead")["half"]["result"]
 
 
 def test_every_state_of_a_unit_file_is_enabled_and_disabled_as_far_as_it_can_be(machine):
