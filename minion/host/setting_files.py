@@ -16,6 +16,8 @@ from .files.steps import Steps
 from .foresight import follow
 from .writing import new_file_info, read_text, unlocked_edit_plan
 
+_BOM = "\ufeff"
+
 # Takes a file's lines, with their ends, and gives the new lines and the changes to report.
 Edit = Callable[[list[str]], tuple[list[str], dict[str, Any]]]
 
@@ -64,12 +66,12 @@ def unlocked_edit_step(context: Context, path: str, edit: Edit) -> Plan:
     changes: dict[str, Any] = {}
 
     def rewrite(text: str) -> str:
-        lines, reported = edit(lines_of(text))
+        lines, reported = _edit_behind_bom(edit, text) if text.startswith(_BOM) else edit(lines_of(text))
         changes.update(reported)
         return "".join(lines)
 
     if found:
-        plan = unlocked_edit_plan(context, path, rewrite, show_diff=False)
+        plan = unlocked_edit_plan(context, path, rewrite, show_diff=False, shown=_BOM)
         plan.changes = changes if plan.action else {}
         return plan
     steps = Steps(context)
@@ -77,3 +79,15 @@ def unlocked_edit_step(context: Context, path: str, edit: Edit) -> Plan:
         steps.need_parent(path, True, Permissions(mode=0o755))
         steps.write(path, Content.of(text.encode(errors="surrogateescape")), new_file_info(mode=0o644))
     return steps.plan(path, changes)
+
+
+def _edit_behind_bom(edit: Edit, text: str) -> tuple[list[str], dict[str, Any]]:
+    """The system's tools take a BOM for a part of line 1, so it goes if the edit changes that line or relies on it."""
+    lines = lines_of(text.removeprefix(_BOM))
+    (new, changes), (rest, changes_to_rest) = edit(lines), edit(lines[1:])
+    is_unrelated = _bodies(new) == _bodies(lines[:1]) + _bodies(rest)
+    return ([_BOM, *new], changes) if is_unrelated and (lines or not new) else (new, changes or changes_to_rest)
+
+
+def _bodies(lines: list[str]) -> list[str]:
+    return [body_of(line) for line in lines_of("".join(lines))]

@@ -1,10 +1,12 @@
 """The files of the host's settings, as copies in a temporary folder. Nothing here mounts, loads or sets anything."""
 
+import codecs
 import multiprocessing
 import re
 
+import awkward
 import pytest
-from awkward import assert_rest_is_kept, awkward_files, converged, lines_in
+from awkward import awkward_files, converged, lines_in
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from trona.minion.config import MinionConfig
@@ -34,6 +36,25 @@ def context(path):
 
 def matches(pattern, data):
     return [line for line in lines_in(data) if re.search(pattern, line)]
+
+
+def assert_rest_is_kept(before, after, named):
+    """A BOM may go with a first line that is named, and with no other."""
+    if all(re.search(named, line) for line in lines_in(before)[:1]):
+        before, after = (data.removeprefix(codecs.BOM_UTF8) for data in (before, after))
+    awkward.assert_rest_is_kept(before, after, named)
+
+
+def test_no_line_that_works_is_left_behind_a_bom(context, path):
+    file, line = str(path), b"tmpfs /m tmpfs defaults 0 0\n"
+    for before, plan, after in [
+        (b"vm.a=1\n", lambda: sysctl.persistence(context, "vm.a", 1, file), b"vm.a=1\n"),
+        (b"", lambda: sysctl.persistence(context, "vm.a", 1, file), b"vm.a = 1\n"),
+        (line, lambda: mount.fstab_present(context, "tmpfs", "/m", "tmpfs", config=file, mount=False), line),
+        (b"x /x ext4\n" + line, lambda: mount.fstab_absent(context, "x", "/x", config=file), line),
+        (b"a\n", lambda: kernel_modules.listing_step(context, file, ["a", "b"]), b"a\nb\n"),
+    ]:
+        assert converged(path, codecs.BOM_UTF8 + before, plan) == after
 
 
 OWN_MOUNTS = [
