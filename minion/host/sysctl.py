@@ -9,17 +9,19 @@ from typing import Any
 from ...common.errors import TronaError
 from ...common.functions.context import Context
 from ...common.states.plan import Done, NotYetError, Plan
+from .foresight import follow
 from .root import HOST
 from .setting_files import edit_step, matching, one_line, read_lines, with_line
 
 _BOOT_FOLDERS = ("/etc/sysctl.d", "/run/sysctl.d", "/usr/local/lib/sysctl.d", "/usr/lib/sysctl.d")  # the first wins
+_OLD_CONFIG = "/etc/sysctl.conf"  # systemd reads it only through a link, which Debian 13 lacks
 _NUMBER = re.compile(r"-?(0[xX][0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*)")  # as in C
 _RANGES = re.compile(r"[1-9][0-9]{0,4}([,-][1-9][0-9]{0,4})+")
 
 
 def default_config() -> str:
     """Salt's file, so that Trona takes over what Salt has set."""
-    return "/etc/sysctl.d/99-salt.conf" if HOST.exists("/run/systemd/system") else "/etc/sysctl.conf"
+    return "/etc/sysctl.d/99-salt.conf" if HOST.exists("/run/systemd/system") else _OLD_CONFIG
 
 
 def path_of(name: str) -> str:
@@ -79,17 +81,32 @@ def persistence(context: Context, name: str, value: int | str, config: str) -> P
     return edit_step(context, config, edit)
 
 
-def overriding_file(context: Context, name: str, value: int | str, config: str) -> str | None:
-    """The file that sets another value after `config` at boot. The files of all the folders are read in name order."""
-    if os.path.dirname(config) not in _BOOT_FOLDERS:
+def boot_obstacle(context: Context, name: str, value: int | str, config: str) -> str | None:
+    """Say why the line in `config` would not decide the value at boot. A file elsewhere has a reader of its own."""
+    if not HOST.exists("/run/systemd/system") or not (
+        config == _OLD_CONFIG or os.path.dirname(config) in _BOOT_FOLDERS
+    ):
         return None
-    files = {file: f"{folder}/{file}" for folder in reversed(_BOOT_FOLDERS) for file in HOST.names(folder)}
-    later = [files[file] for file in sorted(files) if file > os.path.basename(config) and file.endswith(".conf")]
-    for path in reversed(later):
+    for path in reversed(_boot_files(context, config)):
+        if (real_path := follow(context, path)[0]) == follow(context, config)[0]:
+            return None
         with contextlib.suppress(TronaError, OSError):  # a file is masked by a link to /dev/null
             if own := _lines_for(name, read_lines(context, path)):
-                return None if _words(setting_on(own[-1])[1]) == _words(str(value)) else os.path.realpath(path)
-    return None
+                if _words(setting_on(own[-1])[1]) == _words(str(value)):
+                    return None
+                return f"{real_path} sets another value at boot. Remove it there, or give a later file as config."
+    return f"systemd does not read {config} at boot. Give a .conf file in /etc/sysctl.d as config."
+
+
+def _boot_files(context: Context, config: str) -> list[str]:
+    """List the files that systemd-sysctl reads, in its order, which is that of their names in all the folders."""
+    coming = [config, *(path for kind, path in context.foreseen if kind == "path")]
+    files = {
+        file: f"{folder}/{file}"
+        for folder in reversed(_BOOT_FOLDERS)
+        for file in (*HOST.names(folder), *(os.path.basename(one) for one in coming if os.path.dirname(one) == folder))
+    }
+    return [files[file] for file in sorted(files) if file.endswith(".conf")]
 
 
 def _lines_for(name: str, lines: list[str]) -> list[str]:

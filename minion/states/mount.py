@@ -276,7 +276,8 @@ def _or_back(mounting: Plan, entry: Entry, old: list[Entry]) -> Plan:
 def _remount(entry: Entry, current: Mounted, changes: dict[str, Any]) -> Plan:
     """A bind mount keeps the restrictions that it has from its source, unless its options lift them."""
     kept = [option for option in _RESTRICTIONS if entry.is_bind and option in current.opts]
-    options = ["remount", *kept, *("bind" if option == "rbind" else option for option in entry.options)]
+    # From util-linux 2.39, `ro` stays unless `rw` is given. A later `ro` among the options wins.
+    options = ["remount", "rw", *kept, *("bind" if option == "rbind" else option for option in entry.options)]
     return _mount(entry._replace(opts=",".join(options)), changes)
 
 

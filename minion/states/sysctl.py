@@ -1,10 +1,11 @@
 """Keep kernel parameters, now and at boot."""
 
+import dataclasses
 from typing import Any
 
 from ...common.functions.context import Context
-from ...common.states.plan import Plan, combined, state
-from ..host.sysctl import assignment, checked, default_config, overriding_file, path_of, persistence
+from ...common.states.plan import Done, Plan, combined, state
+from ..host.sysctl import assignment, boot_obstacle, checked, default_config, path_of, persistence
 
 
 def _check(_: Context, given: dict[str, Any]) -> None:
@@ -17,11 +18,18 @@ def _claims(given: dict[str, Any]) -> dict[str, object]:
 
 @state(check=_check, claims=_claims)
 def present(context: Context, name: str, value: int | str, config: str | None = None) -> Plan:
-    """Set a parameter, and write it to `config`. A value that the kernel refuses is not written."""
+    """Set a parameter, and write it to `config`. A value that the kernel refuses is not written.
+
+    It fails, after setting the value, if the next boot would not set it too.
+    """
     config = config or default_config()
     steps = assignment(context, name, value), persistence(context, name, value, config)
     plan = combined(f"Sysctl {name}", f"set to {checked(name, value)[1]}", *steps)
-    if other := overriding_file(context, name, value, config):
-        remark = f", but {other} sets another value at boot. Remove it there, or give that file as config."
-        plan.comment, plan.done = plan.comment + remark, plan.done + remark
-    return plan
+    if not (obstacle := boot_obstacle(context, name, value, config)):
+        return plan
+    # The kernel still gets the value, or a host that has rebooted would keep the wrong one.
+    return dataclasses.replace(
+        plan,
+        action=lambda: Done(f"{plan.done or plan.comment}, but {obstacle}", plan.carry_out(), succeeded=False),
+        rehearsal=lambda: Done(f"{plan.comment}, but {obstacle}", plan.changes, succeeded=False),
+    )

@@ -75,7 +75,15 @@ def test_sysctls_are_set_now_and_for_boot(machine):
     assert got == shown == "77"
     machine.write("/etc/sysctl.conf", "net/ipv4/ip_default_ttl = 64\n")
     machine.run("ln -sf ../sysctl.conf /etc/sysctl.d/99-sysctl.conf")
-    assert "/etc/sysctl.conf sets another value at boot" in machine.apply(sls)["again"]["comment"]
+    sls = "ttl: {sysctl.present: [name: net.ipv4.ip_default_ttl, value: %s]}"
+    for words in (["test=True"], []):
+        report = machine.apply(sls % 78, *words)["ttl"]
+        assert report["result"] is False and "/etc/sysctl.conf sets another value at boot" in report["comment"]
+        assert report["changes"] == {"net.ipv4.ip_default_ttl": 78}
+    assert seen().startswith("78\n")
+    machine.converges(sls % "79, config: /etc/sysctl.conf", seen)
+    machine.run("rm /etc/sysctl.d/99-sysctl.conf; : > /etc/sysctl.d/99-salt.conf")
+    assert "does not read" in machine.apply(sls % "79, config: /etc/sysctl.conf")["ttl"]["comment"]
 
 
 def test_a_sysctl_that_the_kernel_respells_converges(machine):
@@ -303,6 +311,7 @@ def test_a_watched_change_remounts_and_a_failed_mount_is_not_written(machine):
 
 
 def test_red_hat_has_its_own_file_for_the_locale(machine):
+    machine.run("rm -f /etc/locale.conf")  # Debian 13 uses it too
     machine.write("/etc/trona/minion.d/red-hat.conf", "grains: {os_family: RedHat}")
     try:
         machine.converges("C.utf8: locale.system", seen := output(machine, "cat /etc/locale.conf"))
