@@ -93,7 +93,8 @@ def _file_state(name: str, askers: tuple[str, ...] = ()) -> str:
     """Give the word of `systemctl is-enabled`, "" if there is no unit file, or "bad" if systemctl cannot tell.
 
     Some words do not say whether `enable` and `disable` would change anything, so the unit's file decides: `linked`
-    becomes `static` if there is nothing to enable, and `indirect` is kept for a unit that is enabled in part.
+    and `enabled-runtime` become `static` if there is nothing to enable, as with rc-local, which a generator links.
+    `indirect` is kept for a unit that is enabled in part.
     """
     answer = ask("systemctl", "is-enabled", "--", name)
     state = answer.stdout.strip()
@@ -101,7 +102,7 @@ def _file_state(name: str, askers: tuple[str, ...] = ()) -> str:
         return ""
     if state == "indirect":
         return _indirect_state(name, askers)
-    if state.startswith("linked") and not _install_settings(name).keys() & {*_LINKING, "Also"}:
+    if state.startswith(("linked", "enabled-runtime")) and not _install_settings(name).keys() & {*_LINKING, "Also"}:
         return "static"
     if state == "enabled" and _has_only_its_alias(name):
         return "indirect"

@@ -184,6 +184,15 @@ def test_every_state_of_a_unit_file_is_enabled_and_disabled_as_far_as_it_can_be(
     machine.run("systemctl cat e-linked e-lent")  # a link that is the unit's own file stays
 
 
+def test_a_unit_that_only_a_generator_can_link_counts_as_enabled(machine):
+    machine.write("/etc/rc.local", "#!/bin/sh\n")
+    assert machine.run("chmod +x /etc/rc.local; systemctl daemon-reload; systemctl is-enabled rc-local").stdout == (
+        "enabled-runtime\n"
+    )
+    report = machine.apply("rc-local: service.enabled")["rc-local"]
+    assert report["result"] is True and not report["changes"]
+
+
 def test_a_unit_that_cannot_be_enabled_or_masked_fails_in_a_dry_run_too(machine):
     add_units(machine, "x-masked", "x-for-now", "x-template@", "x-packaged")
     machine.run("ln -s ../x-packaged.service /usr/lib/systemd/system/multi-user.target.wants")
