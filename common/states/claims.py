@@ -34,7 +34,8 @@ def conflicting_claims(claimed: Claimed, before: Graph) -> Iterator[str]:
                 told.add(state)
                 yield state.fault(
                     f"{'one of its entries' if state.is_hidden else entry} is given another value by "
-                    f"'{other.id}' at {other.origin}. The two would undo each other in every run."
+                    f"'{other.id}' at {other.origin}. The two would undo each other in every run. "
+                    "Make them agree or, if both are meant, put a state between them with `require`."
                 )
 
 
