@@ -13,7 +13,7 @@ from ....common.functions.context import Context
 from ....common.states.plan import Done, Plan
 from .. import tools
 from ..files.paths import is_within
-from ..foresight import find_group, look
+from ..foresight import find_group, find_user, look
 from ..mounts import active_mounts
 from . import database
 
@@ -29,10 +29,14 @@ def removal_plan(context: Context, user: pwd.struct_passwd, *, purge: bool, forc
     changes, with_group = {name: "removed"}, {name: "removed", f"{name} group": "removed"}
 
     def remove() -> Done:
-        tools.output_of("userdel", *tools.flags({"--remove": removes_home, "--force": force}), name)
+        finished = tools.ask("userdel", *tools.flags({"--remove": removes_home, "--force": force}), name)
+        fault = tools.failure("userdel", finished) if finished.retcode else None
+        if fault and find_user(context, name):  # it can also fail after the removal, on a file that has to stay
+            raise fault
         if own_group and is_shared and not find_group(context, name):
             tools.output_of("groupadd", "--non-unique", f"--gid={own_group.gr_gid}", name)
-        return Done(changes=with_group if own_group and not find_group(context, name) else changes)
+        made = with_group if own_group and not find_group(context, name) else changes
+        return Done(f"Removed user {name}, but {fault}", made, succeeded=False) if fault else Done(changes=made)
 
     provides = database.facts("user", user, None) | database.membership_facts(context, name, set())
     provides |= {("path", home): None} if removes_home else {}

@@ -198,6 +198,19 @@ typed: {user.present: [password: 0123, hash_password: true, fullname: No, roomnu
     machine.run("""perl -e 'exit(crypt("0123", $ARGV[0]) ne $ARGV[0])' "$(getent shadow typed | cut -d: -f2)" """)
 
 
+def test_a_blank_switch_takes_nothing_away_and_a_removal_that_fails_late_is_reported(machine):
+    machine.run(
+        "useradd --groups sudo --password '$6$old' blanks; useradd --create-home spooled; touch /var/mail/spooled"
+    )
+    reports = machine.apply("""
+        blanks: {user.present: [groups: [adm], remove_groups: null, password: $6$new, enforce_password: null]}
+        spooled: {user.absent: [purge: True]}
+    """)
+    assert reports["blanks"]["changes"]["groups"] == ["adm", "blanks", "sudo"]
+    assert ":$6$old:" in shown(machine, "getent shadow blanks")
+    assert reports["spooled"]["result"] is False and reports["spooled"]["changes"]["spooled"] == "removed"
+
+
 def test_a_file_that_cannot_be_read_is_not_an_empty_one(machine):
     machine.run("useradd -m shut; crontab -u shut -", input=f"{MARKER}* * * * * job\n")
     machine.run("cd; mkdir .ssh; install -m 600 /dev/null .ssh/authorized_keys", user="shut")

@@ -154,6 +154,13 @@ def kept(place, device, fstype, more=""):
     )
 
 
+def test_a_blank_argument_does_not_reach_fstab(area):
+    area.put({"fstab": (text := "/dev/sdz1 /a ext4 ro\n")})
+    assert "is not a device" in area.apply("/a: {mount.unmounted: [device: null, persist: True, config: @/fstab]}")[0]
+    assert area.apply(kept("/a", "/dev/sdz2", "ext4", "persist: null"))["/a"]["result"]
+    assert (area / "fstab").read_text() == text
+
+
 def test_one_source_in_two_places_keeps_two_lines(area):
     sources = {"cifs": "//nas/share", "nfs": "nas:/x", "tmpfs": "tmpfs", "fuse.sshfs": "me@nas:", "ext4": "/dev/sdz1"}
     sls = "".join(kept(f"/{kind}/{n}", device, kind) for kind, device in sources.items() for n in (1, 2))
