@@ -8,7 +8,7 @@ import msgspec
 from ...common import limits, yamlfile
 from ...common.clock import parse_duration
 from ...common.codec import pack_for_daemon, unpack
-from ...common.data.spelling import as_arguments
+from ...common.data.spelling import job_arguments
 from ...common.errors import TronaError, UsageError, suggestion
 from ...common.functions.conversion import Word, untyped
 from ...common.records import Record
@@ -94,8 +94,7 @@ class _Reader:
         arg, kwarg = self._arguments(takes_options=on_master)
         if on_master and fun in _KEY_FUNCTIONS:
             self._narrow_keys(arg, kwarg)
-        arg, kwarg = as_arguments([self._printed.restore(arg), self._printed.restore(kwarg)])
-        plain = {"fun": fun, "arg": arg, "kwarg": kwarg, "token": ""}
+        plain = {"fun": fun, "token": ""} | job_arguments(self._printed.restore(arg), self._printed.restore(kwarg))
         packed = pack_for_daemon(plain if on_master else plain | self._job_options(), limits.JOB_BYTES, "the job")
         try:
             return Action(id=name, on_master=on_master, request=msgspec.convert(unpack(packed), Publish, strict=False))
@@ -151,6 +150,10 @@ class _Reader:
             raise UsageError(
                 f"`{blank}` is blank, and the job would run on every target at once. Leave it out for that."
             )
+        if "batch" not in options and (idle := {"batch_wait", "max_fail"} & options.keys()):
+            raise UsageError(f"`{min(idle)}` needs a `batch`.")
+        if options.get("max_fail", 0) is None:
+            raise UsageError("`max_fail` is blank, and no failure would stop the rollout. Leave it out for that.")
         job = {"timeout": _TIMEOUT_SECONDS} | {key: options[key] for key in _PASSED_ON if key in options}
         job |= {"tgt": self._target(marked["tgt"], tgt_type), "tgt_type": tgt_type}
         if ret := options.get("ret"):
