@@ -157,6 +157,8 @@ def _take(bound: Bound, key: str, value: Any, context: Context | None, states: R
 def _convert(bound: Bound, key: str, value: Any, parameter: Parameter) -> None:
     if key in bound.unfilled:
         return
+    if value is None and parameter.annotation is bool:  # as in Salt, so a blank `replace` does not mean yes
+        value = False
     try:
         name = key if parameter.kind is parameter.VAR_KEYWORD else parameter.name
         bound.arguments[name] = convert(value, parameter.annotation)

@@ -34,8 +34,8 @@ class _Wanted:
     dump: int = 0
     pass_num: int = 0
     config: str = FSTAB
-    persist: bool | None = True  # a blank is false, as in Salt
-    mount: bool | None = True
+    persist: bool = True
+    mount: bool = True
     match_on: list[str] | None = None
     device_name_regex: list[str] | None = None
     hidden_opts: list[str] | None = None
@@ -135,7 +135,7 @@ def _swap_claims(given: dict[str, Any]) -> dict[str, object]:
 
 
 @state(claims=_swap_claims)
-def swap(context: Context, name: str, persist: bool | None = True, config: str = FSTAB) -> Plan:
+def swap(context: Context, name: str, persist: bool = True, config: str = FSTAB) -> Plan:
     """Turn on a swap device or file, which mkswap has prepared. A line that fstab has for it stays as it is."""
     entry, steps = _swap_entry(name), []
     device = real_device(entry.device)
@@ -172,7 +172,7 @@ def fstab_present(
     fs_freq: int = 0,
     fs_passno: int = 0,
     config: str = FSTAB,
-    mount: bool | None = True,
+    mount: bool = True,
     match_on: list[str] | None = None,
     not_change: bool = False,
 ) -> Plan:

@@ -44,12 +44,12 @@ class WantedUser:
     createhome: bool = True
     usergroup: bool | None = None
     optional_groups: list[str] | None = None
-    remove_groups: bool | None = True  # a blank is false, as in Salt
+    remove_groups: bool = True
     allow_uid_change: bool = False
     allow_gid_change: bool = False
     password: str | None = dataclasses.field(default=None, repr=False)
     hash_password: bool = False
-    enforce_password: bool | None = True
+    enforce_password: bool = True
     empty_password: bool = False
     mindays: int | None = None
     maxdays: int | None = None
@@ -63,7 +63,7 @@ class WantedUser:
 
     @property
     def lists_every_group(self) -> bool:
-        return bool(self.remove_groups) and self.groups is not None
+        return self.remove_groups and self.groups is not None
 
     def check(self) -> None:
         check_name(self.name)

@@ -79,3 +79,9 @@ def test_a_blank_argument_of_a_job_runs_nothing(node, tmp_path):
     ]:
         assert complaint in str(call(node, *words)), words
         assert not (tmp_path / "ran").exists()
+
+
+def test_a_blank_switch_is_off(node, tmp_path):
+    (tmp_path / "kept").write_text("old\n")
+    node.apply(f"{tmp_path}/kept: {{file.managed: [contents: new, replace: null]}}")
+    assert (tmp_path / "kept").read_text() == "old\n"
