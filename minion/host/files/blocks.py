@@ -1,6 +1,7 @@
 """The edit of file.blockreplace, and the rules by which a line counts as one of its markers."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ....common.errors import TronaError
@@ -19,6 +20,7 @@ class Block(NamedTuple):
     otherwise: End | None = None  # where a new block goes,
     before: re.Pattern[str] | None = None  # or before the first line that matches,
     after: re.Pattern[str] | None = None  # or after it
+    peers: Collection[str] = ()  # the start markers of the run's states for this file
 
     def apply(self, text: str) -> str:
         block = self._replace(start=self.start.strip("\r\n"), end=self.end.strip("\r\n"))
@@ -39,18 +41,36 @@ class Block(NamedTuple):
             raise TronaError("The content must not hold marker_start or marker_end.")
 
     def _starts(self, lines: list[str]) -> list[int]:
-        """A line with further words, such as `# app two` for `# app`, may begin another block.
-
-        So it counts only if nothing else could be meant: no line is a better fit, and the state may not add its own.
-        """
+        """The numbers of the start lines. One with further words counts only if no line is the marker alone."""
         holders = [index for index, line in enumerate(lines) if _holds(self.start, line)]
-        alone = [index for index in holders if _is_alone(self.start, lines[index])]
-        if alone or self.otherwise or self.before or self.after:
+        if alone := [index for index in holders if _is_alone(self.start, lines[index])]:
             return alone
+        longer = [peer for peer in self.peers if self.start.strip() in peer and peer != self.start.strip()]
+        holders = [index for index in holders if not any(_holds(peer, lines[index]) for peer in longer)]
         holders = [index for index in holders if not re.search(rf"\w(?=\w){re.escape(self.start)}", lines[index])]
+        if self.otherwise or self.before or self.after:
+            holders = [index for index in holders if self._opens_own_block(lines[index], lines[index + 1 :])]
         if len({lines[index].strip() for index in holders if not _holds(self.end, lines[index])}) > 1:
             raise TronaError(f"'{self.start}' is part of several different lines. Give the whole of the one you mean.")
         return holders
+
+    def _opens_own_block(self, line: str, rest: list[str]) -> bool:
+        """Whether a start line's further words are a remark, as in `# app (keep)`, and no name, as in `# app two`.
+
+        A name follows the marker without punctuation, and the end line repeats it.
+        """
+        if not (end_line := next((later for later in rest if _holds(self.end, later)), None)):
+            return False
+        if not (word := _word_after(self.start, line)):
+            return True
+        if word == _word_after(self.end, end_line):
+            return False
+        if self.start.split()[-1] not in self.end:  # blocks may share such an end marker, so it tells nothing
+            raise TronaError(
+                f"'{line.strip()}' may begin this block or another. "
+                "Give that whole line as marker_start, or a marker that is not a part of it."
+            )
+        return True
 
     def _spans(self, lines: list[str], starts: list[int]) -> list[tuple[int, int]]:
         """The numbers of the two marker lines of each block."""
@@ -106,6 +126,11 @@ class Block(NamedTuple):
 
 def _holds(marker: str, line: str) -> bool:
     return marker.strip() in line and bool(re.search(re.escape(marker.strip()) + _END_OF_WORD, line))
+
+
+def _word_after(marker: str, line: str) -> str | None:
+    word = re.search(rf"{re.escape(marker.strip())}\s+(\w+)", line)
+    return word[1] if word else None
 
 
 def _is_alone(marker: str, line: str) -> bool:

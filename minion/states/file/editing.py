@@ -56,6 +56,12 @@ def _check_text(context: Context, given: dict[str, Any]) -> None:
         raise TronaError("Give text or source.")
 
 
+def _peers(context: Context, name: str, place: str) -> set[str]:
+    """The lines that the run's states want at a place in a file. Every state is checked before the first is planned."""
+    peers: set[str] = context.cache.setdefault(f"lines wanted in {absolute(name)}: {place}", set())
+    return peers
+
+
 def _templates(context: Context, given: dict[str, Any]) -> Iterator[Callable[[], object]]:
     if (url := given.get("source") or "").startswith(SCHEME):
         engine = given.get("template", "jinja")
@@ -148,6 +154,7 @@ def _check_block(context: Context, given: dict[str, Any]) -> None:
     if given.get("content", "") is None and not given.get("source"):
         raise TronaError("content has no value. To empty the block, write `content: ''`.")
     _check_source(context, given)
+    _peers(context, given["name"], "block markers").add(given.get("marker_start", "").strip())
 
 
 def _block_claims(given: dict[str, Any]) -> dict[str, object]:
@@ -188,6 +195,7 @@ def blockreplace(
     before, after = (compiled(anchor) if anchor else None for anchor in (insert_before_match, insert_after_match))
     otherwise = edits.end_for(append_if_not_found, prepend_if_not_found)
     edit = Block(marker_start or "", marker_end or "", content, append_newline, otherwise, before, after)
+    edit = edit._replace(peers=_peers(context, name, "block markers"))
     return _plan(context, name, edit.apply, show_changes, backup)
 
 
@@ -199,14 +207,8 @@ def _check_line(context: Context, given: dict[str, Any]) -> list[str]:
     checks(modes="file_mode")(context, given)
     (edit := _line_edit(given)).check()
     if edit.mode in ("ensure", "insert"):
-        _peers(context, given["name"], edit).update(edit.wanted)
+        _peers(context, given["name"], edit.place).update(edit.wanted)
     return list(edit.warnings())
-
-
-def _peers(context: Context, name: str, edit: LineEdit) -> set[str]:
-    """The lines that the run's states want at this place. Every state is checked before the first is planned."""
-    peers: set[str] = context.cache.setdefault(f"file.line {edit.place} in {absolute(name)}", set())
-    return peers
 
 
 def _line_claims(given: dict[str, Any]) -> dict[str, str]:
@@ -237,7 +239,7 @@ def line(
 ) -> Plan:
     """Ensure, replace, delete or insert a line, and give the file the owner and `file_mode` that are named."""
     edit = LineEdit(mode, content, match, before, after, location, indent)
-    edit = edit._replace(peers=_peers(context, name, edit))
+    edit = edit._replace(peers=_peers(context, name, edit.place))
     ending = f".{datetime.datetime.now():%Y-%m-%d-%H-%M-%S}" if backup else None
     path, found = follow(context, absolute(name))
     if not found and quiet and not create:

@@ -4,6 +4,7 @@ from fleet import write_tree
 
 INDENTED = "top\n  one\n  two\nend\n"
 BLOCK = {"marker_start": "# begin", "marker_end": "# end", "content": "new"}
+APP = {"marker_start": "# B app", "marker_end": "# E app", "content": "new", "append_if_not_found": True}
 # The function, its arguments, and the file before and after.
 CASES = [
     ("append", {"text": ["a  b", "c", "d\ne"]}, " a b\nlast", " a b\nlast\nc\nd\ne\n"),
@@ -90,6 +91,10 @@ CASES = [
         "# B app2\ntwo\n# E app2\n# B app\nnew\n# E app\n# B app 3\nthree\n# E app 3\n",
     ),
     ("blockreplace", BLOCK, "<!-- # begin -->\nold\n<!-- # end -->\n", "<!-- # begin -->\nnew\n<!-- # end -->\n"),
+    ("blockreplace", APP, "# B app DO NOT EDIT\nold\n# E app\n", "# B app DO NOT EDIT\nnew\n# E app\n"),
+    ("blockreplace", APP, "rem # B app (keep)\nold\n# E app (keep)\n", "rem # B app (keep)\nnew\n# E app (keep)\n"),
+    ("blockreplace", APP, "# B app 2\nold\n# E app 2\n", "# B app 2\nold\n# E app 2\n# B app\nnew\n# E app\n"),
+    ("blockreplace", APP, "see # B app below\n", "see # B app below\n# B app\nnew\n# E app\n"),
     ("keyvalue", {"key": "size", "value": 9}, "size = 8\nsizes = 8\n", "size = 9\nsizes = 8\n"),
     ("keyvalue", {"key": "size", "value": 9, "separator": " = "}, "size=8\n", "size=9\n"),
     ("keyvalue", {"key": "UMASK", "value": "027", "separator": " "}, "UMASK\t\t022\n", "UMASK\t\t027\n"),
@@ -128,6 +133,14 @@ third: {file.replace: [name: @/new/conf, pattern: ^c=0, repl: c=1, append_if_not
     assert area.names() == ["keys", "line", "new", "new/conf"]
     assert [(area / name).read_text() for name in ("new/conf", "line", "keys")] == ["a=1\nb=1\nc=1\n", "x\n", "a=1\n"]
     assert area.mode("line") == 0o600
+
+
+def test_a_block_is_not_taken_for_one_whose_marker_holds_its_own(area):
+    area.put({"f": "", "unclear": "# app two\nkept\n# end\n"})
+    state = "{file.blockreplace: [name: @/%s, marker_start: '# %s', marker_end: '# end', append_if_not_found: true]}"
+    area.converges("".join(f"{name}: {state % ('f', name)}\n" for name in ("app (old)", "app two", "app")))
+    assert (area / "f").read_text() == "# app (old)\n\n# end\n# app two\n\n# end\n# app\n\n# end\n"
+    assert "may begin this block or another" in area.apply(f"it: {state % ('unclear', 'app')}")["it"]["comment"]
 
 
 def test_an_edit_that_finds_no_place_fails(area):
