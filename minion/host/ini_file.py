@@ -16,6 +16,7 @@ from .writing import reported_edit_plan
 _HEADER = re.compile(r"\s*\[(.+?)\]\s*(?:\(.*?\)\s*)?(?:(?:[#;]|//).*)?")  # Asterisk names a template in brackets
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
 _LINE_END = re.compile(r"\r\n?|\n")
+_INLINE_COMMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|[^"'\n])*?[ \t]([#;].*)""")
 _CONTINUATION_INDENT = "    "
 
 
@@ -85,6 +86,9 @@ class IniFile:
             was_empty = old.text[len(old.lead)] in "\r\n"
             lead = old.lead + " " * (was_empty and old.lead.endswith(f" {self._separator}"))
         self._entries[places[-1]] = self._written(section, key, lead, value, old.text[len(old.text.rstrip("\r\n")) :])
+        if (comment := _inline_comment(old.value)) and not _inline_comment(value):
+            # Left on the line, it would be a part of the value for systemd, Samba and configparser.
+            self._entries.insert(places[-1], _Entry("comment", section, old.indent + comment + self._newline))
         return {"before": old.value, "after": value}
 
     def remove_option(self, section: str | None, key: str) -> str | None:
@@ -192,6 +196,10 @@ def _continued(entries: list[_Entry], line: _Entry) -> int | None:
 
 def _meaning(entries: list[_Entry]) -> list[tuple[str | None, str, str]]:
     return [(entry.section, entry.key, entry.text) for entry in entries if entry.kind == "option"]
+
+
+def _inline_comment(value: str | None) -> str:
+    return found[1] if (found := _INLINE_COMMENT.fullmatch(value or "")) else ""
 
 
 def _normal(value: str) -> str:

@@ -1,4 +1,4 @@
-"""The edit of file.keyvalue. A changed line keeps its indentation, and the space around its separator."""
+"""The edit of file.keyvalue. A changed line keeps its indentation, its comment and the space around its separator."""
 
 import re
 from typing import NamedTuple
@@ -6,6 +6,8 @@ from typing import NamedTuple
 from ....common.errors import TronaError
 from .edits import End, add, body_of, end_of, lines_of
 
+# A `#` outside quotes, set off by more than one space: the `#fff` of `color = dark #fff` is no comment.
+_COMMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|[^"'])*?((?:\s+#\s|\s\s+#|\t#).*)""")
 _SECTION = re.compile(r"\[[^\s\]][^\]]*\]\s*$")
 
 
@@ -78,11 +80,17 @@ class KeyValues(NamedTuple):
         return rf"[ \t]*{re.escape(sign)}" + (r"(?:[ \t]+|$)" if needs_space else r"[ \t]*")
 
     def _with_value(self, line: re.Match[str], value: str) -> str:
-        old, new, gap = line["value"].strip(), value.strip(), line["gap"]
+        comment = "" if _comment_in(value) else _comment_in(line["value"])
+        written = line["value"].removesuffix(comment)
+        old, new, gap = written.strip(), value.strip(), line["gap"]
         if old.lower() == new.lower() if self.value_ignore_case else old == new:
-            value = line["value"]
+            value = written
         elif gap[-1].isspace():
             value = value.lstrip()
         elif not old and (gap[0].isspace() or self.separator[-1].isspace()):
             value = f" {value.lstrip()}"
-        return line["indent"] + line["key"] + gap + value
+        return line["indent"] + line["key"] + gap + value + comment
+
+
+def _comment_in(value: str) -> str:
+    return found[1] if (found := _COMMENT.fullmatch(value)) else ""

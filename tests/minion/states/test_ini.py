@@ -56,6 +56,12 @@ def test_strict_separators_and_new_files(node, tmp_path):
     assert reports[str(new)]["changes"]["a"] == {"before": None, "after": {"x": "1"}}
 
 
+def test_a_comment_after_a_value_is_kept_above_it(area):
+    area.put({"f": "[s]\n a = 1 ; why\n b = 'x ; y'\n c = x ; y\n"})
+    area.converges("@/f: {ini.options_present: [sections: {s: {a: 2, b: 2, c: x ; z}}]}")
+    assert (area / "f").read_text() == "[s]\n ; why\n a = 2\n b = 2\n c = x ; z\n"
+
+
 def test_options_without_a_value(area):
     area.put({"my.cnf": "[mysqld]\nskip-networking\nquick  # a=b\nlog-bin\nssl = 1\n[client]\nx\n\n!includedir /d\n"})
     reports = area.converges("""

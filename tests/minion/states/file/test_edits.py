@@ -95,6 +95,12 @@ CASES = [
     ("blockreplace", APP, "rem # B app (keep)\nold\n# E app (keep)\n", "rem # B app (keep)\nnew\n# E app (keep)\n"),
     ("blockreplace", APP, "# B app 2\nold\n# E app 2\n", "# B app 2\nold\n# E app 2\n# B app\nnew\n# E app\n"),
     ("blockreplace", APP, "see # B app below\n", "see # B app below\n# B app\nnew\n# E app\n"),
+    (
+        "keyvalue",
+        {"key_values": {"a": 2, "b": 1, "c": "x", "d": "x", "e": "2 # new"}, "uncomment": "#"},
+        "#a = 1\t\t# it's MB\nb = 1 # same\nc = 'y # z' # why\nd = dark #fff\ne = 1 # old\n",
+        "a = 2\t\t# it's MB\nb = 1 # same\nc = x # why\nd = x\ne = 2 # new\n",
+    ),
     ("keyvalue", {"key": "size", "value": 9}, "size = 8\nsizes = 8\n", "size = 9\nsizes = 8\n"),
     ("keyvalue", {"key": "size", "value": 9, "separator": " = "}, "size=8\n", "size=9\n"),
     ("keyvalue", {"key": "UMASK", "value": "027", "separator": " "}, "UMASK\t\t022\n", "UMASK\t\t027\n"),
