@@ -23,11 +23,12 @@ import os
 import pwd
 import stat
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ...common.errors import TronaError
 from ...common.functions.context import Context
-from ...common.states.plan import Fact, NotYetError
+from ...common.states.plan import ANY_FACT, Fact, NotYetError
 
 UNCHOSEN_ID = -2
 _MOST_LINKS = 40
@@ -43,7 +44,14 @@ class PathInfo(NamedTuple):
     gid: int
     mode: int  # the permission bits
     target: str = ""  # of a link
-    content: bytes | None = None  # of a foreseen file; None if it is what the disk holds, or is not known
+    content: bytes | None = None  # of a foreseen file
+    stored_at: str = ""  # or else where the disk holds it now, before any move. With neither, it is not known
+
+    def data(self, path: str) -> bytes | Path:
+        """The content of the file at `path`, or where to read it."""
+        if self.content is None and not self.stored_at:
+            raise NotYetError(f"The content of {path} is not known.", ANY_FACT)
+        return Path(self.stored_at) if self.content is None else self.content
 
 
 def add(context: Context, facts: Mapping[Fact, Any]) -> None:
@@ -67,13 +75,18 @@ def look(context: Context, path: str) -> PathInfo | None:
 def _in_real_folder(context: Context, path: str) -> str:
     """The same path, with the links before its last part followed as the earlier plans would leave them."""
     folder, name = os.path.split((path if os.path.isabs(path) else os.path.abspath(path)).rstrip("/"))
+    return os.path.normpath(os.path.join(real_folder(context, folder), name))
+
+
+def real_folder(context: Context, folder: str) -> str:
+    """An absolute path with all its links followed, as the earlier plans would leave them."""
     known: dict[str, str] = context.foreseen.get(_REAL_FOLDERS, {})
     if folder not in known:
-        known[folder] = _real_folder(context, folder)
-    return os.path.normpath(os.path.join(known[folder], name))
+        known[folder] = _resolved(context, folder)
+    return known[folder]
 
 
-def _real_folder(context: Context, folder: str) -> str:
+def _resolved(context: Context, folder: str) -> str:
     real, pending, links = "/", folder.split("/")[::-1], 0
     while pending:
         step = os.path.normpath(os.path.join(real, pending.pop()))
@@ -103,9 +116,8 @@ def _on_disk(path: str) -> PathInfo | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other")
-    return PathInfo(
-        kind, status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode), os.readlink(path) if kind == "link" else ""
-    )
+    target = os.readlink(path) if kind == "link" else ""
+    return PathInfo(kind, status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode), target, None, path)
 
 
 def follow(context: Context, path: str) -> tuple[str, PathInfo | None]:
@@ -124,13 +136,7 @@ def content_of(context: Context, path: str) -> bytes | None:
         return None
     if info.kind != "file":
         raise TronaError(f"{path} is not a regular file.")
-    if info.content is not None:
-        return info.content
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except FileNotFoundError:
-        raise NotYetError(f"The content of {path} is not known.", ("path", os.path.normpath(path))) from None
+    return data if isinstance(data := info.data(path), bytes) else data.read_bytes()
 
 
 def find_user(context: Context, name: str | int) -> pwd.struct_passwd | None:

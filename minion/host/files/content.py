@@ -45,7 +45,7 @@ class Content(NamedTuple):
             raise NotYetError(f"The source {path} does not exist.")
         if info.kind != "file":
             raise TronaError(f"The source {path} is not a regular file.")
-        return cls.of(_held_by(real_path, info), info.mode)
+        return cls.of(info.data(real_path), info.mode)
 
     def read(self) -> bytes:
         return _read(self.get())
@@ -55,8 +55,10 @@ class Content(NamedTuple):
         return self.read() if self.size is not None and self.size <= LARGEST_DIFF_BYTES else None
 
     def is_in(self, path: str, info: PathInfo) -> bool:
-        is_small = self.size is not None and self.size <= LARGEST_DIFF_BYTES
-        present = _held_by(path, info, (self.size or 0) + 1 if is_small else None)
+        present = info.data(path)
+        if isinstance(present, Path) and self.size is not None and self.size <= LARGEST_DIFF_BYTES:
+            with present.open("rb") as file:
+                present = file.read(self.size + 1)
         if self.size is not None and self.size != _size(present):
             return False
         if self.checksum:
@@ -66,21 +68,11 @@ class Content(NamedTuple):
         return file_digest(str(data)) == Checksum("sha256", "").of(present)
 
     def diff_from(self, path: str, info: PathInfo, secrets: Secrets) -> str:
-        present = _held_by(path, info)
+        present = info.data(path)
         before, after = _size(present), _size(self.get()) if self.size is None else self.size
         if max(before, after) > LARGEST_DIFF_BYTES:
             return f"Replace {before:,} bytes with {after:,}"
         return without_old_secrets(diff(_read(present), self.read()), secrets)
-
-
-def _held_by(path: str, info: PathInfo, only_first: int | None = None) -> bytes | Path:
-    if info.content is not None:
-        return info.content
-    try:
-        with open(path, "rb") as file:
-            return Path(path) if only_first is None else file.read(only_first)
-    except FileNotFoundError:
-        raise NotYetError(f"The content of {path} is not known.", ("path", path)) from None
 
 
 def _size(data: bytes | Path) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from ....common.errors import TronaError
 from ....common.functions.context import Context
-from ..foresight import PathInfo, look
+from ..foresight import PathInfo, look, real_folder
 from .patterns import compiled
 
 # No host outlives the loss of one of these, and a blank variable in `/etc/{{ app }}` is all it takes to name one.
@@ -67,7 +67,8 @@ def walk(
             foreseen.setdefault(os.path.dirname(path), []).append(os.path.basename(path))
 
     def members(folder: str) -> list[str]:
-        names = {*names_on_disk(folder), *foreseen.get(folder, ())}
+        real = real_folder(context, folder) if foreseen else folder
+        names = {*names_on_disk(real), *foreseen.get(real, ())}
         return [os.path.join(folder, name) for name in sorted(names, reverse=True)]
 
     pending = members(root)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.states.plan import Done, Fact, NotYetError, Plan
-from ..foresight import Kind, PathInfo, follow, look
+from ..foresight import Kind, PathInfo, follow, look, real_folder
 from ..writing import replace_file
 from . import operations
 from .content import Content
@@ -136,7 +136,7 @@ class Steps:
         def write(path: str) -> None:
             replace_file(path, content.get(), info, check, is_edit=content.is_edit)
 
-        self.add("write", path, write, info._replace(content=None))
+        self.add("write", path, write, info._replace(content=None, stored_at=""))
 
     def adjust(self, path: str, info: PathInfo, permissions: Permissions) -> dict[str, str]:
         if changes := permissions.changes(info):
@@ -152,15 +152,14 @@ class Steps:
         """A file at `path` is replaced in one step. A folder must be removed first."""
         below = walk(self.context, source) if info.kind == "directory" else ()
         self._provides |= {("path", path + member[len(source) :]): found for member, found in below}
-        if info.kind == "file" and os.access(source, os.R_OK):
-            self._contents[path] = Content.at(self.context, source)
         self.add(f"move {source} to", path, lambda path: operations.move(source, path), info)
         self._forget_below(source)
         self._provides["path", source] = None
 
     def _forget_below(self, path: str) -> None:
         if (info := self.look(path)) and info.kind == "directory":
-            below = (fact for fact in self.context.foreseen if fact[0] == "path" and is_within(fact[1], path))
+            real = real_folder(self.context, path)
+            below = (fact for fact in self.context.foreseen if fact[0] == "path" and is_within(fact[1], real))
             self._provides |= dict.fromkeys(below)
 
     def _folder(self, path: str) -> PathInfo | None:

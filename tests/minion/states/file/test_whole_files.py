@@ -126,6 +126,25 @@ def test_a_dry_run_does_not_vouch_for_check_cmd(area):
     assert area.names() == ["same"]
 
 
+def test_a_dry_run_reads_what_earlier_states_would_leave(area):
+    area.put({"r1/conf/a": "one\n", "r2/conf/a": "two\n", "r2/conf/b": "", "from/a": "new\n", "to/a": "old\n"})
+    area.put({"large": "new\n" * 300_000, "replaced": "old\n"})
+    (area / "current").symlink_to("r1")
+    reports = area.converges("""
+@/current: {file.symlink: [target: r2]}
+@/current/conf/a: {file.append: [text: two]}
+@/r2/conf/c: file.managed
+@/current/conf: {file.directory: [file_mode: 600, recurse: [mode]]}
+@/to: {file.rename: [source: @/from, force: true]}
+@/to/a: {file.append: [text: new]}
+whole: {file.managed: [name: @/replaced, source: @/large]}
+@/replaced: {file.append: [text: new]}
+""")
+    assert list(reports[f"{area / 'current/conf'}"]["changes"]) == [f"{area / 'current/conf'}/{name}" for name in "abc"]
+    sls = "@/r2/conf/d: file.managed\n@/current/conf: file.absent\nit: {file.missing: [name: @/r2/conf/d]}"
+    assert area.apply(sls, "test=True")["it"]["result"] is True
+
+
 def test_contents_are_written_as_they_were_typed(area):
     area.apply("""
 @/one: {file.managed: [contents: ON]}
