@@ -80,17 +80,21 @@ class KeyValues(NamedTuple):
         return rf"[ \t]*{re.escape(sign)}" + (r"(?:[ \t]+|$)" if needs_space else r"[ \t]*")
 
     def _with_value(self, line: re.Match[str], value: str) -> str:
-        comment = "" if _comment_in(value) else _comment_in(line["value"])
-        written = line["value"].removesuffix(comment)
-        old, new, gap = written.strip(), value.strip(), line["gap"]
+        gap, indent = line["gap"], line["indent"]
+        old, comment = (line["value"], "") if _split_comment(value)[1] else _split_comment(line["value"])
+        old, new = old.strip(), value.strip()
         if old.lower() == new.lower() if self.value_ignore_case else old == new:
-            value = written
-        elif gap[-1].isspace():
+            return indent + line["key"] + gap + line["value"]
+        if gap[-1].isspace():
             value = value.lstrip()
         elif not old and (gap[0].isspace() or self.separator[-1].isspace()):
             value = f" {value.lstrip()}"
-        return line["indent"] + line["key"] + gap + value + comment
+        if comment and not new:  # with no value before it, only this form is told from a value such as `#fff`
+            comment = f" # {comment.lstrip()[1:].lstrip()}"
+        return indent + line["key"] + gap + value + comment
 
 
-def _comment_in(value: str) -> str:
-    return found[1] if (found := _COMMENT.fullmatch(value)) else ""
+def _split_comment(text: str) -> tuple[str, str]:
+    """A value, and the comment after it with the space between them."""
+    found = _COMMENT.fullmatch(f" {text}")
+    return (text.removesuffix(found[1].lstrip()), found[1]) if found else (text, "")

@@ -101,6 +101,7 @@ CASES = [
         "#a = 1\t\t# it's MB\nb = 1 # same\nc = 'y # z' # why\nd = dark #fff\ne = 1 # old\n",
         "a = 2\t\t# it's MB\nb = 1 # same\nc = x # why\nd = x\ne = 2 # new\n",
     ),
+    ("keyvalue", {"key_values": {"a": "", "b": 1}}, "a=1\t#why\nb = # why\n", "a= # why\nb = 1 # why\n"),
     ("keyvalue", {"key": "size", "value": 9}, "size = 8\nsizes = 8\n", "size = 9\nsizes = 8\n"),
     ("keyvalue", {"key": "size", "value": 9, "separator": " = "}, "size=8\n", "size=9\n"),
     ("keyvalue", {"key": "UMASK", "value": "027", "separator": " "}, "UMASK\t\t022\n", "UMASK\t\t027\n"),
