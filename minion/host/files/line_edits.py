@@ -13,7 +13,6 @@ Mode = Literal["ensure", "replace", "delete", "insert"]
 # A heading such as [main]. As a regular expression it would fit every line with one of its letters.
 _HEADING = re.compile(r"\s*\[(?!(?:\w-\w)+_?\])\w[\w .:@/\"-]*\]\s*")
 _REGEX_SIGNS = re.compile(r"\.[*+]|\\[sdwS.\[]|\$$")
-_IN_WORD = r"[\w./@-]"
 
 
 class LineEdit(NamedTuple):
@@ -176,8 +175,12 @@ def _regex(pattern: str) -> re.Pattern[str]:
 
 @functools.lru_cache(16)
 def _as_words(content: str) -> re.Pattern[str]:
-    """Content is text, and is not found inside a longer word: `a=1` is not in `a=10` or `data=1`."""
+    """Content is text, and is not found inside a longer word: `a=1` is not in `a=10` or `data=1`.
+
+    A path is not found inside a longer path, but a name is found in a path or a URL, and before a full stop.
+    """
     text = content.strip()
-    start = f"(?<!{_IN_WORD})" if re.match(_IN_WORD, text) else ""
-    end = f"(?!{_IN_WORD})" if re.match(_IN_WORD, text[-1:]) else ""
+    letter = r"[\w/@-]" if "/" in text else r"[\w@-]"
+    start = rf"(?<!{letter})(?<!\.)" if re.match(rf"{letter}|\.", text) else ""
+    end = rf"(?!\.?{letter})" if re.match(rf"{letter}|\.", text[-1:]) else ""
     return re.compile(start + re.escape(text) + end)

@@ -81,6 +81,8 @@ CASES = [
     ("line", {"mode": "delete", "content": "10.0.0.1"}, "10.0.0.1 a\n10.0.0.10 b\n", "10.0.0.10 b\n"),
     ("line", {"mode": "delete", "match": "^a.*\n"}, "ab\r\nb\nac", "b\n"),
     ("comment", {"regex": "^a\n"}, "a\nab\n", "#a\nab\n"),
+    ("line", {"mode": "delete", "content": "a.test"}, "deb //a.test/b\nsee a.test.\nb.a.test\n", "b.a.test\n"),
+    ("line", {"mode": "delete", "content": "/data"}, "/data a\n/data/b\n/c/data\n", "/data/b\n/c/data\n"),
     ("line", {"mode": "delete", "content": "^a.*"}, "ab\nba\n", "ba\n"),
     ("line", {"mode": "delete", "content": "a\nb\n"}, "a\nb\nb\na\n", "b\na\n"),
     ("line", {"mode": "ensure", "after": "[main]", "content": "x"}, "[main]\nname\n", "[main]\nx\nname\n"),
