@@ -31,6 +31,7 @@ _CHUNK_BYTES = 1024 * 1024
 _UTF_8_FLAG = 0x800
 _MADE_ON_DOS, _MADE_ON_UNIX = 0, (3, 19)  # 19 is macOS
 _LONGEST_LINK = 4096
+_END_OF_XZ = b"YZ"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 
 
@@ -68,6 +69,7 @@ class Archive:
         is_zip = kind == "zip" if kind else magic.startswith(b"PK")
         if magic == _ZSTD:
             file = _unpacked_by_zstd(label, file)
+        self._file = file
         file.seek(0)
         with self.reading():
             self._reader = zipfile.ZipFile(file) if is_zip else tarfile.open(fileobj=file, tarinfo=_WholeHeader)  # noqa: SIM115
@@ -92,7 +94,7 @@ class Archive:
             else:
                 self._entries = {entry.name: entry for entry in self._reader}  # tarfile would search a list
                 members = [_tarred(entry) for entry in self._reader]
-                _read_trailer(self._reader)
+                _read_trailer(self._reader, self._file)
         for member in members:
             if member.name.startswith("/") or ".." in member.name.split("/") or "\0" in member.name + member.target:
                 raise TronaError(f"{self._label} holds {member.name!r}, which leads out of its folder.")
@@ -132,12 +134,16 @@ def _name_of(entry: zipfile.ZipInfo) -> str:
     return entry.filename.replace("\\", "/") if entry.create_system == _MADE_ON_DOS else entry.filename
 
 
-def _read_trailer(archive: tarfile.TarFile) -> None:
+def _read_trailer(archive: tarfile.TarFile, file: IO[bytes]) -> None:
     """tarfile stops at the end of the members, which is before the checksum of the compression."""
     try:
         _read_to_end(archive.fileobj)
     except gzip.BadGzipFile as error:
         if not str(error).startswith("Not a gzipped file"):  # other data after a sound stream, such as a signature
+            raise
+    except EOFError:  # xz allows zeros after a stream, which lzma takes for the start of another
+        file.seek(max(file.seek(0, os.SEEK_END) - _CHUNK_BYTES, 0))
+        if not (isinstance(archive.fileobj, lzma.LZMAFile) and file.read().rstrip(b"\0").endswith(_END_OF_XZ)):
             raise
 
 

@@ -140,6 +140,13 @@ def test_a_damaged_archive_is_refused_before_anything_is_removed(area, tmp_path)
     assert (area / "ok/app/readme").read_text() == "one"
 
 
+def test_zeros_may_follow_an_xz_stream(area):
+    tar(area / "a.txz", APP, "xz")
+    area.put({"a.txz": (area / "a.txz").read_bytes() + bytes(512)})
+    area.apply("it: {archive.extracted: [name: @/opt, source: @/a.txz]}")
+    assert (area / "opt/app/readme").read_text() == "one"
+
+
 def test_zip_names_are_read_as_unzip_reads_them(area, tmp_path):
     dos = zipfile.ZipInfo("app\\dos_X")
     dos.create_system = 0
