@@ -29,7 +29,8 @@ from ..host.foresight import PathInfo, find_group, find_user, follow
 from ..host.writing import new_file_info, replace_file
 
 _LACKS = "list_options use_etag signature source_hash_sig signed_by_any signed_by_all keyring gnupghome sig_backend"
-_NEEDLESS_OPTION = re.compile(r"-?[xzjJavfpq]+|--(extract|gzip|gunzip|bzip2|xz|lzma|zstd|verbose|overwrite|same-owner)")
+_LETTERS = re.compile(r"-?[xzjJavfpqo]+")
+_NEEDLESS_OPTION = re.compile(r"--(extract|gzip|gunzip|bzip2|xz|lzma|zstd|verbose|overwrite|same-owner)")
 _UNFINISHED = "unfinished"
 _TRIMMED_LINES = 100
 
@@ -69,6 +70,7 @@ class _Options(NamedTuple):
     strip: int = 0
     excluded: tuple[str, ...] = ()
     keeps_owners: bool = True
+    letters: str = ""  # most choose only how tar or unzip does the work
 
     @classmethod
     def parse(cls, text: str) -> "_Options":
@@ -83,12 +85,19 @@ class _Options(NamedTuple):
                     options = options._replace(excluded=(*options.excluded, value if equals else next(words, "")))
                 elif word == "--no-same-owner":
                     options = options._replace(keeps_owners=False)
+                elif _LETTERS.fullmatch(word):
+                    options = options._replace(letters=options.letters + word)
                 elif not _NEEDLESS_OPTION.fullmatch(word):
                     raise ValueError(word)
         except ValueError:
             known = "--strip-components=N, --exclude=GLOB and --no-same-owner"
             raise TronaError(f"The options '{text}' are not supported. Of tar's, these are: {known}.") from None
-        return options
+        # To unzip, -o means to overwrite. A zip file has no owners, so tar's meaning does no harm there.
+        return options._replace(keeps_owners=options.keeps_owners and "o" not in options.letters)
+
+    def flattens(self, members: list[Member]) -> bool:
+        """To unzip, -j means to drop the folders. To tar, whose members all have owners, it means bzip2."""
+        return "j" in self.letters and not any(member.owners for member in members)
 
     def excludes(self, member: Member) -> bool:
         name = f"/{member.name.rstrip('/')}/"
@@ -194,7 +203,10 @@ class _Extraction:
             raise TronaError(
                 f"{self._label} has no single folder at its top. To allow it, set enforce_toplevel: False."
             )
-        if not (places := placed([each for each in members if not self._options.excludes(each)], self._options.strip)):
+        places = placed([each for each in members if not self._options.excludes(each)], self._options.strip)
+        if self._options.flattens(members):
+            places = {os.path.basename(path): each for path, each in places.items() if each.kind != "directory"}
+        if not places:
             raise TronaError(f"{self._label} holds nothing to extract.")
         return {os.path.join(self._root, path): member for path, member in places.items()}
 

@@ -147,6 +147,16 @@ def test_zeros_may_follow_an_xz_stream(area):
     assert (area / "opt/app/readme").read_text() == "one"
 
 
+def test_the_option_j_drops_the_folders_of_a_zip_and_not_of_a_tar(area):
+    zipped(area / "a.zip", {"app/bin/run": "1", "app/readme": "2"})
+    tar(area / "a.tbz", {"app/readme": b""}, "bz2")
+    area.converges("""
+@/zip: {archive.extracted: [source: @/a.zip, options: -o -j]}
+@/tar: {archive.extracted: [source: @/a.tbz, options: -j]}
+""")
+    assert (area.names("zip"), area.names("tar")) == (["readme", "run"], ["app", "app/readme"])
+
+
 def test_zip_names_are_read_as_unzip_reads_them(area, tmp_path):
     dos = zipfile.ZipInfo("app\\dos_X")
     dos.create_system = 0
