@@ -4,6 +4,7 @@
 can tell those from a folder that was written so. It notes them for the states that would remove or copy too much.
 """
 
+import itertools
 import re
 
 from ..errors import TronaError
@@ -22,11 +23,12 @@ _HARMFUL = re.compile(rf"(?<=/){_END}|(?:^|(?<={_SEPARATOR})){_SHARED_FOLDER}{_E
 
 
 def note_short_paths(context: Context, rendered: Text) -> None:
-    text = rendered.text
-    for offset in rendered.blanks():
-        if rest := _HARMFUL.match(text, offset):
-            line = text[text.rfind("\n", 0, offset) + 1 : rest.end()]
-            context.cache.setdefault(_KEY, set()).add(_last_word(line))
+    for parts in rendered.assembled():
+        text = "".join(parts)
+        for part, offset in zip(parts, itertools.accumulate(map(len, parts)), strict=True):
+            if not part and (rest := _HARMFUL.match(text, offset)):
+                line = text[text.rfind("\n", 0, offset) + 1 : rest.end()]
+                context.cache.setdefault(_KEY, set()).add(_last_word(line))
 
 
 def refuse_short_path(context: Context, path: str) -> None:

@@ -7,7 +7,7 @@ import marshal
 import posixpath
 import re
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import jinja2
@@ -70,7 +70,7 @@ class Library:
         except Exception as error:
             raise _describe(error, source.name, self.tree) from error
         end = "\n" if source.text.endswith("\n") else ""
-        return Text(source.name, "".join([text for text, _ in pieces]) + end, pieces)
+        return Text(source.name, "".join([text for text, _ in pieces]) + end, pieces, environment.with_blanks)
 
     def source(self, name: str, errors: str) -> str:
         if (name, errors) not in self._sources:
@@ -155,6 +155,7 @@ class _Environment(sandbox.SandboxedEnvironment):
     code_generator_class: type[syntax.Generator] = syntax.Generator
     context_class = _Context
     template_class = _Template
+    intercepted_binops = frozenset("+")
 
     def __init__(
         self,
@@ -177,7 +178,9 @@ class _Environment(sandbox.SandboxedEnvironment):
         self.tests.update(filters.TESTS)
         if library.placeholders:
             self.concat = library.placeholders.capture  # type: ignore[method-assign]
-            self.joined, self.code_generator_class = library.placeholders.joined, syntax.MarkingGenerator
+            self.joined = library.placeholders.joined  # type: ignore[method-assign]
+            self.code_generator_class = syntax.MarkingGenerator
+        self.with_blanks: set[tuple[str, ...]] = set()  # the parts of each text that was joined with an empty one
         self.origin: Origin = ("", 1, False)
         self._library = library
         self._names = names
@@ -193,6 +196,21 @@ class _Environment(sandbox.SandboxedEnvironment):
 
     def run(self, template: jinja2.Template, context: runtime.Context) -> list[tuple[str, Origin]]:
         return [(text, self.origin) for text in template.root_render_func(context)]
+
+    def concat(self, parts: Iterable[str]) -> str:  # type: ignore[override]
+        """The output of a macro or a block."""
+        if not all(parts := tuple(parts)):
+            self.with_blanks.add(parts)
+        return "".join(parts)
+
+    def joined(self, members: Iterable[Any]) -> str:
+        """The result of `~`."""
+        return self.concat(map(str, members))
+
+    def call_binop(self, context: runtime.Context, operator: str, left: Any, right: Any) -> Any:
+        if isinstance(left, str) and isinstance(right, str) and not (left and right):
+            self.with_blanks.add((left, right))
+        return left + right
 
     def join_path(self, template: str, parent: str) -> str:
         """`./x` and `../x` start at the importing file, or else at the file being rendered."""

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import TronaError
@@ -25,24 +25,24 @@ class RenderError(TronaError):
 
 
 class Text:
-    def __init__(self, name: str, text: str, pieces: Sequence[tuple[str, Origin]] = ()) -> None:
+    def __init__(
+        self, name: str, text: str, pieces: Sequence[tuple[str, Origin]] = (), with_blanks: Iterable[Sequence[str]] = ()
+    ) -> None:
         """Without `pieces`, the text is the file as written."""
         self.name = name
         self.text = text
         self._pieces = pieces
+        self._with_blanks = with_blanks
 
     def place(self, line: int) -> Place:
         if not self._pieces:
             return Place(self.name, line)
         return Place(*self._origins[min(line, len(self._origins)) - 1])
 
-    def blanks(self) -> Iterator[int]:
-        """The offsets at which an expression printed nothing."""
-        offset = 0
-        for text, _ in self._pieces:
-            if not text:
-                yield offset
-            offset += len(text)
+    def assembled(self) -> Iterator[Sequence[str]]:
+        """The parts of the whole text, and then those of each value that was joined with an empty part."""
+        yield [text for text, _ in self._pieces]
+        yield from self._with_blanks
 
     @functools.cached_property
     def _origins(self) -> list[tuple[str, int]]:

@@ -53,6 +53,14 @@ class Generator(compiler.CodeGenerator):
             self._note_origin(child, frame)
             super().visit_Output(nodes.Output([child], lineno=child.lineno), frame)
 
+    def visit_Concat(self, node: nodes.Concat, frame: compiler.Frame) -> None:
+        if frame.eval_ctx.volatile or frame.eval_ctx.autoescape:
+            super().visit_Concat(node, frame)
+        else:
+            self.write("environment.joined(")
+            self.visit(nodes.List(node.nodes), frame)
+            self.write(")")
+
     def visit_FilterBlock(self, node: nodes.FilterBlock, frame: compiler.Frame) -> None:
         self._note_origin(node, frame)
         super().visit_FilterBlock(node, frame)
@@ -89,11 +97,6 @@ class MarkingGenerator(Generator):
             self.write(f"environment.concat([{node.value!r}])")
         else:
             super().visit_Const(node, frame)
-
-    def visit_Concat(self, node: nodes.Concat, frame: compiler.Frame) -> None:
-        self.write("environment.joined(")
-        self.visit(nodes.List(node.nodes), frame)
-        self.write(")")
 
 
 EXTENSIONS = (ext.ExprStmtExtension, ext.LoopControlExtension, DataTags)

@@ -54,6 +54,24 @@ meant: {file.absent: [name: @/meant/]}
     assert area.names("releases") == before and not (area / "meant").exists()
 
 
+def test_a_blank_is_seen_in_a_macro_and_in_an_expression(area):
+    area.put({f"{name}/kept": "" for name in ("tilde", "plus", "block", "macro", "imported", "meant")})
+    write_tree(area.node.files, {"map.jinja": f"{{% set imported = '{area / 'imported'}/' ~ pillar.get('a', '') %}}"})
+    area.apply("""
+{% from 'map.jinja' import imported %}
+{% set tilde, plus = '@/tilde/' ~ '', '@/plus' + '/' + '' %}
+{% set block %}@/block/{{ '' }}{% endset %}
+{% macro remove(release) %}
+@/macro/{{ release }}: file.absent
+{% endmacro %}
+{{ remove('') }}
+others: {file.absent: [names: {{ [tilde, plus, block, imported, '@/meant/' ~ '' ~ 'kept'] }}]}
+""")
+    assert [name for name in area.names() if "/" in name] == [
+        f"{name}/kept" for name in ("block", "imported", "macro", "plus", "tilde")
+    ]
+
+
 def test_force_does_not_replace_a_folder_that_is_named_with_a_slash(area):
     area.put({"conf.d/other": "", "new": ""})
     reports = area.apply("""
