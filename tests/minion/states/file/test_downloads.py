@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import http.server
 import re
+import select
 import socket
 import ssl
 import subprocess
@@ -27,6 +28,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
+
+    def do_CONNECT(self):
+        self.server.logins[self.path] = self.headers["Proxy-Authorization"]
+        with socket.create_connection(("127.0.0.1", self.path.rpartition(":")[2])) as behind:
+            self.send_response(200)
+            self.end_headers()
+            other = {behind: self.connection, self.connection: behind}
+            with contextlib.suppress(ConnectionError):
+                while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+                    other[ready].sendall(data)
 
     def log_message(self, *arguments):
         pass
@@ -118,7 +129,10 @@ def test_odd_names_redirects_and_answers(area, serve):
     assert (set(server.logins.values()), other.logins) == ({LOGIN}, {"/app": None})
 
 
-def test_https_trusts_a_plain_ca_and_is_never_left_for_http(area, serve, tmp_path, monkeypatch):
+@pytest.fixture
+def tls(tmp_path):
+    """A server's context, with a certificate from the CA in the file `ca`."""
+
     def certificate(name, *more):
         new_key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
         argv = [program("openssl", "openssl"), "req", "-x509", "-subj", f"/CN={name}", *new_key, "-out", name, *more]
@@ -128,6 +142,10 @@ def test_https_trusts_a_plain_ca_and_is_never_left_for_http(area, serve, tmp_pat
     certificate("server", "-CA", "ca", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "server", tmp_path / "server.key")
+    return tls
+
+
+def test_https_trusts_a_plain_ca_and_is_never_left_for_http(area, serve, tls, tmp_path, monkeypatch):
     plain = serve({})
     secure = serve({"/down": moved(f"{plain.url}/app")}, tls)
     plain.answers["/up"] = moved(f"{secure.url}/app")
@@ -147,6 +165,17 @@ def test_the_environment_chooses_the_proxy(area, serve, monkeypatch):
     assert not fetch(area, {"behind": f"{behind.url}/app", "direct": f"{direct.url}/app"})
     assert [(area / name).read_bytes() for name in area.names()] == [b"from the proxy", BODY]
     assert (proxy.logins, direct.logins) == ({f"{behind.url}/app": LOGIN}, {"/app": None})
+
+
+def test_https_goes_through_a_proxy_that_sees_only_its_own_login(area, serve, tls, tmp_path, monkeypatch):
+    secure, proxy = serve({}, tls), serve({})
+    monkeypatch.setenv("https_proxy", f"http://me:hunter%232@127.0.0.1:{proxy.server_port}")
+    monkeypatch.setenv("no_proxy", "")
+    assert "certificate verify failed" in fetch(area, {"app": f"{secure.url}/app"})["app"]
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca"))
+    assert not fetch(area, {"app": f"{secure.url}/app"})
+    assert (area / "app").read_bytes() == BODY
+    assert (proxy.logins, secure.logins) == ({f"127.0.0.1:{secure.server_port}": LOGIN}, {"/app": None})
 
 
 @pytest.mark.parametrize(
