@@ -11,9 +11,9 @@ from typing import Any
 
 import msgspec
 
-from ..common.codec import pack, unpack
+from ..common.codec import pack, pack_spelled, unpack
 from ..common.data.nested import merge
-from ..common.data.spelling import respell, with_text_arguments
+from ..common.data.spelling import plain
 from ..common.disk import write_whole
 from ..common.errors import TronaError
 from ..common.jobs.model import Result
@@ -37,7 +37,6 @@ class LivePillar:
         self.config = config
         self.packed: bytes | None = None
         self.packed_secrets = pack([])
-        self._packed_spellings: bytes | None = None
         self.blackouts = HoldFiles(config.state_path).blackouts()
         self.caught_up = asyncio.Event()  # the first refresh of this session has ended
         self._ask = ask
@@ -122,10 +121,12 @@ class LivePillar:
             self._wanted.set()
 
     async def _fetch(self) -> Any:
-        answer = await self._ask(GetPillar(pillarenv=self.config.default_pillarenv, is_default=True))
+        answer = await self._ask(
+            GetPillar(pillarenv=self.config.default_pillarenv, is_default=True, takes_spellings=True)
+        )
         self.packed_secrets = answer["secrets"]
-        if (answer["data"], answer.get("spellings")) != (self.packed, self._packed_spellings):
-            self.packed, self._packed_spellings = answer["data"], answer.get("spellings")
+        if answer["data"] != self.packed:
+            self.packed = answer["data"]
             await self._take_settings(self.values)
         return answer
 
@@ -153,9 +154,7 @@ class LivePillar:
 
     async def _take_settings(self, pillar: dict[Any, Any]) -> None:
         self._take_blackout(pillar)
-        has_new_beacons = self._take_beacons(pillar.get("beacons") or {})
-        if self._packed_spellings:
-            respell(pillar, (each for each in unpack(self._packed_spellings) if each[0][0] == "schedule"))
+        has_new_beacons = self._take_beacons(plain(pillar.get("beacons") or {}))
         schedule = pillar.get("schedule") or {}
         if not isinstance(schedule, dict):
             log.error("The pillar's `schedule` is not a map of entries, and is left out.")
@@ -165,12 +164,13 @@ class LivePillar:
         ]:
             log.error("The pillar's schedule entry '%s' is not a map, and is left out.", name)
             del schedule[name]
-        schedule = {str(name): with_text_arguments(entry) for name, entry in schedule.items()}
-        if not has_new_beacons and (schedule, pillar.get("mine_functions")) == (self._schedule, self._mine_functions):
+        schedule = {str(name): entry for name, entry in schedule.items()}
+        has_new_schedule = pack_spelled(schedule) != pack_spelled(self._schedule)
+        if not (has_new_beacons or has_new_schedule) and pillar.get("mine_functions") == self._mine_functions:
             return
-        if schedule != self._schedule:
+        if has_new_schedule:
             try:
-                write_whole(self._schedule_path, pack(schedule))
+                write_whole(self._schedule_path, pack_spelled(schedule))
             except OSError as error:
                 log.error("The pillar's schedule is not saved: %s", error)
         self._schedule, self._mine_functions = schedule, pillar.get("mine_functions")
