@@ -136,7 +136,8 @@ def one_per_name(states: list[State], faults: list[str]) -> list[State]:
         if "names" not in state.args:
             expanded.append(state)
         elif state.has_no_names:
-            if not is_blank(state.args.get("name")) or _lists_its_subjects(state):
+            # Salt takes `name` beside `names: []`, and refuses what an empty loop leaves, so no tree relies on that.
+            if (state.args["names"] == [] and not is_blank(state.args.get("name"))) or _lists_its_subjects(state):
                 del state.args["names"]
                 expanded.append(state)
         elif isinstance(names := state.args["names"], list):

@@ -23,6 +23,7 @@ def test_blank_names_never_fall_back_on_the_id(node, tmp_path):
         {tmp_path}/members: {{file.absent: [names: [null, '', ' ']]}}
         {tmp_path}/some: {{file.absent: [names: [null, {tmp_path}/some/old]]}}
         label: {{file.absent: [name: {tmp_path}/named, names: []]}}
+        unlabelled: {{file.absent: [name: {tmp_path}/loop, names: ]}}
         guarded: {{cmd.run: [name: 'true']}}
         after: {{test.nop: [require: [file: {tmp_path}/loop], watch: [{tmp_path}/list, {tmp_path}/members]]}}
         """)
