@@ -193,6 +193,7 @@ def readdir(path: str) -> list[str]:
 def find(
     context: Context,
     path: str,
+    *,
     name: str | None = None,
     iname: str | None = None,
     regex: str | None = None,

@@ -95,6 +95,7 @@ def test_append_ends_the_last_line_of_a_large_file(node, tmp_path):
 
 def test_a_blank_test_does_not_find_everything(node, tmp_path):
     assert "must not be blank" in node.call("file.find", tmp_path, "name=")
+    assert "one argument too many" in node.call("file.find", tmp_path, "type=f", "delete")
 
 
 def test_find_fails_where_it_cannot_look(node, tmp_path):
