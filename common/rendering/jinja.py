@@ -177,7 +177,7 @@ class _Environment(sandbox.SandboxedEnvironment):
         self.filters.update(library.filters, load_yaml=self._load_yaml, load_json=self._load_json, load_text=str)
         self.tests.update(filters.TESTS)
         if library.placeholders:
-            self.concat = library.placeholders.capture  # type: ignore[method-assign]
+            self.concat = library.placeholders.capture  # type: ignore[method-assign, assignment]
             self.joined = library.placeholders.joined  # type: ignore[method-assign]
             self.code_generator_class = syntax.MarkingGenerator
         self.with_blanks: set[tuple[str, ...]] = set()  # the parts of each text that was joined with an empty one
@@ -197,7 +197,7 @@ class _Environment(sandbox.SandboxedEnvironment):
     def run(self, template: jinja2.Template, context: runtime.Context) -> list[tuple[str, Origin]]:
         return [(text, self.origin) for text in template.root_render_func(context)]
 
-    def concat(self, parts: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(self, parts: Iterable[str]) -> str:
         """The output of a macro or a block."""
         if not all(parts := tuple(parts)):
             self.with_blanks.add(parts)
