@@ -36,7 +36,8 @@ def conflicting_claims(claimed: Claimed, before: Graph) -> Iterator[str]:
                 yield state.fault(
                     f"{'one of its entries' if state.is_hidden else entry} is given another value by "
                     f"'{other.id}' at {other.origin}. The two would undo each other in every run. "
-                    "If that is meant, give one a condition such as onchanges, or let requisites put a state between."
+                    "Make them agree. If both are meant, give one `onchanges` or `unless`, "
+                    "or put a state between them with `require`."
                 )
 
 

@@ -100,7 +100,7 @@ def _named(name: str, device: str | None) -> tuple[str, str | None]:
 
 
 def _check_unmounted(_: Context, given: dict[str, Any]) -> None:
-    _named(given["name"], given.get("device"))
+    _named(given["name"], (given["device"] or "") if "device" in given else None)
 
 
 def _unmounted_claims(given: dict[str, Any]) -> dict[str, object]:
@@ -276,13 +276,8 @@ def _or_back(mounting: Plan, entry: Entry, old: list[Entry]) -> Plan:
 def _remount(entry: Entry, current: Mounted, changes: dict[str, Any]) -> Plan:
     """A bind mount keeps the restrictions that it has from its source, unless its options lift them."""
     kept = [option for option in _RESTRICTIONS if entry.is_bind and option in current.opts]
-    # A later `ro` wins. Without `rw`, util-linux 2.41 leaves a read-only bind mount as it is.
-    options = [
-        "remount",
-        *(["rw"] if entry.is_bind else []),
-        *kept,
-        *("bind" if option == "rbind" else option for option in entry.options),
-    ]
+    # From util-linux 2.39, `ro` stays unless `rw` is given. A later `ro` among the options wins.
+    options = ["remount", "rw", *kept, *("bind" if option == "rbind" else option for option in entry.options)]
     return _mount(entry._replace(opts=",".join(options)), changes)
 
 

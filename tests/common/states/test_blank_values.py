@@ -23,6 +23,7 @@ def test_blank_names_never_fall_back_on_the_id(node, tmp_path):
         {tmp_path}/members: {{file.absent: [names: [null, '', ' ']]}}
         {tmp_path}/some: {{file.absent: [names: [null, {tmp_path}/some/old]]}}
         label: {{file.absent: [name: {tmp_path}/named, names: []]}}
+        unlabelled: {{file.absent: [name: {tmp_path}/loop, names: ]}}
         guarded: {{cmd.run: [name: 'true']}}
         after: {{test.nop: [require: [file: {tmp_path}/loop], watch: [{tmp_path}/list, {tmp_path}/members]]}}
         """)
@@ -79,3 +80,9 @@ def test_a_blank_argument_of_a_job_runs_nothing(node, tmp_path):
     ]:
         assert complaint in str(call(node, *words)), words
         assert not (tmp_path / "ran").exists()
+
+
+def test_a_blank_switch_is_off(node, tmp_path):
+    (tmp_path / "kept").write_text("old\n")
+    node.apply(f"{tmp_path}/kept: {{file.managed: [contents: new, replace: null]}}")
+    assert (tmp_path / "kept").read_text() == "old\n"
