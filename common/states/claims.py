@@ -12,7 +12,7 @@ from .plan import Claims, WholeList
 _CONDITIONAL = frozenset(
     {"onlyif", "unless", "creates", "prereq", "onchanges", "onchanges_any", "onfail", "onfail_any", "onfail_all"}
 )
-# States of these modules run programs, such as a build, for which an entry may be changed and then changed back.
+# States of these modules run programs, such as a build, for which packages may be installed and then removed.
 _RUNNING_PROGRAMS = frozenset({"cmd", "module", "pip", "virtualenv", "gem", "npm"})
 
 Claimed = dict[str, dict[State, Mapping[object, object]]]  # for each entry, what each state says of its parts
@@ -58,13 +58,12 @@ def _contradictions(claims: dict[State, Mapping[object, object]]) -> Iterator[tu
 def _has_work_between(first: State, last: State, before: Graph) -> bool:
     """Whether the two are steps of one procedure, as when build tools are installed, used and removed.
 
-    That is so if their SLS file runs a program between them, or if requisites put any state there.
+    That is so if requisites put a state between them or, for packages, if their SLS file runs a program there.
     """
-    if first.sls == last.sls and any(
-        state.sls == first.sls and state.module in _RUNNING_PROGRAMS and first.order < state.order < last.order
-        for state in before
-    ):
-        return True
+    if first.module in ("pkg", "pip") and first.sls == last.sls:
+        between = (state for state in before if state.sls == first.sls and first.order < state.order < last.order)
+        if any(state.module in _RUNNING_PROGRAMS for state in between):
+            return True
     needed = with_requisites([last], before) - {first, last}
     return first in with_requisites(list(needed), before)
 
