@@ -217,10 +217,8 @@ class Database:
         self._writer.signal_commit()
 
     async def close(self) -> None:
-        with contextlib.suppress(StorageError):
-            await self.write(lambda db: None)
+        await self._writer.close()
         self._read_threads.shutdown(cancel_futures=True)
-        self._writer.thread.shutdown()
         self._engine.close()
 
     def _guarded(self, operation: _Operation, db: Connection) -> Any:
@@ -239,23 +237,35 @@ class Database:
 
 class _Writer:
     def __init__(self, engine: Engine) -> None:
-        self.thread = ThreadPoolExecutor(1, "store-write")
+        self._thread = ThreadPoolExecutor(1, "store-write")
         self.committed = asyncio.Event()
         self._engine = engine
         self._loop = asyncio.get_running_loop()
         self._waiting: list[tuple[_Operation, asyncio.Future[Any]]] = []
         self._busy = False
+        self._is_closed = False
         self._next_complaint = 0.0
 
     def add(self, operation: _Operation, *, hurry: bool) -> asyncio.Future[Any]:
+        future = self._loop.create_future()
+        if self._is_closed:
+            future.set_exception(StorageError("The daemon is stopping, and has closed its database."))
+            future.exception()  # asyncio need not log it if nobody awaits it
+            return future
         if hurry and not self._busy:
             self._busy = True
             self._loop.call_soon(self._commit_waiting)
         elif not hurry and not self._waiting:
             self._loop.call_later(_UNHURRIED_SECONDS, self._commit_if_idle)
-        future = self._loop.create_future()
         self._waiting.append((operation, future))
         return future
+
+    async def close(self) -> None:
+        """Commit the writes that are waiting, and refuse any later one."""
+        last, self._is_closed = self.add(lambda db: None, hurry=True), True
+        with contextlib.suppress(StorageError):
+            await last
+        self._thread.shutdown()
 
     def signal_commit(self) -> None:
         self.committed.set()
@@ -269,7 +279,7 @@ class _Writer:
         group, self._waiting = self._waiting, []
         self._busy = bool(group)
         if group:
-            self.thread.submit(self._commit_and_report, *zip(*group, strict=True))
+            self._thread.submit(self._commit_and_report, *zip(*group, strict=True))
 
     def _commit_and_report(self, operations: Sequence[_Operation], futures: Sequence[asyncio.Future[Any]]) -> None:
         self._loop.call_soon_threadsafe(partial(self._settle, futures, self._commit(operations)))

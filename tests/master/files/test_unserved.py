@@ -91,5 +91,11 @@ def test_a_pillar_is_never_short_of_what_cannot_be_read(closed):
         assert list(items()) == ["a"]
         (closed.pillar / name).symlink_to("nothing")
         assert "pillar" in items()
+        shown = closed.command("trona-run", "pillar.show_pillar", "web1", check=1)
+        assert "is a link to nothing" in shown.stdout + shown.stderr
         (closed.pillar / name).unlink()
-    assert "is a link to nothing" in closed.master.log
+
+
+def test_the_master_logs_what_it_cannot_serve(closed):
+    closed.client.cmd("web1", "cp.list_master")
+    closed.master.wait_for_log("is a link to nothing")
