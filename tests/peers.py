@@ -182,6 +182,7 @@ class FakeMaster(FakePeer):
     def welcome(self):
         self.notify("Standing", state="accepted")
         self.hello = self.expect("Hello", answer=self.clock())
+        self.expect("GetPillar", answer={"data": pack({}), "secrets": pack([])})  # jobs wait for it
         return self
 
     def run(self, jid, fun, *arg, seconds=30.0):
