@@ -19,6 +19,7 @@ from ..common.local.server import LocalServer
 from ..common.scheduling.calls import ScheduleCalls
 from ..common.scheduling.scheduler import Scheduler
 from ..common.service.condition import own_condition
+from ..common.tasks import wait_for_event
 from .access.gate import Access
 from .cluster.alone import Alone
 from .cluster.following import Follower
@@ -62,6 +63,7 @@ class _OwnHistory:
 class Master:
     def __init__(self, config: MasterConfig, cluster: Alone, keyring: Keyring, workers: Workers) -> None:
         self._config = config
+        self._reloaded = asyncio.Event()
         self._cluster = cluster
         store = cluster.store
         self._fleet = fleet = Fleet(cluster)
@@ -133,6 +135,7 @@ class Master:
 
     async def reload(self, config: MasterConfig) -> None:
         self._config = self._dispatcher.config = self._enrolment.config = self._supervisor.config = config
+        self._reloaded.set()
         self._content.configure(config)
         self._reactor.configure(config)
         await self._access.configure(config)
@@ -145,7 +148,8 @@ class Master:
 
     async def _drop_old_history(self, store: Database) -> None:
         while True:
-            await asyncio.sleep(_RETENTION_SECONDS)
+            await wait_for_event(self._reloaded, _RETENTION_SECONDS)
+            self._reloaded.clear()
             config = self._config
             with contextlib.suppress(StorageError):
                 if config.store:
