@@ -3,6 +3,7 @@ import contextlib
 import shutil
 import signal
 import subprocess
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -89,5 +90,7 @@ def pytest_sessionstart():
     # Under PYTHONDONTWRITEBYTECODE each command would compile Trona anew, which an installed one never does.
     for package in ("common", "master", "minion"):
         compileall.compile_dir(Path(__file__).parent.parent / package, quiet=2)
+    # pip leaves the import hook of an editable install uncompiled, and every Python process loads it.
+    compileall.compile_dir(sysconfig.get_path("purelib"), maxlevels=0, quiet=2)
     # A shell starts a background command with SIGINT ignored, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
