@@ -1,5 +1,6 @@
 """Each product in a virtual environment of its own, under the user's cache folder."""
 
+import hashlib
 import os
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ import zlib
 from pathlib import Path
 
 from trona.common import SALT_VERSION
+from trona.common.codec import pack
 
 from . import BenchError
 
@@ -23,7 +25,12 @@ def install_trona() -> Path:
     with tempfile.TemporaryDirectory() as folder:
         # Built from a copy, since setuptools would take deleted modules from an old build/ folder.
         leftovers = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
-        _install(environment, shutil.copytree(CHECKOUT, f"{folder}/trona", ignore=leftovers) + "[postgres]")
+        source = shutil.copytree(CHECKOUT, Path(folder, "trona"), ignore=leftovers)
+        stamp, digest = environment / "source.sha256", _digest(source)
+        if not stamp.exists() or stamp.read_text() != digest:
+            stamp.unlink(missing_ok=True)  # an install that is cut short matches no source
+            _install(environment, f"{source}[postgres]")
+            stamp.write_text(digest)
     return environment
 
 
@@ -34,6 +41,11 @@ def install_salt(existing: Path | None) -> Path:
     if not _has_salt(environment):
         raise BenchError(f"{environment} has no working Salt {SALT_RELEASE}. Name a virtual environment that has.")
     return environment
+
+
+def _digest(folder: Path) -> str:
+    files = [(str(path.relative_to(folder)), path.read_bytes()) for path in sorted(folder.rglob("*")) if path.is_file()]
+    return hashlib.sha256(pack(files)).hexdigest()
 
 
 def _has_salt(environment: Path) -> bool:

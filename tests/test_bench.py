@@ -15,6 +15,7 @@ from fleet import wait_until, write_tree
 
 ROOT = Path(__file__).parent.parent
 BRIEFLY = ["--only", "trona", "--minions", "2", "--rounds", "1"]
+shares_an_install = pytest.mark.xdist_group("bench")
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +34,7 @@ def bench(tmp_path_factory):
     return start
 
 
+@shares_an_install
 def test_jobs_prints_a_figure_in_every_row(bench):
     with bench(*BRIEFLY) as process:
         table, progress = process.communicate()
@@ -42,6 +44,7 @@ def test_jobs_prints_a_figure_in_every_row(bench):
     assert all(re.search(r"2 minions +\| +[\d.,]+ (ms|MB|s) \|", row) for row in rows), table
 
 
+@shares_an_install
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_no_process_and_no_file(bench, how):
     with bench(*BRIEFLY) as process:
