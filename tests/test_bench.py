@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from container import cached
 from fleet import wait_until, write_tree
 
 ROOT = Path(__file__).parent.parent
@@ -19,8 +20,10 @@ shares_an_install = pytest.mark.xdist_group("bench")
 
 
 @pytest.fixture(scope="module")
-def bench(tmp_path_factory):
-    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}
+def bench():
+    """The command keeps its environment between runs. It starts from nothing when the way to make one changes."""
+    recipe = [sys.version, *((ROOT / name).read_text() for name in ("setup.cfg", "bench/installations.py"))]
+    env = os.environ | {"XDG_CACHE_HOME": str(cached("bench", recipe, lambda folder: None))}
 
     @contextlib.contextmanager
     def start(*arguments):
