@@ -1,5 +1,6 @@
 import compileall
 import contextlib
+import gc
 import shutil
 import signal
 import subprocess
@@ -22,6 +23,17 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is collected lives as long as the run, so the garbage collector need not read it again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_itemcollected(item):
