@@ -1,8 +1,10 @@
 import compileall
 import contextlib
+import gc
 import shutil
 import signal
 import subprocess
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -21,6 +23,17 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is collected lives as long as the run, so the garbage collector need not read it again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_itemcollected(item):
@@ -89,5 +102,7 @@ def pytest_sessionstart():
     # Under PYTHONDONTWRITEBYTECODE each command would compile Trona anew, which an installed one never does.
     for package in ("common", "master", "minion"):
         compileall.compile_dir(Path(__file__).parent.parent / package, quiet=2)
+    # pip leaves the import hook of an editable install uncompiled, and every Python process loads it.
+    compileall.compile_dir(sysconfig.get_path("purelib"), maxlevels=0, quiet=2)
     # A shell starts a background command with SIGINT ignored, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)

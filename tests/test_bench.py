@@ -11,15 +11,19 @@ from pathlib import Path
 
 import psutil
 import pytest
+from container import cached
 from fleet import wait_until, write_tree
 
 ROOT = Path(__file__).parent.parent
 BRIEFLY = ["--only", "trona", "--minions", "2", "--rounds", "1"]
+shares_an_install = pytest.mark.xdist_group("bench")
 
 
 @pytest.fixture(scope="module")
-def bench(tmp_path_factory):
-    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}
+def bench():
+    """The command keeps its environment between runs. It starts from nothing when the way to make one changes."""
+    recipe = [sys.version, *((ROOT / name).read_text() for name in ("setup.cfg", "bench/installations.py"))]
+    env = os.environ | {"XDG_CACHE_HOME": str(cached("bench", recipe, lambda folder: None))}
 
     @contextlib.contextmanager
     def start(*arguments):
@@ -33,6 +37,7 @@ def bench(tmp_path_factory):
     return start
 
 
+@shares_an_install
 def test_jobs_prints_a_figure_in_every_row(bench):
     with bench(*BRIEFLY) as process:
         table, progress = process.communicate()
@@ -42,6 +47,7 @@ def test_jobs_prints_a_figure_in_every_row(bench):
     assert all(re.search(r"2 minions +\| +[\d.,]+ (ms|MB|s) \|", row) for row in rows), table
 
 
+@shares_an_install
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_no_process_and_no_file(bench, how):
     with bench(*BRIEFLY) as process:
