@@ -1,6 +1,7 @@
 import compileall
 import contextlib
 import gc
+import os
 import shutil
 import signal
 import subprocess
@@ -34,6 +35,11 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
+
+
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a daemon's timer, so one worker more than cores keeps the cores busy."""
+    return len(os.sched_getaffinity(0)) + 1
 
 
 def pytest_itemcollected(item):
