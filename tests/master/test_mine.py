@@ -98,8 +98,9 @@ def test_deleting_a_key_removes_all_that_is_held_of_the_minion(mined):
     with FakeMinion(mined.port, "old1").join(mark="old-grain") as minion:
         minion.call("GetPillar", is_default=True)
         minion.call("MineSend", entries={"x": {"value": pack(1)}})
+        # One of several masters may forget the pillar of a minion that has left, since another may render a newer one.
+        assert mined.runner("cache.pillar", "old1")["old1"]["tier"] == "old"
     assert mined.runner("cache.grains", "old1")["old1"]["mark"] == "old-grain"
-    assert mined.runner("cache.pillar", "old1")["old1"]["tier"] == "old"
     mined.key("-y", "-d", "old1", check=0)
     with mined.store() as store:
         for table in ("mine", "pins"):

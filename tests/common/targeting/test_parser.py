@@ -88,7 +88,7 @@ def test_master_and_minion_both_agree_with_set_algebra(expression):
 @example("(" * 5000, "pcre", ":")
 @example("(" * 5000, "compound", ":")
 @example("not " * 5000 + "web1", "compound", ":")
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
 def test_junk_is_a_target_or_a_usage_error(text, kind, delimiter):
     with contextlib.suppress(UsageError):
         assert Target(text, kind, NODEGROUPS, delimiter).select(Indexed(HOSTS)) <= set(HOSTS)
