@@ -2,6 +2,7 @@
 
 import copy
 import fnmatch
+from glob import has_magic
 from typing import Any
 
 from ..errors import TronaError
@@ -40,4 +41,4 @@ def _matches(value: Any, key: Any) -> bool:
 
 def _fits(value: str, key: str) -> bool:
     """Tables have many keys and few globs, and compiling a glob is slow."""
-    return fnmatch.fnmatchcase(value, key) if any(mark in key for mark in "*?[") else value == key
+    return fnmatch.fnmatchcase(value, key) if has_magic(key) else value == key

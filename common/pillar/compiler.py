@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from glob import has_magic
 from typing import Any, NamedTuple
 
 from ..data.merging import merge_with
@@ -127,7 +128,7 @@ class Compiler:
 
     def _sls_matching(self, saltenv: str, pattern: str, *, optional: bool) -> list[str]:
         names = sls_matching(self._tree(saltenv), pattern)
-        if not names and not optional and not set(pattern) & set("*?["):
+        if not names and not optional and not has_magic(pattern):
             self._sls_file(saltenv, pattern)
         return names
 

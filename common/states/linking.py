@@ -4,10 +4,10 @@ import fnmatch
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
+from glob import has_magic
 from typing import NamedTuple
 
 from ..errors import suggestion
-from ..trees.top import is_glob
 from .controls import is_blank, listed
 from .loading import Loaded, SlsKey
 from .model import LINKING_KEYS, ORDERING_REQUISITES, REQUISITES, REVERSED_REQUISITES, State
@@ -170,7 +170,7 @@ class Linker:
 
     def _named(self, module: str, name: str, asker: State) -> list[State] | None:
         known = self._by_name.get(module, {})
-        if is_glob(name) and (names := self._matching(module, name)):
+        if has_magic(name) and (names := self._matching(module, name)):
             # A command or a path may have brackets of its own, and so not match itself.
             return _without(asker, dict.fromkeys(state for each in (name, *names) for state in known.get(each, ())))
         if name not in known:
@@ -183,11 +183,11 @@ class Linker:
 
         If that gives no state, which Salt refuses, it stands for all that it includes.
         """
-        names = fnmatch.filter(self._sls_keys, pattern) if is_glob(pattern) else [pattern]
+        names = fnmatch.filter(self._sls_keys, pattern) if has_magic(pattern) else [pattern]
         if not (named := [key for name in names for key in self._sls_keys.get(name, ())]):
             return None
         found = self._states_in(named, self._loaded.first_includes if deep else {}, asker)
-        if deep and not found and not is_glob(pattern):
+        if deep and not found and not has_magic(pattern):
             return self._states_in(named, self._loaded.includes, asker)
         return found
 
@@ -216,5 +216,5 @@ def _is_optional(state: State, kind: str, module: str, name: str) -> bool:
     if kind in REQUISITES and any(each in ({module: name}, name) for each in state.shadowed.get(kind, ())):
         return True
     if module == "sls":
-        return kind in _NAMING_DECLARATIONS or is_glob(name)
+        return kind in _NAMING_DECLARATIONS or has_magic(name)
     return kind in _USES or (module == "id" and kind not in ORDERING_REQUISITES)

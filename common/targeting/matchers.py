@@ -9,6 +9,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Set
+from glob import has_magic
 from typing import Any
 
 from .. import limits
@@ -26,7 +27,7 @@ _BLANK_CHOICE = re.compile(r"(^|[(|^]|\(\?:)($|[|)])")
 def glob(pattern: str) -> Matcher:
     if pattern == "*":
         return lambda population: population.ids
-    if not set(pattern) & set("*?["):
+    if not has_magic(pattern):
         return id_list([pattern])
     test = _regex(fnmatch.translate(pattern))
     return lambda population: set(filter(test, population.ids))

@@ -8,6 +8,7 @@ single := "not" single | "(" either ")" | word
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Set
+from glob import has_magic
 
 from .. import limits
 from ..errors import UsageError, suggestion
@@ -97,9 +98,7 @@ class Target:
         raise UsageError(f"'{kind}' is not a target type. Use {', '.join(TARGET_TYPES)}.")
 
     def _pillar(self, text: str, is_regex: bool, delimiter: str) -> Matcher:
-        if self._exact_pillar and (
-            is_regex or set(text) & set("*?[") or any(map(is_secret_key, text.split(delimiter)[:-1]))
-        ):
+        if self._exact_pillar and (is_regex or has_magic(text) or any(map(is_secret_key, text.split(delimiter)[:-1]))):
             raise UsageError("A minion may match others' pillar only by exact value, and not on a secret.")
         self.reads_pillar = True
         matcher = self._typed(text, "grain_pcre" if is_regex else "grain", delimiter)

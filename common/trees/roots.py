@@ -5,6 +5,7 @@ import functools
 import os
 import re
 from collections.abc import Callable
+from glob import has_magic
 from pathlib import Path
 
 from ..config.model import DaemonConfig
@@ -32,7 +33,7 @@ def _never_served(config: DaemonConfig) -> list[str]:
 
 def _expanded(config: DaemonConfig, written: str, forbidden: list[str]) -> list[str]:
     """A root may be a glob. Unlike a root that is spelled out, it never opens a forbidden folder."""
-    if not _is_glob(written):
+    if not has_magic(written):
         return [os.path.join(config.config_dir, written)]
     matches = ["/" if written.startswith("/") else config.config_dir]
     try:
@@ -43,13 +44,9 @@ def _expanded(config: DaemonConfig, written: str, forbidden: list[str]) -> list[
     return [root for root in sorted(matches) if not any(map(Path(os.path.realpath(root)).is_relative_to, forbidden))]
 
 
-def _is_glob(text: str) -> bool:
-    return bool(set(text) & set("*?["))
-
-
 def _names_matching(folder: str, pattern: str) -> list[str]:
     """One step of a glob. The glob module would take a folder that it cannot read for an empty one."""
-    if not _is_glob(pattern):
+    if not has_magic(pattern):
         return [pattern]
     if is_absent(folder) or not os.path.isdir(folder):
         return []

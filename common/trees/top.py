@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from glob import has_magic
 from typing import Any, NamedTuple
 
 from ..errors import TronaError, UsageError, closest, suggestion
@@ -133,12 +134,8 @@ def as_name(written: Any) -> str:
     return "" if written is None else str(written)
 
 
-def is_glob(name: str) -> bool:
-    return not set(name).isdisjoint("*?[")
-
-
 def sls_matching(tree: Tree, pattern: str) -> list[str]:
-    if is_glob(pattern):
+    if has_magic(pattern):
         return tree.sls_glob(pattern)
     return [pattern] if tree.sls_file(pattern) else []
 

@@ -4,6 +4,7 @@ import argparse
 import fnmatch
 import re
 import sys
+from glob import has_magic
 from typing import Any, NamedTuple
 
 from ...common.codec import unpack
@@ -137,7 +138,7 @@ def _matching(keys: list[_Key], patterns: str) -> list[_Key]:
 
 def _ids_matching(ids: set[str], pattern: str) -> set[str]:
     """A plain id is looked up, since a list of them may be as long as the fleet."""
-    return set(fnmatch.filter(ids, pattern)) if set(pattern) & set("*?[") else ids & {pattern}
+    return set(fnmatch.filter(ids, pattern)) if has_magic(pattern) else ids & {pattern}
 
 
 def _change(verb: str, keys: list[_Key], options: argparse.Namespace, printer: Printer) -> int:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import fnmatch
+from glob import has_magic
 from typing import Any
 
 from ...common.errors import TronaError
@@ -10,7 +11,7 @@ from ...common.functions.function import takes_fields_of
 from ..host.packages import backend_of
 from ..host.packages.backend import Backend, Changes, Options, Refresh, Transaction, Verb
 from ..host.packages.requests import Installation, carry_out, hold_changes, incomplete_lists, removal
-from ..host.packages.wanted import LATEST, Listed, checked_name, named, package_files
+from ..host.packages.wanted import LATEST, Listed, check_upgrade_source, checked_name, named, package_files
 
 
 @dataclasses.dataclass
@@ -29,11 +30,11 @@ def version(context: Context, *names: str) -> str | dict[str, str]:
     backend = backend_of(context)
     installed, answers = backend.database.versions, dict[str, str]()
     for name in names:
-        if _is_glob(name):
+        if has_magic(name):
             answers |= {package: installed[package] for package in sorted(fnmatch.filter(installed, name))}
         else:
             answers[name] = installed.get(backend.normalize(name), "")
-    return answers if any(map(_is_glob, names)) else _one_or_all(answers)
+    return answers if any(map(has_magic, names)) else _one_or_all(answers)
 
 
 def list_pkgs(context: Context, versions_as_list: bool = False) -> dict[str, str | list[str]]:
@@ -131,8 +132,8 @@ def purge(context: Context, name: str | None = None, pkgs: Listed | None = None)
 
 def upgrade(context: Context, refresh: bool = True, dist_upgrade: bool = False, fromrepo: str | None = None) -> Changes:
     """Upgrade every package. With dist_upgrade, apt may also add and remove packages."""
-    if fromrepo is not None and not fromrepo.strip():
-        raise TronaError("`fromrepo` is blank. Leave it out to upgrade from every repository.")
+    if fromrepo is not None:
+        check_upgrade_source(fromrepo)
     backend, options = backend_of(context), Options(fromrepo=fromrepo)
     backend.wait()
     failure = backend.refresh(options).failure if refresh else ""
@@ -178,10 +179,6 @@ def _commit(backend: Backend, transaction: Transaction | None, refresh_failure: 
     if fault:
         raise TronaError(f"{fault}\nChanged all the same: {', '.join(changes)}." if changes else str(fault))
     return changes
-
-
-def _is_glob(name: str) -> bool:
-    return any(mark in name for mark in "*?[")
 
 
 def _one_or_all(answers: dict[str, str]) -> str | dict[str, str]:

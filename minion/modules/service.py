@@ -1,6 +1,7 @@
 """Query and control systemd's services. A change gives True, or fails with systemd's reason."""
 
 import fnmatch
+from glob import has_magic
 
 from ..host import systemd
 
@@ -49,7 +50,7 @@ def unmask(name: str, runtime: bool = False) -> bool:
 
 def status(name: str, sig: str | None = None) -> bool | dict[str, bool]:
     """Whether a service is running. A glob gives a map. As in Salt, `sig` plays no part with systemd."""
-    if any(mark in name for mark in "*?["):
+    if has_magic(name):
         matching = fnmatch.filter(systemd.all_names(), name)
         return {found: systemd.look(found).is_running for found in matching if found[0].isalnum()}
     return systemd.look(name).is_running

@@ -73,7 +73,7 @@ watch = wait
 
 def _check_script(context: MinionContext, arguments: dict[str, Any]) -> None:
     _check_place(context, arguments)
-    source = arguments.get("source") or arguments["name"].partition(" ")[0]
+    source = _script_source(arguments["name"], arguments.get("source"))
     if source.startswith("salt://"):
         tree, name = context.files.locate(source, context.saltenv)
         tree.require(name)
@@ -82,7 +82,7 @@ def _check_script(context: MinionContext, arguments: dict[str, Any]) -> None:
 
 
 def _templates(context: MinionContext, arguments: dict[str, Any]) -> Iterator[Callable[[], object]]:
-    source = arguments.get("source") or arguments["name"].partition(" ")[0]
+    source = _script_source(arguments["name"], arguments.get("source"))
     if arguments.get("template") and source.startswith("salt://"):
         yield lambda: _script_content(context, _Script(**arguments), source)
 
@@ -92,7 +92,7 @@ def _templates(context: MinionContext, arguments: dict[str, Any]) -> Iterator[Ca
 @takes_fields_of(_Script)
 def script(context: MinionContext, command: _Script) -> Plan:
     """Run a script from salt:// or a local path. `name` may carry its arguments, or `args` does."""
-    source = command.source or command.name.partition(" ")[0]
+    source = _script_source(command.name, command.source)
     arguments, content = _script_arguments(command, source), _script_content(context, command, source)
 
     def run_script(on_output: OnOutput) -> dict[str, Any]:
@@ -121,6 +121,10 @@ def wait_script(context: MinionContext, command: _Script) -> Plan:
 
 def _given(command: _Command) -> dict[str, Any]:
     return {field.name: getattr(command, field.name) for field in dataclasses.fields(command) if field.init}
+
+
+def _script_source(name: str, source: str | None) -> str:
+    return source or name.partition(" ")[0]
 
 
 def _script_arguments(command: _Script, source: str) -> list[str]:

@@ -13,7 +13,7 @@ from ..host.packages.backend import Changes, Options, Target, Transaction, Verb
 from ..host.packages.planning import Work, present
 from ..host.packages.requests import Installation, hold_changes, removal
 from ..host.packages.versions import exact_version, parts_of
-from ..host.packages.wanted import LATEST, Listed, check_names, named, package_files
+from ..host.packages.wanted import LATEST, Listed, check_names, check_upgrade_source, named, package_files
 
 _OF_BACKENDS = "debconf downloadonly force_yes force_conf_new disableexcludes setopt branch repo"
 _ALREADY = "All specified packages are already"
@@ -178,8 +178,8 @@ def purged(context: Context, given: _Removed) -> Plan:
 def _check_uptodate(context: Context, arguments: dict[str, Any]) -> None:
     if any(named(None, None, arguments.get("pkgs") or []).values()):
         raise TronaError("`pkgs` takes no versions here. Use pkg.installed for those.")
-    if "fromrepo" in arguments and not (arguments["fromrepo"] or "").strip():
-        raise TronaError("`fromrepo` is blank. Leave it out to upgrade from every repository.")
+    if "fromrepo" in arguments:
+        check_upgrade_source(arguments["fromrepo"])
 
 
 @state(lacks=f"resolve_capabilities {_OF_BACKENDS}", check=_check_uptodate)

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ....common.errors import TronaError
-from .private_files import lines_of, with_lines_added
+from ..files.edits import lines_of
+from .private_files import with_lines_added
 
 DEFAULT_FILE = ".ssh/authorized_keys"
 _QUOTED = r'"(?:\\"|[^"])*+"'

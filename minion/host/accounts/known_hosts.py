@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from ....common.errors import TronaError
 from ....common.functions.context import Context
 from ....common.states.plan import Plan
+from ..files.edits import lines_of
 from ..files.paths import absolute
 from ..tools import ask
 from .authorized_keys import is_whole, keys_path, own_type, parse_key
 from .database import require_user
-from .private_files import lines_of, private_edit_plan, read_private, with_lines_added
+from .private_files import private_edit_plan, read_private, with_lines_added
 
 _HASHED = re.compile(r"\|1\|([A-Za-z0-9+/]{27}=)\|.*")
 

@@ -8,7 +8,6 @@ import codecs
 import contextlib
 import os
 import pwd
-import re
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
@@ -85,11 +84,6 @@ def _unlocked_plan(context: Context, user: pwd.struct_passwd | None, path: str, 
 
     provides = {("path", made): what for made, what in {**folders, real_path: info._replace(content=content)}.items()}
     return Plan(f"{path} would be changed", changes, write, f"{path} was changed", provides)
-
-
-def lines_of(text: str) -> list[str]:
-    """Split as OpenSSH does, at LF alone. Each line keeps its end."""
-    return re.findall(r".*\n|.+", text)
 
 
 def with_lines_added(lines: list[str], added: list[str]) -> str:

@@ -30,8 +30,8 @@ def end_of(line: str) -> str:
     return line[len(body_of(line)) :]
 
 
-def newline_of(text: str) -> str:
-    return match[0] if (match := _LINE_END.search(text)) else "\n"
+def newline_of(text: str, default: str = "\n") -> str:
+    return match[0] if (match := _LINE_END.search(text)) else default
 
 
 def ending_like(text: str, new: str) -> str:

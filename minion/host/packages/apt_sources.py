@@ -11,6 +11,7 @@ import itertools
 import re
 
 from ....common.errors import TronaError
+from ..files.edits import lines_of, newline_of
 
 _WORD = r'(?:\[[^]\n]*\]|"[^"\n]*"|[^\s#["])+'  # a cdrom's label has spaces in brackets
 _LINE = re.compile(
@@ -18,7 +19,6 @@ _LINE = re.compile(
     rf"(?P<uri>[\w+.-]+:{_WORD})[ \t]+(?P<dist>{_WORD})(?P<comps>(?:[ \t]+{_WORD})*)(?P<tail>[ \t]*(?:#.*)?\r?\n?)",
     re.ASCII,
 )
-_EACH_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 # A stanza with the empty lines after it. To apt, a line of spaces goes on with the field above it.
 _EACH_STANZA = re.compile(r"(?:\r*[^\r\n][^\n]*\n?)+(?:\r*\n)*|[\r\n]+")
 _FIELD = re.compile(r"^([^\s#:]+)[ \t]*:(.*(?:(?:\n#.*)*\n[ \t].*)*\n?)", re.MULTILINE)
@@ -228,9 +228,9 @@ class SourceFile:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.is_deb822 = path, path.endswith(".sources")
         self._kind: type[Entry] = _Stanza if self.is_deb822 else _Line
-        self._newline = _newline_of(text, "\n")
-        pieces = (_EACH_STANZA if self.is_deb822 else _EACH_LINE).findall(text)
-        self.entries = [self._kind(piece, _newline_of(piece, self._newline)) for piece in pieces]
+        self._newline = newline_of(text)
+        pieces = _EACH_STANZA.findall(text) if self.is_deb822 else lines_of(text)
+        self.entries = [self._kind(piece, newline_of(piece, self._newline)) for piece in pieces]
         self._added = self._kind("", self._newline)
 
     def add(self, source: Source) -> None:
@@ -243,7 +243,3 @@ class SourceFile:
             text += self._newline * (not text.endswith("\n"))
             text += self._newline * (self.is_deb822 and not re.search(r"(^|\n)\r*\n\Z", text))
         return text + self._added.text
-
-
-def _newline_of(text: str, default: str) -> str:
-    return found[0] if (found := re.search(r"\r?\n", text)) else default

@@ -40,6 +40,11 @@ def named(name: str | None, version: str | None, pkgs: Listed | None) -> dict[st
     return wanted
 
 
+def check_upgrade_source(fromrepo: str | None) -> None:
+    if not (fromrepo or "").strip():
+        raise TronaError("`fromrepo` is blank. Leave it out to upgrade from every repository.")
+
+
 def check_names(context: Context, arguments: dict[str, Any]) -> list[str]:
     """For the validators. Gives warnings."""
     if "pkgs" not in arguments and "sources" not in arguments:
