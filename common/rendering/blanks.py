@@ -6,12 +6,16 @@ can tell those from a folder that was written so. It notes them for the states t
 
 import itertools
 import re
+from collections.abc import Callable
+from types import GeneratorType
+from typing import Any
 
 from ..errors import TronaError
 from ..functions.context import Context
 from .source import Text
 
 _KEY = "paths left short"
+_STAND_IN = "\0"  # no path holds it
 _SHARED_FOLDER = (
     r"/(bin|boot|dev|etc|home|lib|lib64|media|mnt|opt|root|run|sbin|srv|tmp"
     r"|usr(/(bin|lib|local|sbin|share))?|var(/(cache|lib|log|spool|tmp|www))?)"
@@ -20,6 +24,32 @@ _END = r"""/*(?=[\s'",\]}?]|:\s|$)"""
 _SEPARATOR = r"""[\s'",\[{]"""
 # What surrounds a harmful blank. One before a longer path is an optional prefix, as in `{{ root }}/etc/app.conf`.
 _HARMFUL = re.compile(rf"(?<=/){_END}|(?:^|(?<={_SEPARATOR})){_SHARED_FOLDER}{_END}")
+
+
+def call_noting_blanks(noted: set[tuple[str, ...]], build: Callable[..., Any], /, *given: Any, **kwargs: Any) -> Any:
+    """Call a function that puts text together and has no effects, such as `format` or `join`.
+
+    If it is given a blank, it is called again with a stand-in, and `noted` gets the text's parts around each blank.
+    """
+    args = [list(each) if isinstance(each, GeneratorType) else each for each in given]
+    text = build(*args, **kwargs)
+    if isinstance(text, str) and "/" in text and any(map(_has_blank, (*args, *kwargs.values()))):
+        shown = build(*map(_with_stand_ins, args), **_with_stand_ins(kwargs))
+        noted.add(tuple(part for piece in shown.split(_STAND_IN) for part in ("", piece))[1:])
+    return text
+
+
+def _has_blank(value: Any) -> bool:
+    members = value.values() if type(value) is dict else value if type(value) in (list, tuple) else [value]
+    return any(isinstance(member, str) and not member for member in members)
+
+
+def _with_stand_ins(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _with_stand_ins(member) for key, member in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_with_stand_ins, value))
+    return _STAND_IN if isinstance(value, str) and not value else value
 
 
 def note_short_paths(context: Context, rendered: Text) -> None:

@@ -22,6 +22,7 @@ from ..functions.context import Context
 from ..trees.tree import Tree
 from ..yamlfile import Place
 from . import filters, formats, syntax, variables
+from .blanks import call_noting_blanks
 from .compiled import CompiledTemplates
 from .source import Origin, RenderError, Text, decode, describe
 
@@ -155,7 +156,7 @@ class _Environment(sandbox.SandboxedEnvironment):
     code_generator_class: type[syntax.Generator] = syntax.Generator
     context_class = _Context
     template_class = _Template
-    intercepted_binops = frozenset("+")
+    intercepted_binops = frozenset("+%")
 
     def __init__(
         self,
@@ -181,11 +182,14 @@ class _Environment(sandbox.SandboxedEnvironment):
             self.joined = library.placeholders.joined  # type: ignore[method-assign]
             self.code_generator_class = syntax.MarkingGenerator
         self.with_blanks: set[tuple[str, ...]] = set()  # the parts of each text that was joined with an empty one
+        if not library.placeholders:
+            self.filters["format"] = functools.partial(call_noting_blanks, self.with_blanks, self.filters["format"])
+            self.filters["join"] = self._join
         self.origin: Origin = ("", 1, False)
         self._library = library
         self._names = names
         self._errors = errors
-        self._options = f"{options!r} {self.code_generator_class.__name__}"
+        self._options = f"{options!r} {self.code_generator_class.__name__} {sorted(self.intercepted_binops)}"
         self._imports: dict[str, jinja2.Template] = {}
 
     def load(self, name: str, text: str, names: dict[str, Any]) -> jinja2.Template:
@@ -208,9 +212,17 @@ class _Environment(sandbox.SandboxedEnvironment):
         return self.concat(map(str, members))
 
     def call_binop(self, context: runtime.Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "%":
+            return call_noting_blanks(self.with_blanks, left.__mod__, right) if isinstance(left, str) else left % right
         if isinstance(left, str) and isinstance(right, str) and not (left and right):
             self.with_blanks.add((left, right))
         return left + right
+
+    @jinja2.pass_eval_context
+    def _join(self, eval_context: Any, members: Any, *args: Any, **kwargs: Any) -> Any:
+        """A blank separator is no missing value, so only the members are looked at."""
+        join = self._library.filters["join"]
+        return call_noting_blanks(self.with_blanks, lambda each: join(eval_context, each, *args, **kwargs), members)
 
     def join_path(self, template: str, parent: str) -> str:
         """`./x` and `../x` start at the importing file, or else at the file being rendered."""
@@ -233,6 +245,8 @@ class _Environment(sandbox.SandboxedEnvironment):
             return self._function(obj, attribute)
         if attribute in _PYTHON_2_METHODS and isinstance(obj, dict):
             return getattr(obj, _PYTHON_2_METHODS[attribute])
+        if type(obj) is str and attribute in ("format", "join"):
+            return functools.partial(call_noting_blanks, self.with_blanks, super().getattr(obj, attribute))
         return super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:

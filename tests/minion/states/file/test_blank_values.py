@@ -1,5 +1,6 @@
 """A blank value never makes a file state remove or copy more."""
 
+import pytest
 from fleet import write_tree
 
 
@@ -70,6 +71,28 @@ others: {file.absent: [names: {{ [tilde, plus, block, imported, '@/meant/' ~ '' 
     assert [name for name in area.names() if "/" in name] == [
         f"{name}/kept" for name in ("block", "imported", "macro", "plus", "tilde")
     ]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'@/releases/%s' % old",
+        "'%s/%s' % ('@/releases', old)",
+        "'@/releases/%(old)s' % {'old': old}",
+        "'@/releases/%s' | format(old)",
+        "'@/releases/{}'.format(old)",
+        "'@/releases/{old}'.format(old=old)",
+        "['@/releases', old] | join('/')",
+        "['@/releases', old] | map('trim') | join('/')",
+        "'/'.join(['@/releases', old])",
+    ],
+)
+def test_a_blank_is_seen_in_a_formatted_or_joined_path(area, expression):
+    area.put({"releases/1/app": "", "releases/2/app": ""})
+    sls = "{%% set old = %r %%}\nold: {file.absent: [name: {{ %s }}]}"
+    assert "left part" in area.apply(sls % ("", expression))["old"]["comment"]
+    assert area.apply(sls % ("1", expression))["old"]["result"] is True
+    assert area.names("releases") == ["2", "2/app"]
 
 
 def test_force_does_not_replace_a_folder_that_is_named_with_a_slash(area):
